@@ -1,0 +1,98 @@
+"""Finds the `<tool_call>` blocks in a policy's text, leaving out those inside `<think>`."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+MAX_CALLS = 128
+
+_TAG = re.compile(r"</?(?:think|tool_call)>")
+_SPACE = re.compile(r"\s*")
+# Models often put real line breaks inside JSON strings, and what they mean is plain.
+_DECODER = json.JSONDecoder(strict=False)
+
+
+@dataclass(slots=True)
+class Request:
+    """A call as the policy wrote it. Only native calls have an id; only bad ones a problem."""
+
+    name: str = ""
+    arguments: dict[str, Any] = field(default_factory=dict)
+    call_id: str = ""
+    problem: str = ""
+
+
+def read_request(name: object, arguments: object) -> Request:
+    if not isinstance(name, str) or not name:
+        return Request(problem="the call names no tool")
+    if isinstance(arguments, str):
+        try:
+            arguments = _DECODER.decode(arguments) if arguments.strip() else {}
+        except (ValueError, RecursionError) as error:
+            return Request(name, problem=f"the arguments are not valid JSON ({_cause(error)})")
+    if arguments is not None and not isinstance(arguments, dict):
+        return Request(name, problem="the arguments are not a JSON object")
+    return Request(name, arguments or {})
+
+
+def read_blocks(content: str) -> tuple[str, list[Request]]:
+    """The text outside all blocks, and the calls in order."""
+    prose: list[str] = []
+    requests: list[Request] = []
+    position = blocks = 0
+    while tag := _TAG.search(content, position):
+        prose.append(content[position : tag.start()])
+        position = tag.end()
+        if tag[0] == "<think>":
+            end = content.find("</think>", position)
+            if end < 0:
+                requests.append(Request(problem="the <think> block is never closed"))
+                return "".join(prose).strip(), requests
+            position = end + len("</think>")
+        elif tag[0] == "</think>":
+            # Some chat templates open the block themselves, so all that came before was reasoning.
+            prose, requests = [], []
+        elif tag[0] == "</tool_call>":
+            requests.append(Request(problem="a </tool_call> has no opening tag"))
+        else:
+            request, position = _read_block(content, position)
+            requests.append(request)
+        blocks += tag[0].endswith("tool_call>")
+        if blocks > MAX_CALLS:
+            return "", [Request(problem=f"a message may hold at most {MAX_CALLS} calls")]
+    prose.append(content[position:])
+    return "".join(prose).strip(), requests
+
+
+def _read_block(content: str, start: int) -> tuple[Request, int]:
+    """Decoding the JSON first lets its strings contain any of the tags."""
+    try:
+        body, end = _DECODER.raw_decode(content, _after_space(content, start))
+    except (ValueError, RecursionError) as error:
+        problem = f"the <tool_call> block is not valid JSON ({_cause(error)})"
+        return Request(problem=problem), _block_end(content, start)
+    end = _after_space(content, end)
+    if not content.startswith("</tool_call>", end):
+        problem = "the <tool_call> block does not close after its JSON object"
+        return Request(problem=problem), _block_end(content, end)
+    end += len("</tool_call>")
+    if not isinstance(body, dict):
+        return Request(problem="the <tool_call> block is not a JSON object"), end
+    return read_request(body.get("name"), body.get("arguments", body.get("parameters"))), end
+
+
+def _block_end(content: str, start: int) -> int:
+    tag = _TAG.search(content, start)
+    if tag is None:
+        return len(content)
+    return tag.end() if tag[0] == "</tool_call>" else tag.start()
+
+
+def _after_space(content: str, start: int) -> int:
+    space = _SPACE.match(content, start)
+    return space.end() if space else start
+
+
+def _cause(error: Exception) -> str:
+    return error.msg if isinstance(error, json.JSONDecodeError) else "too large or too deep"

@@ -1,0 +1,50 @@
+"""The messages that the policy sees now, and how they are cut back."""
+
+import marshal
+
+from harness_space.calls import Message
+
+
+class History:
+    """The opening always stays. What follows is cut only where an acting turn begins."""
+
+    def __init__(self, opening: list[Message]) -> None:
+        self.segment = 0
+        self._opening_length = len(opening)
+        self._entries: list[Message | bytes] = list(opening)
+        self._turn_starts: list[int] = []
+
+    @property
+    def turns_in_view(self) -> int:
+        return len(self._turn_starts)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def add(self, message: Message, begins_turn: bool = False) -> None:
+        if begins_turn:
+            self._turn_starts.append(len(self._entries))
+        # Every step copies the whole history, and marshal is the quickest deep copy.
+        is_flat = all(type(value) is str for value in message.values())
+        self._entries.append(message if is_flat else marshal.dumps(message))
+
+    def say(self, text: str) -> None:
+        self._entries.append({"role": "user", "content": text})
+
+    def compact(self, handover: str, keep: int, end: int) -> None:
+        """Leaves the opening, the handover, and the last `keep` acting turns before `end`."""
+        kept_starts = self._turn_starts[-keep:] if keep else []
+        cut = kept_starts[0] if kept_starts else end
+        kept = self._entries[cut:end]
+        del self._entries[self._opening_length :]
+        self.say(handover)
+        self._turn_starts = [start - cut + len(self._entries) for start in kept_starts]
+        self._entries += kept
+        self.segment += 1
+
+    def messages(self, start: int = 0) -> list[Message]:
+        """A copy that shares nothing mutable with the history."""
+        return [
+            entry.copy() if isinstance(entry, dict) else marshal.loads(entry)
+            for entry in self._entries[start:]
+        ]

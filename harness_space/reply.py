@@ -1,0 +1,131 @@
+"""Reads whatever a policy sent as an assistant message. Nothing in here raises on bad input."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from harness_space.call_blocks import MAX_CALLS, Request, read_blocks, read_request
+from harness_space.calls import Message
+from harness_space.text import clip, encodable
+
+MAX_DEPTH = 64
+_SHOWN_OF_REFUSED = 2_000
+
+
+@dataclass(slots=True)
+class Reply:
+    """`message` goes into the history. `text` is what it says outside calls and reasoning."""
+
+    message: Message
+    text: str
+    requests: list[Request]
+
+
+class _Refused(Exception):
+    pass
+
+
+def read_reply(action: object, max_bytes: int) -> Reply:
+    """A valid message is kept exactly as given; any other is repaired just enough to be valid."""
+    try:
+        message = _plain_message(action, max_bytes)
+        content = text_of(message)
+        native = message.get("tool_calls")
+        if native is not None and not isinstance(native, list):
+            raise _Refused("the calls are not a list")
+        if native and len(native) > MAX_CALLS:
+            raise _Refused(f"a message may hold at most {MAX_CALLS} calls")
+    except _Refused as refusal:
+        shown = action.get("content") if isinstance(action, dict) else action
+        shown = clip(encodable(shown), _SHOWN_OF_REFUSED) if isinstance(shown, str) else ""
+        return Reply({"role": "assistant", "content": shown}, "", [Request(problem=str(refusal))])
+
+    message["role"] = "assistant"
+    text, requests = read_blocks(content)
+    if native:
+        requests = _read_native_calls(native)
+    elif message.get("content") is None:
+        message["content"] = ""
+    return Reply(message, text, requests)
+
+
+def text_of(message: Message) -> str:
+    """A message's content as one string, whether it came as a string or in parts."""
+    content = message.get("content")
+    if content is None or isinstance(content, str):
+        return content or ""
+    if isinstance(content, list) and all(isinstance(part, dict) for part in content):
+        return "".join(part["text"] for part in content if isinstance(part.get("text"), str))
+    raise _Refused("the content is not text")
+
+
+def _plain_message(action: object, max_bytes: int) -> Message:
+    if isinstance(action, str):
+        action = {"role": "assistant", "content": action}
+    elif not isinstance(action, dict | Mapping) and not hasattr(action, "model_dump"):
+        raise _Refused("it is neither text nor a message")
+    message = _PlainCopy(max_bytes).of(action, MAX_DEPTH)
+    if not isinstance(message, dict):
+        raise _Refused("it is neither text nor a message")
+    return message
+
+
+class _PlainCopy:
+    """Copies data into plain JSON values, within a budget of bytes and of depth."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = self._left = max_bytes
+
+    def of(self, value: Any, depth: int) -> Any:
+        if isinstance(value, str):
+            text = encodable(str.__str__(value))
+            self._spend(len(text) if text.isascii() else len(text.encode()))
+            return text
+        self._spend(1)
+        if depth == 0:
+            raise _Refused("it is nested too deeply")
+        if isinstance(value, dict | Mapping):
+            if not all(isinstance(key, str) for key in value):
+                raise _Refused("it has a key that is not text")
+            return {self.of(key, depth): self.of(item, depth - 1) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.of(item, depth - 1) for item in value]
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, int | float) and abs(value) < 1e300:
+            return int(value) if isinstance(value, int) else float(value)
+        if hasattr(value, "model_dump") and not isinstance(value, type):
+            return self.of(value.model_dump(exclude_unset=True, warnings=False), depth - 1)
+        raise _Refused("it holds a value that is not JSON")
+
+    def _spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise _Refused(f"it is larger than {self._max_bytes} bytes")
+
+
+def _read_native_calls(calls: list[Any]) -> list[Request]:
+    requests = []
+    used_ids: set[str] = set()
+    for index, given in enumerate(calls):
+        call = calls[index] = given if isinstance(given, dict) else {}
+        if not isinstance(call.get("function"), dict):
+            call["function"] = {}
+        function = call["function"]
+        request = read_request(function.get("name"), function.get("arguments"))
+
+        if not isinstance(call.get("id"), str) or not call["id"] or call["id"] in used_ids:
+            call["id"] = f"call_{index}"
+            while call["id"] in used_ids:
+                call["id"] += "x"
+        call["type"] = "function"
+        if not request.name:
+            function["name"] = "unnamed"
+        if not isinstance(function.get("arguments"), str):
+            function["arguments"] = json.dumps(function.get("arguments") or {}, ensure_ascii=False)
+
+        request.call_id = call["id"]
+        used_ids.add(call["id"])
+        requests.append(request)
+    return requests
