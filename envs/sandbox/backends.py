@@ -1,0 +1,132 @@
+"""The ways to confine a program. Each turns a plan with no confinement into one with its own."""
+
+import os
+import re
+import shutil
+import tempfile
+from typing import Protocol
+
+from harness_gym.envs.sandbox.errors import SandboxError
+from harness_gym.envs.sandbox.layout import HOME, ROOT, TEMP, Layout
+from harness_gym.envs.sandbox.view import View
+from harness_gym.envs.sandbox.warden import disk, kernel, landlock, seccomp
+from harness_gym.envs.sandbox.warden.confine import FIRST_DATA_FD
+from harness_gym.envs.sandbox.warden.plan import Plan
+
+_ETC = {
+    "/etc/passwd": f"root:x:0:0:root:{HOME}:/bin/bash\n",
+    "/etc/group": "root:x:0:\n",
+    "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+}
+_READABLE_IN_PLACE = ["/etc/passwd", "/etc/group", "/proc/cpuinfo", "/proc/meminfo"]
+
+
+class Backend(Protocol):
+    name: str
+    remaps: bool
+    """Whether programs see the sandbox's fixed paths."""
+    caps_processes: bool
+    """Whether the kernel's per-user process limit applies to one jail alone."""
+
+    def confine(self, plan: Plan, layout: Layout) -> Plan: ...
+
+
+class Bubblewrap:
+    """New namespaces for mounts, processes, users, IPC and the network."""
+
+    name, remaps = "bubblewrap", True
+
+    def __init__(self, view: View) -> None:
+        _require_known_machine()
+        program = shutil.which("bwrap")
+        if program is None:
+            raise SandboxError("bwrap is not on PATH")
+        self._as_root = os.geteuid() == 0
+        # Root is exempt from the limit, and before Linux 5.14 it counts all the user's processes.
+        release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+        self.caps_processes = not self._as_root and release >= (5, 14)
+        self._start = [program, "--unshare-all", "--die-with-parent", "--hostname", "sandbox"]
+        if self._as_root:
+            self._start += ["--cap-drop", "ALL"]
+        else:
+            self._start += ["--unshare-user", "--uid", "0", "--gid", "0"]
+        self._view = view
+        self._mounts = [word for path in view.visible for word in ("--ro-bind-try", path, path)]
+        for link, target in view.links.items():
+            self._mounts += ["--symlink", target, link]
+        for path in view.hidden:
+            if os.path.isdir(path):
+                self._mounts += ["--tmpfs", path, "--remount-ro", path]
+            else:
+                self._mounts += ["--ro-bind", "/dev/null", path]
+        for descriptor, path in enumerate(_ETC, FIRST_DATA_FD + 1):
+            self._mounts += ["--file", str(descriptor), path]
+
+    def confine(self, plan: Plan, layout: Layout) -> Plan:
+        temp = layout.real(TEMP)
+        self._clear_mount_points(temp)
+        argv = [
+            *self._start,
+            *("--dev", "/dev", "--proc", "/proc"),
+            *("--bind", layout.root, ROOT, "--bind", temp, "/tmp", "--bind", temp, "/dev/shm"),
+            *self._mounts,
+            # Left writable, these would be memory that no limit counts.
+            *("--remount-ro", "/dev", "--remount-ro", "/proc", "--remount-ro", "/"),
+            *("--seccomp", str(FIRST_DATA_FD), "--chdir", plan["cwd"], "--", *plan["argv"]),
+        ]
+        data = [seccomp.namespace_filter(), *(text.encode() for text in _ETC.values())]
+        return {**plan, "argv": argv, "cwd": "/", "data": data, "freeze_devices": self._as_root}
+
+    def _clear_mount_points(self, temp: str) -> None:
+        """An interpreter under /tmp is mounted in the policy's /tmp, which it may have spoilt."""
+        for path in (*self._view.visible, *self._view.links):
+            for top in ("/tmp/", "/dev/shm/"):
+                if path.startswith(top):
+                    disk.remove(os.path.join(temp, path.removeprefix(top).split("/")[0]))
+
+
+class Landlock:
+    """Landlock for files and seccomp for the rest. It needs no install and no namespace."""
+
+    name, remaps, caps_processes = "landlock", False, False
+
+    def __init__(self, view: View) -> None:
+        _require_known_machine()
+        _require_plain_temp_folder()
+        self.abi = landlock.abi_version()
+        if not self.abi:
+            raise SandboxError("the kernel does not offer it, or a container's profile blocks it")
+        readable, self._listable = view.without_holes()
+        self._readable = readable + _READABLE_IN_PLACE
+
+    def confine(self, plan: Plan, layout: Layout) -> Plan:
+        return {
+            **plan,
+            "landlock_abi": self.abi,
+            "readable": self._readable,
+            "listable": self._listable,
+        }
+
+
+class Unconfined:
+    """Limits and tidying up, but no isolation at all."""
+
+    name, remaps, caps_processes = "none", False, False
+
+    def __init__(self, view: View) -> None:
+        _require_plain_temp_folder()
+
+    def confine(self, plan: Plan, layout: Layout) -> Plan:
+        return plan
+
+
+def _require_known_machine() -> None:
+    if kernel.MACHINE not in kernel.MACHINES:
+        raise SandboxError(f"it is built for {' and '.join(kernel.MACHINES)}, not {kernel.MACHINE}")
+
+
+def _require_plain_temp_folder() -> None:
+    """The real path is written into commands in place of one that needs no quoting."""
+    folder = os.path.realpath(tempfile.gettempdir())
+    if not re.fullmatch(r"[\w./+@-]+", folder, re.ASCII):
+        raise SandboxError(f"the temporary folder {folder!r} needs quoting; set TMPDIR to another")

@@ -1,0 +1,83 @@
+"""A sandbox's folder: where it really is, and where the policy sees it."""
+
+import os
+import secrets
+import shlex
+import stat
+import tempfile
+
+from harness_gym.envs.sandbox.warden import disk
+
+# The workspace is where ClawGym's checkers expect it. All else that is writable lies beside it, so
+# that a backend which cannot remap paths has a single prefix to translate.
+ROOT = "/root/.openclaw"
+WORKSPACE = f"{ROOT}/workspace"
+HOME = f"{ROOT}/home"
+TEMP = f"{ROOT}/tmp"
+NOTES = f"{ROOT}/notes"
+SHIMS = f"{ROOT}/bin"
+
+
+class Layout:
+    """With `remaps`, programs see the fixed paths themselves; without, text is translated."""
+
+    def __init__(self, remaps: bool, shims: dict[str, list[str]]) -> None:
+        self.remaps = remaps
+        self._shims = shims
+        # In /tmp this is as long as ROOT, so translation keeps sizes and columns as they are.
+        name = f"hg-{secrets.token_urlsafe(6)[:7]}"
+        self.folder = os.path.join(os.path.realpath(tempfile.gettempdir()), name)
+        # A policy can change the mode of a mount's top folder, so a private one goes around it.
+        self.root = f"{self.folder}/root" if remaps else self.folder
+
+    def create(self) -> None:
+        os.mkdir(self.folder, 0o700)
+        if self.remaps:
+            os.mkdir(self.root, 0o700)
+        os.mkdir(self.real(WORKSPACE))
+
+    def repair(self) -> None:
+        """Puts back the folders that a jail needs. Nothing may be running."""
+        os.chmod(self.root, 0o700)
+        for path in map(self.real, (WORKSPACE, HOME, TEMP)):
+            mode = os.lstat(path).st_mode if os.path.lexists(path) else 0
+            if not stat.S_ISDIR(mode):
+                disk.remove(path)
+                os.mkdir(path)
+            elif mode & 0o700 != 0o700:
+                os.chmod(path, mode | 0o700)
+        if self._shims:
+            self._write_shims()
+
+    def keep_only_workspace(self) -> None:
+        os.chmod(self.root, 0o700)
+        for name in os.listdir(self.root):
+            if name != os.path.basename(WORKSPACE):
+                disk.remove(os.path.join(self.root, name))
+        self.repair()
+
+    def real(self, fixed_path: str) -> str:
+        return self.root + fixed_path.removeprefix(ROOT)
+
+    def inward(self, text: str) -> str:
+        """`text` as programs in the sandbox must get it."""
+        return text if self.remaps else text.replace(ROOT, self.root)
+
+    def inward_bytes(self, data: bytes) -> bytes:
+        if self.remaps or b"\0" in data:
+            return data
+        return data.replace(ROOT.encode(), os.fsencode(self.root))
+
+    def outward(self, text: str) -> str:
+        """`text` as the policy must see it. Even with remapping, /proc tells the real path."""
+        text = text.replace(self.root, ROOT)
+        return text.replace(os.path.basename(self.folder), os.path.basename(ROOT))
+
+    def _write_shims(self) -> None:
+        folder = self.real(SHIMS)
+        disk.remove(folder)
+        os.mkdir(folder)
+        for name, command in self._shims.items():
+            with open(f"{folder}/{name}", "w", encoding="utf-8") as file:
+                file.write(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+            os.chmod(f"{folder}/{name}", 0o755)

@@ -1,0 +1,92 @@
+"""What every sandbox of one env has in common, and the plan for a jail that follows from it."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from harness_gym.envs.limits import Limits
+from harness_gym.envs.sandbox.backends import Backend
+from harness_gym.envs.sandbox.errors import SandboxError
+from harness_gym.envs.sandbox.interpreter import Interpreter
+from harness_gym.envs.sandbox.jail import Jail
+from harness_gym.envs.sandbox.launcher import Lease
+from harness_gym.envs.sandbox.layout import HOME, SHIMS, TEMP, Layout
+from harness_gym.envs.sandbox.warden.confine import STATUS_FD
+from harness_gym.envs.sandbox.warden.plan import Plan
+
+_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+@dataclass(frozen=True)
+class Setting:
+    backend: Backend
+    python: Interpreter
+    limits: Limits
+    lease: Lease
+
+    @cached_property
+    def shims(self) -> dict[str, list[str]]:
+        return self.python.shims
+
+    def start(
+        self, layout: Layout, script: str, cwd: str, variables: Mapping[str, str] | None = None
+    ) -> Jail:
+        """Runs a bash script in a new jail. Paths in all three arguments are the fixed ones."""
+        # Set from inside, where the kernel counts only this jail's processes.
+        cap = f"ulimit -u {self.limits.processes} 2>&-; " if self.backend.caps_processes else ""
+        environment = {**self._environment, **(variables or {})}
+        plan = Plan(
+            argv=[
+                self._bash,
+                "-c",
+                f"{cap}echo ready >&{STATUS_FD}; {layout.inward(script)}",
+                "bash",
+            ],
+            environment={name: layout.inward(value) for name, value in environment.items()},
+            cwd=layout.inward(cwd),
+            root=layout.root,
+            data=[],
+            freeze_devices=False,
+            landlock_abi=0,
+            readable=[],
+            listable=[],
+            memory_bytes=self.limits.memory_bytes,
+            processes=self.limits.processes,
+            disk_bytes=self.limits.disk_bytes,
+        )
+        return Jail(self.lease, self.backend.confine(plan, layout))
+
+    @cached_property
+    def _bash(self) -> str:
+        bash = shutil.which("bash", path=_SYSTEM_PATH)
+        if bash is None:
+            raise SandboxError("bash is not installed")
+        return bash
+
+    @cached_property
+    def _environment(self) -> dict[str, str]:
+        folders = [*([SHIMS] if self.shims else []), self.python.bin_folder, _SYSTEM_PATH]
+        environment = {
+            "PATH": os.pathsep.join(folders),
+            "HOME": HOME,
+            "TMPDIR": TEMP,
+            "SHELL": self._bash,
+            "LANG": "C.UTF-8",
+            "TZ": "UTC",
+            "TERM": "dumb",
+            "PYTHONHASHSEED": "0",
+            "PYTHONNOUSERSITE": "1",
+            # So that a program that is stopped has shown what it printed, in order.
+            "PYTHONUNBUFFERED": "1",
+            # Threads count as processes, and these libraries start one for each core.
+            "OMP_NUM_THREADS": "1",
+            "OPENBLAS_NUM_THREADS": "1",
+            # Under Landlock, programs that find a file in /etc and cannot read it give up.
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "OPENSSL_CONF": "/dev/null",
+        }
+        if self.python.user_site:
+            environment["PYTHONPATH"] = self.python.user_site
+        return environment

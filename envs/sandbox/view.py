@@ -1,0 +1,84 @@
+"""The part of this machine that a sandbox may read: programs and libraries, and no more."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from glob import glob
+from pathlib import Path
+
+from harness_gym.envs.sandbox.interpreter import Interpreter
+
+# Not the whole of a prefix: people keep projects in /usr/src, and in the folder of a venv.
+_SYSTEM_PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "share", "include")
+_PYTHON_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg")
+_CONFIGURATION = ("/etc/alternatives", "/etc/ld.so.cache", "/etc/java-*", "/etc/fonts")
+_OUR_PACKAGE = "harness_gym"
+
+
+@dataclass(frozen=True)
+class View:
+    """`visible` and `hidden` are real paths. `links` are the other names for visible ones."""
+
+    visible: tuple[str, ...]
+    hidden: tuple[str, ...]
+    links: dict[str, str]
+
+    def without_holes(self) -> tuple[list[str], list[str]]:
+        """(readable trees, folders that may only be listed), for a backend that cannot hide."""
+        readable, listable = [], []
+        pending = list(self.visible)
+        while pending:
+            path = pending.pop()
+            if not any(_within(hidden, path) for hidden in self.hidden):
+                readable.append(path)
+            elif path not in self.hidden:
+                listable.append(path)
+                with os.scandir(path) as entries:
+                    pending += [entry.path for entry in entries if not entry.is_symlink()]
+        return readable, listable
+
+
+def build_view(
+    python: Interpreter, private: Iterable[os.PathLike[str] | str], shared: Iterable[str] = ()
+) -> View:
+    """`private` stays hidden even inside a visible folder; `shared` adds to what is visible."""
+    wanted = [f"{top}/{part}" for top in ("", "/usr", "/usr/local") for part in _SYSTEM_PARTS]
+    wanted = [path for path in wanted if path not in ("/share", "/include")]
+    wanted += [f"{prefix}/{part}" for prefix in python.prefixes for part in _PYTHON_PARTS]
+    wanted += [path for pattern in _CONFIGURATION for path in glob(pattern)]
+    wanted += [*python.site_folders, python.user_site, *_link_chain(python.executable), *shared]
+    wanted = [os.path.normpath(path) for path in wanted if path and os.path.exists(path)]
+    visible = _outermost(map(os.path.realpath, wanted))
+    links = {
+        path: os.path.realpath(path)
+        for path in _outermost(wanted)
+        if not any(_within(path, folder) for folder in visible)
+    }
+
+    # Our own package holds the starter tasks' checkers and solutions.
+    secrets = [Path(__file__).parents[2], *private]
+    secrets += [
+        Path(site, _OUR_PACKAGE) for site in (*python.site_folders, python.user_site) if site
+    ]
+    hidden = [
+        path
+        for path in _outermost(os.path.realpath(s) for s in secrets if os.path.exists(s))
+        if any(_within(path, folder) and path != folder for folder in visible)
+    ]
+    return View(tuple(visible), tuple(hidden), links)
+
+
+def _link_chain(path: str) -> list[str]:
+    chain = [path]
+    while os.path.islink(chain[-1]):
+        chain.append(os.path.join(os.path.dirname(chain[-1]), os.readlink(chain[-1])))
+    return chain
+
+
+def _outermost(paths: Iterable[str]) -> list[str]:
+    unique = sorted(set(paths))
+    return [p for p in unique if not any(p != other and _within(p, other) for other in unique)]
+
+
+def _within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + "/")

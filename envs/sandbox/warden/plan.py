@@ -1,0 +1,21 @@
+"""What the warden is told about a jail. It imports this only for type checking."""
+
+from typing import TypedDict
+
+
+class Plan(TypedDict):
+    argv: list[str]
+    environment: dict[str, str]
+    cwd: str
+    root: str
+    """The one writable folder, by its real path."""
+    data: list[bytes]
+    """Each can be read from its own descriptor, counting up from `FIRST_DATA_FD`."""
+    freeze_devices: bool
+    landlock_abi: int
+    """0 for no Landlock; `readable` and `listable` are its rules."""
+    readable: list[str]
+    listable: list[str]
+    memory_bytes: int
+    processes: int
+    disk_bytes: int

@@ -1,0 +1,65 @@
+"""Holds every jail to its limits on memory and processes, with one scan for all of them."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+
+from . import processes
+
+TOO_MUCH_MEMORY, TOO_MANY_PROCESSES = signal.SIGUSR1, signal.SIGUSR2
+
+_SHORTEST_INTERVAL = 0.1
+_REST_PER_SECOND_OF_WORK = 30
+_LONGEST_INTERVAL = 1.0
+_FORGET_OUTSIDERS_AFTER = 10.0
+
+
+class Watchdog:
+    """`limits` maps each supervisor's pid to its jail's (bytes of memory, processes)."""
+
+    def __init__(self) -> None:
+        self.limits: dict[int, tuple[int, int]] = {}
+        self.due = 0.0
+        self._outsiders: set[int] = set()
+        self._forget_at = 0.0
+
+    def scan(self) -> None:
+        started = time.process_time()
+        children = self._read_table()
+        for child in children.pop(os.getpid(), []):
+            jail = processes.descendants(child.pid, children)
+            if child.pid in self.limits:
+                self._judge(child.pid, jail)
+            else:
+                # Its supervisor was killed from outside, and we have inherited it.
+                for process in (child, *jail):
+                    _signal(process.pid, signal.SIGKILL)
+        rest = (time.process_time() - started) * _REST_PER_SECOND_OF_WORK
+        self.due = time.monotonic() + min(max(rest, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
+
+    def _read_table(self) -> dict[int, list[processes.Process]]:
+        """Skips processes known not to be ours, which on a training machine are most."""
+        if time.monotonic() > self._forget_at:
+            self._outsiders, self._forget_at = set(), time.monotonic() + _FORGET_OUTSIDERS_AFTER
+        pids = processes.all_pids() - {os.getpid()}
+        self._outsiders &= pids
+        children = processes.children_by_parent(pids - self._outsiders)
+        for parent in [p for p in children if p == 0 or p in self._outsiders]:
+            self._outsiders.update(each.pid for each in processes.descendants(parent, children))
+        return children
+
+    def _judge(self, supervisor: int, jail: list[processes.Process]) -> None:
+        memory, count = self.limits[supervisor]
+        if sum(process.threads for process in jail) > count:
+            _signal(supervisor, TOO_MANY_PROCESSES)
+        elif (
+            sum(process.resident_bytes for process in jail) > memory
+            and sum(process.proportional_bytes() for process in jail) > memory
+        ):
+            _signal(supervisor, TOO_MUCH_MEMORY)
+
+
+def _signal(pid: int, number: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(pid, number)
