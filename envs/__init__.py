@@ -1,0 +1,20 @@
+"""The Gymnasium env, the task families and the sandbox. Imported as `harness_gym.envs`."""
+
+from harness_gym.envs.family import Ending, Family, Runtime, Score, World
+from harness_gym.envs.harness_env import HarnessEnv
+from harness_gym.envs.limits import Limits
+from harness_space import Briefing, ToolCall, ToolResult, ToolSpec
+
+__all__ = [
+    "Briefing",
+    "Ending",
+    "Family",
+    "HarnessEnv",
+    "Limits",
+    "Runtime",
+    "Score",
+    "ToolCall",
+    "ToolResult",
+    "ToolSpec",
+    "World",
+]

@@ -1,0 +1,95 @@
+"""Reads tasks kept as folders: `data_entry.json`, `input_files/` and `reward/`."""
+
+import json
+import os
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task
+from harness_gym.envs.sandbox.layout import WORKSPACE
+from harness_gym.envs.sandbox.placing import LITTER, TaskFile, read_tree
+from harness_space import UsageError
+
+ENTRY = "data_entry.json"
+PAGES = "pages.json"
+
+
+class FolderTasks:
+    """A task's id is its folder's name, so listing tasks reads none of them."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.name = name
+        self.private: Sequence[str] = [str(folder)]
+        if (folder / ENTRY).is_file():
+            self._parent, ids = folder.parent, [folder.name]
+        else:
+            self._parent, ids = folder, _subfolders(folder)
+            if not any((folder / each / ENTRY).is_file() for each in ids):
+                raise UsageError(_no_tasks(folder, ids))
+        self.ids: Sequence[str] = ids
+
+    def load(self, task_id: str) -> Task:
+        folder = self._parent / task_id
+        entry = _read_object(folder / ENTRY)
+        prompt, metadata = entry.get("user_query"), entry.get("metadata") or {}
+        if not isinstance(prompt, str) or not prompt.strip():
+            raise BrokenTask(f"{folder / ENTRY} needs a user_query that is text")
+        pages = _read_object(folder / PAGES) if (folder / PAGES).exists() else {}
+        if not all(isinstance(page, str) for page in pages.values()):
+            raise BrokenTask(f"{folder / PAGES} must map each URL to the page's text")
+        return Task(prompt, _inputs(folder, entry), _reward(folder / "reward"), metadata, pages)
+
+
+def _subfolders(folder: Path) -> list[str]:
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if entry.is_dir()]
+    return sorted(n for n in names if n not in LITTER and not n.startswith((".", "__pycache__")))
+
+
+def _no_tasks(folder: Path, subfolders: list[str]) -> str:
+    nested = [str(folder / n) for n in subfolders[:50] if any((folder / n).glob(f"*/{ENTRY}"))]
+    fix = f"Use {' or '.join(nested)}." if nested else "Give the folder that holds the tasks."
+    return f"{folder} has no task: none of its folders holds a {ENTRY}. {fix}"
+
+
+def _read_object(path: Path) -> dict[str, Any]:
+    try:
+        # Given bytes, `json` recognises a byte-order mark and UTF-16.
+        value = json.loads(path.read_bytes())
+    except OSError as error:
+        raise BrokenTask(f"{path} cannot be read: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise BrokenTask(f"{path} is not valid JSON: {error}") from error
+    if not isinstance(value, dict):
+        raise BrokenTask(f"{path} must hold a JSON object")
+    return value
+
+
+def _inputs(folder: Path, entry: dict[str, Any]) -> list[TaskFile]:
+    mount, source = entry.get("input_mount_dir"), folder / "input_files"
+    if mount is None:
+        return []
+    target = posixpath.normpath(posixpath.join(WORKSPACE, str(mount))) + "/"
+    if not isinstance(mount, str) or not target.startswith(WORKSPACE + "/"):
+        raise BrokenTask(f"{folder / ENTRY}: input_mount_dir {mount!r} is outside {WORKSPACE}")
+    if not source.is_dir():
+        raise BrokenTask(f"{folder / ENTRY} sets input_mount_dir, but {source} is missing")
+    return list(read_tree(source, target.removeprefix(WORKSPACE + "/")))
+
+
+def _reward(folder: Path) -> list[TaskFile]:
+    if not (folder / "reward.sh").is_file():
+        raise BrokenTask(f"{folder / 'reward.sh'} is missing")
+    files = {file.path: file for file in read_tree(folder)}
+    for path, file in files.items():
+        if path.endswith(".sh") and file.content:
+            # Bash fails on a byte-order mark or Windows line ends, and every score would be 0.
+            script = file.content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+            files[path] = replace(file, content=script)
+    uses_checker = f"{REWARD_FOLDER}/check.py".encode() in (files["reward.sh"].content or b"")
+    if uses_checker and "check.py" not in files:
+        raise BrokenTask(f"{folder / 'check.py'} is missing, and reward.sh runs it")
+    return list(files.values())

@@ -1,0 +1,83 @@
+"""Scores a workspace with the task's own `reward.sh`."""
+
+import json
+import math
+from typing import Any
+
+from harness_gym.envs.clawgym.task import REWARD_FOLDER, Task
+from harness_gym.envs.family import Ending, Score
+from harness_gym.envs.sandbox import WORKSPACE, Sandbox
+from harness_gym.envs.sandbox.placing import TaskFile, place
+from harness_gym.envs.sandbox.sandbox import Completed
+from harness_gym.envs.sandbox.warden import disk
+from harness_space.text import clip
+
+_PAYLOAD = ".openclaw_reward_payload.json"
+
+
+def grade(sandbox: Sandbox, task: Task, ending: Ending) -> Score:
+    """The checker gets a new jail, a new home, a clean `reward/` and a folder outside the work."""
+    sandbox.seal()
+    sandbox.replace("reward", task.reward)
+    payload = {
+        "final_message": ending.final_message,
+        "metadata": task.metadata,
+        "transcript": transcript(task.prompt, ending),
+    }
+    disk.remove(sandbox.layout.real(f"{WORKSPACE}/{_PAYLOAD}"))
+    place([TaskFile(_PAYLOAD, json.dumps(payload).encode())], sandbox.layout, WORKSPACE)
+    checker = sandbox.run(
+        f"exec bash {REWARD_FOLDER}/reward.sh",
+        sandbox.limits.checker_seconds,
+        {"OPENCLAW_REWARD_PAYLOAD": f"{WORKSPACE}/{_PAYLOAD}"},
+    )
+    return _read_score(checker)
+
+
+def transcript(prompt: str, ending: Ending) -> list[dict[str, Any]]:
+    """The work, shaped like an OpenClaw log, and the same under every harness.
+
+    So it has canonical names and bare output, and none of the text that a workflow asked for.
+    """
+    messages: list[dict[str, Any]] = [{"role": "user", "content": [_text(prompt)]}]
+    calls = [c for step in ending.steps for c in step.calls if c.status in ("ok", "failed")]
+    for number, call in enumerate(calls):
+        call_id = f"call_{number}"
+        asked = {"type": "toolCall", "id": call_id, "name": call.tool, "arguments": call.arguments}
+        messages.append({"role": "assistant", "content": [asked]})
+        messages.append(
+            {
+                "role": "toolResult",
+                "toolCallId": call_id,
+                "toolName": call.tool,
+                "content": [_text(call.output)],
+                "isError": call.status == "failed",
+            }
+        )
+    if ending.final_message:
+        messages.append({"role": "assistant", "content": [_text(ending.final_message)]})
+    return [{"type": "message", "message": message} for message in messages]
+
+
+def _text(text: str) -> dict[str, str]:
+    return {"type": "text", "text": text}
+
+
+def _read_score(checker: Completed) -> Score:
+    if checker.stopped:
+        return Score(0.0, f"the checker was stopped: {checker.stopped}")
+    if checker.exit_code:
+        complaint = clip(checker.stderr.strip(), 2000)
+        return Score(0.0, f"the checker failed with exit code {checker.exit_code}: {complaint}")
+    last_line = (checker.stdout.strip().splitlines() or [""])[-1]
+    try:
+        value = float(last_line)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        return Score(0.0, f"the checker's last line is not a number: {clip(last_line, 200)!r}")
+    if not 0 <= value <= 1:
+        return Score(
+            min(max(value, 0.0), 1.0), f"the checker gave {value}, which is outside [0, 1]"
+        )
+    return Score(value)

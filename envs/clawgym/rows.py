@@ -1,0 +1,123 @@
+"""Reads tasks kept as JSON lines, as in ClawGym's `syn_task.jsonl`."""
+
+import codecs
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task, reward_script
+from harness_gym.envs.sandbox.placing import TaskFile
+from harness_space import UsageError
+
+# Inside a JSON string a quote is escaped, so this finds the key without parsing the whole row.
+_TEMPLATE_KEY = re.compile(rb'"origin_template"\s*:\s*(?=")')
+_ID_LINE = re.compile(r"^\s*id:(.*)$", re.MULTILINE)
+
+
+class RowTasks:
+    """Keeps only each row's place in the file. A repeated id gets `~2`, `~3` and so on."""
+
+    def __init__(self, path: Path, name: str) -> None:
+        self.name = name
+        self.private: Sequence[str] = [str(path)]
+        self._path = path
+        self._places: dict[str, tuple[int, int]] = {}
+        self._version = _version(path)
+        seen: Counter[str] = Counter()
+        with path.open("rb", buffering=1 << 20) as file:
+            mark = file.read(3)
+            if mark.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                raise UsageError(f"{path} is UTF-16; save it as UTF-8")
+            offset = file.seek(3 if mark == codecs.BOM_UTF8 else 0)
+            for number, line in enumerate(file, 1):
+                if not line.isspace():
+                    task_id = base = self._id_of(line, number) or f"task_{len(self._places):05d}"
+                    while task_id in self._places:
+                        seen[base] += 1
+                        task_id = f"{base}~{seen[base] + 1}"
+                    self._places[task_id] = (offset, number)
+                offset += len(line)
+        self.ids: Sequence[str] = list(self._places)
+
+    def load(self, task_id: str) -> Task:
+        offset, number = self._places[task_id]
+        if _version(self._path) != self._version:
+            raise UsageError(f"{self._path} has changed since it was opened; make the env again")
+        with self._path.open("rb") as file:
+            file.seek(offset)
+            row = self._parse(file.readline(), number)
+        try:
+            return _task(row)
+        except BrokenTask as error:
+            raise BrokenTask(f"{self._path}, line {number}: {error}") from None
+
+    def _id_of(self, line: bytes, number: int) -> str:
+        looks_whole = line[:64].lstrip().startswith(b"{") and line[-64:].rstrip().endswith(b"}")
+        if not looks_whole or not self._places:
+            self._parse(line, number)
+        key = _TEMPLATE_KEY.match(line, max(0, line.rfind(b'"origin_template"')))
+        if key is None:
+            return ""
+        try:
+            template = json.JSONDecoder().raw_decode(line[key.end() :].decode())[0]
+        except ValueError:
+            template = self._parse(line, number).get("origin_template", "")
+        found = _ID_LINE.search(template)
+        return found[1].strip() if found else ""
+
+    def _parse(self, line: bytes, number: int) -> dict[str, Any]:
+        place = f"{self._path}, line {number}"
+        try:
+            row = json.loads(line.decode())
+        except UnicodeDecodeError as error:
+            raise UsageError(f"{place} is not UTF-8; save the file as UTF-8") from error
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "too deep")
+            raise UsageError(
+                f"{place} is not valid JSON ({cause}); each line must hold one whole task"
+            ) from error
+        if not isinstance(row, dict) or "prompt" not in row:
+            raise UsageError(f"{place} is not a task: it must be a JSON object with a 'prompt'")
+        return row
+
+
+def _version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _task(row: dict[str, Any]) -> Task:
+    """Builds what upstream's `build_dataset_from_hf.py` would write as a folder."""
+    prompt, hook, pages = row["prompt"], row.get("hook_code") or "", row.get("pages") or {}
+    if not isinstance(prompt, str) or not prompt.strip() or not isinstance(hook, str):
+        raise BrokenTask("prompt and hook_code must be text, and the prompt not empty")
+    if not isinstance(pages, dict) or not all(isinstance(page, str) for page in pages.values()):
+        raise BrokenTask("pages must map each URL to the page's text")
+    inputs, reward = [], {}
+    for path, content in _files(row.get("input_files") or []):
+        if path.startswith("reward/"):
+            name = "check.py" if path == "reward/test.py" else path.removeprefix("reward/")
+            reward[name] = TaskFile(name, content)
+        else:
+            inputs.append(TaskFile(path, content))
+    checker = f"{REWARD_FOLDER}/check.py"
+    hook = hook.replace("\r\n", "\n").strip().replace(f"{REWARD_FOLDER}/", "reward/")
+    hook = re.sub(r"(?:\./)?reward/(?:test|check)\.py", checker, hook)
+    hook = re.sub(r"(?<![\w/.])reward/", f"{REWARD_FOLDER}/", hook)
+    if "check.py" not in reward and (not hook or checker in hook):
+        raise BrokenTask("input_files has no reward/check.py or reward/test.py")
+    reward["reward.sh"] = reward_script(hook) if hook else reward_script()
+    metadata = {"category": "", "grading_type": "automated"}
+    if row.get("rule"):
+        metadata["rule"] = row["rule"]
+    return Task(prompt, inputs, list(reward.values()), metadata, pages)
+
+
+def _files(listed: Any) -> list[tuple[str, bytes]]:
+    try:
+        return [(f["file_path"].removeprefix("./"), f["content"].encode()) for f in listed]
+    except (TypeError, KeyError, AttributeError, UnicodeError):
+        raise BrokenTask("input_files must list objects with a file_path and a content") from None

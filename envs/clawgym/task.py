@@ -1,0 +1,50 @@
+"""A task, whichever format it came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from harness_gym.envs.sandbox.layout import WORKSPACE
+from harness_gym.envs.sandbox.placing import TaskFile
+
+REWARD_FOLDER = f"{WORKSPACE}/reward"
+
+_MEAN_OF_JSON = """\
+import json, sys
+result = json.load(sys.stdin)
+if isinstance(result, dict) and result:
+    print(sum(map(float, result.values())) / len(result))
+else:
+    print(float(result) if isinstance(result, (int, float)) else 0.0)
+"""
+
+
+class BrokenTask(RuntimeError):
+    """One task's files are unusable. Its episodes go unscored, and the others go on."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """`inputs` are relative to the workspace and `reward` to its folder; `pages` go by URL."""
+
+    prompt: str
+    inputs: Sequence[TaskFile]
+    reward: Sequence[TaskFile]
+    metadata: dict[str, Any] = field(default_factory=dict)
+    pages: dict[str, str] = field(default_factory=dict)
+
+
+class TaskSource(Protocol):
+    """`private` lists the paths that hold its checkers, which no sandbox may read."""
+
+    name: str
+    ids: Sequence[str]
+    private: Sequence[str]
+
+    def load(self, task_id: str) -> Task: ...
+
+
+def reward_script(hook: str = f"python3 {REWARD_FOLDER}/check.py {WORKSPACE}") -> TaskFile:
+    """A `reward.sh` that scores as ClawGym does: the mean of the values that `hook` prints."""
+    script = f"#!/usr/bin/env bash\nset -euo pipefail\n{hook} | python3 -c '\n{_MEAN_OF_JSON}'\n"
+    return TaskFile("reward.sh", script.encode(), 0o755)

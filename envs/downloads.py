@@ -1,0 +1,154 @@
+"""Fetches a pinned data set, checks its content, and installs it in one step."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import tarfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from harness_space import UsageError
+
+Progress = Callable[[int, int], None]
+"""Called with the bytes received and the bytes expected, which is 0 if unknown."""
+
+
+class DownloadError(RuntimeError):
+    pass
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`unpack(download, folder)` is called for each URL. `digest` is the folder's `tree_digest`.
+
+    Pinning the content rather than the archive lets a host recompress it, and a mirror repack it.
+    """
+
+    name: str
+    credit: str
+    urls: Sequence[str]
+    unpack: Callable[[Path, Path], None]
+    digest: str
+
+    @property
+    def folder(self) -> Path:
+        return data_home() / self.name
+
+
+def data_home() -> Path:
+    if chosen := os.environ.get("HARNESS_GYM_DATA"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "harness-gym"
+
+
+def install(
+    dataset: Dataset, mirrors: Sequence[str] = (), progress: Progress | None = None
+) -> Path:
+    """`mirrors` are URLs or local files to use in place of the data set's own URLs."""
+    if mirrors and len(mirrors) != len(dataset.urls):
+        raise UsageError(f"{dataset.name} comes in {len(dataset.urls)} file(s), not {len(mirrors)}")
+    target = dataset.folder
+    target.parent.mkdir(parents=True, exist_ok=True)
+    staging = target.with_name(f".{target.name}.partial")
+    with target.with_name(f".{target.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        shutil.rmtree(staging, ignore_errors=True)
+        if target.is_dir() and tree_digest(target) == dataset.digest:
+            return target
+        try:
+            _stage(dataset, mirrors or dataset.urls, staging, progress)
+            if target.exists():
+                _set_aside(target)
+            (staging / "content").rename(target)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+    return target
+
+
+def tree_digest(folder: Path) -> str:
+    """SHA-256 over every file's path, executable bit and content."""
+    digest = hashlib.sha256()
+    files = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
+    for name, path in sorted(files.items()):
+        kind = b"x" if path.stat().st_mode & 0o100 else b"-"
+        digest.update(os.fsencode(name) + b"\0" + kind + hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()
+
+
+def unpack_tar(archive: Path, folder: Path, choose: Callable[[str], str | None]) -> None:
+    """Writes each regular file to which `choose` gives a path. Links are never made."""
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            name = choose(member.name) if member.isfile() else None
+            if name is None or (source := tar.extractfile(member)) is None:
+                continue
+            if name.startswith("/") or ".." in PurePosixPath(name).parts:
+                raise DownloadError(f"the archive's entry {member.name!r} points outside it")
+            path = folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("wb") as writer:
+                shutil.copyfileobj(source, writer)
+            path.chmod(0o755 if member.mode & 0o100 else 0o644)
+
+
+def _stage(dataset: Dataset, urls: Sequence[str], staging: Path, progress: Progress | None) -> None:
+    content = staging / "content"
+    content.mkdir(parents=True)
+    for url in urls:
+        archive = _fetched(url, staging, progress)
+        try:
+            dataset.unpack(archive, content)
+        except DownloadError:
+            raise
+        except Exception as error:
+            # Each archive format has errors of its own for a damaged file.
+            raise DownloadError(f"{url} cannot be unpacked: {error}") from error
+    if (found := tree_digest(content)) != dataset.digest:
+        raise DownloadError(
+            f"{' and '.join(urls)} is not the pinned content of {dataset.name} "
+            f"(digest {found[:12]}, expected {dataset.digest[:12]}); nothing was installed"
+        )
+
+
+def _fetched(url: str, staging: Path, progress: Progress | None) -> Path:
+    if not url.startswith(("http://", "https://")):
+        if not Path(url).expanduser().is_file():
+            raise UsageError(f"{url} is neither a file nor an http(s) URL")
+        return Path(url).expanduser()
+    import pooch
+
+    path = staging / (PurePosixPath(url.partition("?")[0]).name or "download")
+    bar = _ProgressBar(progress) if progress else False
+    try:
+        pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=60)(url, str(path), None)
+    except OSError as error:
+        raise DownloadError(f"{url} cannot be downloaded: {error}") from error
+    return path
+
+
+def _set_aside(folder: Path) -> None:
+    """It differs from the pinned content, and the differences may be someone's work."""
+    number = 1
+    while (kept := folder.with_name(f"{folder.name}.changed-{number}")).exists():
+        number += 1
+    folder.rename(kept)
+
+
+class _ProgressBar:
+    """The part of tqdm's interface that pooch uses."""
+
+    def __init__(self, report: Progress) -> None:
+        self.total = self._received = 0
+        self._report = report
+
+    def update(self, count: int) -> None:
+        self._received += count
+        self._report(min(self._received, self.total or self._received), self.total)
+
+    def reset(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass

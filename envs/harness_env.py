@@ -1,0 +1,218 @@
+"""The one Gymnasium env for chat."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
+from typing import Any, Literal
+
+import gymnasium as gym
+from gymnasium.envs.registration import load_env_creator
+
+from harness_gym.envs.chat_spaces import PromptSpace, ReplySpace
+from harness_gym.envs.episode import LiveEpisode
+from harness_gym.envs.family import Family, Runtime
+from harness_gym.envs.limits import Limits
+from harness_gym.envs.shared_prompts import register_shared_prompts
+from harness_gym.envs.transcript import format_messages, format_tools
+from harness_gym.envs.walk import Walk
+from harness_space import Assigner, Space, UsageError, harness_set, load_space
+from harness_space.calls import Message
+from harness_space.dialogue import DialogueOptions, Observation, Summarizer
+from harness_space.errors import suggestion, whole_number
+
+Info = dict[str, Any]
+StepResult = tuple[Observation, float, bool, bool, Info]
+
+register_shared_prompts()
+
+
+class HarnessEnv(gym.Env[Observation, Any]):
+    """A family's tasks, each under harnesses composed from a space.
+
+    ## Action space
+    An assistant message (a dict or the OpenAI SDK's object), or raw text with `<tool_call>` blocks.
+    Calls run in order. In the `act` phase, a message with no call is the final answer.
+
+    ## Observation space
+    `{"messages": [...], "tools": [...]}`: the whole prompt, as a copy that is yours to change.
+
+    ## Starting state
+    `reset(options={"task": ..., "harness": ...})` pins either or both. Otherwise the env walks the
+    tasks, each under its `k` harnesses in turn. A seed restarts the walk and sets its order.
+
+    ## Rewards
+    0 until the end, then the task's score.
+
+    ## Episode end
+    `terminated` means scored: an answer, the world's own end, the turn limit or `finish`.
+    `truncated` means unscored: our side failed, and `info["error"]` says how.
+
+    ## Info
+    `task`, `source`, `harness`, `turn` (acting turns so far), `phase` (what the next message is
+    for), `segment` (goes up when the prompt stops extending the last), `end_reason` and `error`.
+
+    ## Arguments
+    See `docs/environment.md`. Those not named in the signature go to the family.
+
+    ## Version history
+    v0: the first.
+    """
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
+
+    def __init__(
+        self,
+        family: str | Callable[..., Family],
+        *,
+        tasks: str | os.PathLike[str] | None = None,
+        harnesses: str | Iterable[str] = "train",
+        k: int | Literal["all"] | None = None,
+        space: str | Space = "paper",
+        assignment_seed: int = 0,
+        max_turns: int = 50,
+        fresh_names: bool = False,
+        summarizer: Summarizer | None = None,
+        sandbox: str = "auto",
+        python: str | os.PathLike[str] | None = None,
+        limits: Limits | Mapping[str, Any] | None = None,
+        render_mode: str | None = None,
+        **family_options: Any,
+    ) -> None:
+        if render_mode not in (None, "ansi"):
+            raise UsageError(f"render_mode must be 'ansi' or None, not {render_mode!r}")
+        if summarizer is not None and not callable(summarizer):
+            raise UsageError("summarizer must be a callable from an observation to a summary")
+        self.render_mode = render_mode
+        self.observation_space = PromptSpace()
+        self.action_space = ReplySpace()
+        self.space = load_space(space)
+        self.harnesses = harness_set(harnesses, self.space)
+        if k is None:
+            k = min(2, len(self.harnesses))
+        self.assigner = Assigner(
+            self.harnesses, len(self.harnesses) if k == "all" else k, assignment_seed
+        )
+        self.limits = Limits.of(limits)
+        self._options = DialogueOptions(
+            whole_number("max_turns", max_turns, 1),
+            self.limits.action_bytes,
+            self.limits.output_chars,
+            fresh_names,
+            summarizer,
+        )
+        build: Any = load_env_creator(family) if isinstance(family, str) else family
+        runtime = Runtime(sandbox, None if python is None else os.fspath(python), self.limits)
+        self.family: Family = build(tasks, runtime, **family_options)
+        self._info_defaults: Info = getattr(self.family, "info_defaults", {})
+        self._known_tasks = frozenset(self.family.task_ids)
+        if not self._known_tasks:
+            raise UsageError(f"{self.family.source} holds no tasks")
+        self._walk: Walk | None = None
+        self._episode: LiveEpisode | None = None
+
+    @property
+    def task_ids(self) -> list[str]:
+        return list(self.family.task_ids)
+
+    @property
+    def episode(self) -> LiveEpisode:
+        """The current episode, or the one that has just ended."""
+        if self._episode is None:
+            raise gym.error.ResetNeeded("there is no episode; call reset() first")
+        return self._episode
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, Info]:
+        task, name = self._pinned(options or {})
+        harness = None if name is None else self.space.harness(name)
+        seed = None if seed is None else whole_number("seed", seed, 0)
+        super().reset(seed=seed)
+        episode_seed = int(self.np_random.integers(2**31)) if seed is None else seed
+        if seed is not None or self._walk is None:
+            self._walk = Walk(self.family.task_ids, self.assigner, episode_seed)
+        task, harness = self._walk.next(task, harness)
+        self._drop_episode()
+        self._episode = LiveEpisode(self.family, task, harness, episode_seed, self._options)
+        return self._episode.dialogue.observation(), self._info(self._episode)
+
+    def step(self, action: Any) -> StepResult:
+        episode = self._running()
+        episode.step(action)
+        return self._result(episode)
+
+    def finish(self, reason: str = "finished") -> StepResult:
+        """Ends and scores the episode now, for a caller that has run out of tokens."""
+        if not isinstance(reason, str) or not reason:
+            raise UsageError(f"the reason must be some text, such as 'length', not {reason!r}")
+        episode = self._running()
+        episode.finish(reason)
+        return self._result(episode)
+
+    def abandon(self, error: str) -> StepResult:
+        """Ends the episode unscored, for a caller whose own side has failed."""
+        episode = self._running()
+        episode.error = episode.error or error or "abandoned"
+        episode.finish("error")
+        return self._result(episode)
+
+    def action_for(self, tool: str, /, **arguments: Any) -> Message:
+        """The message that makes a canonical call under the current harness."""
+        if self.episode.error:
+            # There may be no tools to name, and the next step truncates whatever it is given.
+            return {"role": "assistant", "content": ""}
+        return self.episode.dialogue.action_for(tool, arguments)
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        prompt = self.episode.dialogue.observation()
+        return f"{format_tools(prompt['tools'])}\n\n{format_messages(prompt['messages'])}\n"
+
+    def close(self) -> None:
+        try:
+            self._drop_episode()
+        finally:
+            self.family.close()
+
+    def _pinned(self, options: Mapping[str, Any]) -> tuple[str | None, str | None]:
+        for key in options:
+            if key not in ("task", "harness"):
+                raise UsageError(f"reset has no option {key!r}; it takes 'task' and 'harness'")
+        task = options.get("task")
+        if task is not None and not (isinstance(task, str) and task in self._known_tasks):
+            hint = suggestion(task, self.family.task_ids)
+            raise UsageError(f"{self.family.source} has no task {task!r}. {hint}")
+        return None if task is None else str(task), options.get("harness")
+
+    def _running(self) -> LiveEpisode:
+        if self.episode.end_reason:
+            raise gym.error.ResetNeeded("the episode has ended; call reset() to start another")
+        return self.episode
+
+    def _drop_episode(self) -> None:
+        episode, self._episode = self._episode, None
+        if episode is not None:
+            episode.close()
+
+    def _result(self, episode: LiveEpisode) -> StepResult:
+        scored, failed = episode.score is not None, bool(episode.error)
+        return episode.dialogue.observation(), episode.reward, scored, failed, self._info(episode)
+
+    def _info(self, episode: LiveEpisode) -> Info:
+        dialogue = episode.dialogue
+        info = {
+            "task": episode.task,
+            "source": self.family.source,
+            "harness": episode.harness.name,
+            "turn": dialogue.turn,
+            "phase": dialogue.phase,
+            "segment": dialogue.history.segment,
+            "end_reason": episode.end_reason,
+            "error": episode.error,
+        }
+        if self._info_defaults:
+            given = episode.world_info()
+            for key, default in self._info_defaults.items():
+                info[key] = copy(given.get(key, default))
+        return info

@@ -1,0 +1,35 @@
+"""Shows a prompt as text for a terminal."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from harness_space.calls import Message
+from harness_space.reply import text_of
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelt out, so that it cannot drive the terminal."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def format_messages(messages: Iterable[Message]) -> str:
+    blocks = []
+    for message in messages:
+        calls = [call["function"] for call in message.get("tool_calls") or []]
+        lines = [text_of(message), *(f"-> {call['name']}({call['arguments']})" for call in calls)]
+        blocks.append("\n".join([f"[{message['role']}]", *filter(None, lines)]))
+    return printable("\n\n".join(blocks))
+
+
+def format_tools(tools: Iterable[dict[str, Any]]) -> str:
+    lines = ["[tools]"]
+    for tool in (each["function"] for each in tools):
+        arguments = tool["parameters"]["properties"]
+        lines.append(f"{tool['name']}({', '.join(arguments)}): {tool['description']}")
+        for name, schema in arguments.items():
+            choices = f" ({', '.join(map(str, schema['enum']))})" if "enum" in schema else ""
+            lines.append(f"    {name}: {schema.get('description', '')}{choices}")
+    return printable("\n".join(lines))

@@ -1,0 +1,69 @@
+"""`harness-gym data`: public data sets."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from harness_gym.envs.downloads import Dataset
+
+app = typer.Typer(help="List and download public data sets.", rich_markup_mode=None)
+
+_DATASETS = {
+    "clawgym": "harness_gym.envs.clawgym.corpus:CORPUS",
+}
+
+
+def register(parent: typer.Typer) -> None:
+    parent.add_typer(app, name="data")
+
+
+@app.callback(invoke_without_command=True)
+def _list_by_default(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        list_datasets()
+
+
+@app.command("list")
+def list_datasets() -> None:
+    """Show each data set, and whether it is downloaded."""
+    for dataset in map(_dataset, _DATASETS):
+        state = f"in {dataset.folder}" if dataset.folder.is_dir() else "not downloaded"
+        print(f"{dataset.name}: {dataset.credit}; {state}")
+
+
+@app.command()
+def get(
+    name: Annotated[str, typer.Argument(help=f"One of: {', '.join(_DATASETS)}.")],
+    mirrors: Annotated[
+        list[str] | None,
+        typer.Option("--from", help="A URL or a file to use instead of upstream's, one for each."),
+    ] = None,
+) -> None:
+    """Download a data set at its pinned version, verify it and install it."""
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress
+
+    from harness_gym.envs.downloads import install
+
+    dataset = _dataset(name)
+    columns = (*Progress.get_default_columns(), DownloadColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        bar = progress.add_task(name, total=None)
+        folder = install(
+            dataset,
+            mirrors or (),
+            lambda received, total: progress.update(bar, completed=received, total=total or None),
+        )
+    print(f"{name} is verified and installed in {folder}: {dataset.credit}")
+
+
+def _dataset(name: str) -> "Dataset":
+    from pkgutil import resolve_name
+
+    from harness_space.errors import UsageError, suggestion
+
+    if name not in _DATASETS:
+        raise UsageError(f"there is no data set {name!r}. {suggestion(name, _DATASETS)}")
+    dataset: Dataset = resolve_name(_DATASETS[name])
+    return dataset

@@ -1,0 +1,19 @@
+"""Flags that mean the same in every command."""
+
+from typing import Annotated
+
+import typer
+
+DEFAULT_ENV = "HarnessScaled-ClawGym-v0"
+
+Env = Annotated[str, typer.Option("--env", help="An env id.")]
+Tasks = Annotated[str | None, typer.Option("--tasks", help="A source's name, or a path.")]
+Task = Annotated[str | None, typer.Option("--task", help="A task's id.")]
+Harnesses = Annotated[
+    str, typer.Option("--harnesses", help="A set's name, or harness names joined by commas.")
+]
+Space = Annotated[str, typer.Option("--space", help="A bundled space's name, or a YAML file.")]
+Sandbox = Annotated[str, typer.Option("--sandbox", help="auto, bubblewrap, landlock or none.")]
+Python = Annotated[str | None, typer.Option("--python", help="The interpreter that tasks see.")]
+Seed = Annotated[int, typer.Option("--seed", min=0, help="Sets every random choice.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -1,0 +1,33 @@
+"""The env ids. Families are named by string, so listing ids imports none of them."""
+
+from collections.abc import Callable
+from itertools import product
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
+_CHAT_ENV = "harness_gym.envs:HarnessEnv"
+
+
+def register_family(name: str, family: str | Callable[..., Any], *, fixed: bool = False) -> None:
+    """Registers `HarnessScaled-<name>-v0` and `HarnessHeldOut-<name>-v0`.
+
+    `family` is the family's class, or `"module:Class"`. With `fixed`, each of the 243 harnesses
+    also gets an id, such as `Harness-<name>-S0T2O1C1W2-v0`.
+    """
+    _register(f"HarnessScaled-{name}-v0", _CHAT_ENV, family=family, harnesses="train")
+    _register(f"HarnessHeldOut-{name}-v0", _CHAT_ENV, family=family, harnesses="heldout", k="all")
+    if fixed:
+        for levels in product(range(3), repeat=5):
+            harness = "S{}T{}O{}C{}W{}".format(*levels)
+            _register(f"Harness-{name}-{harness}-v0", _CHAT_ENV, family=family, harnesses=harness)
+
+
+def register_bundled_families() -> None:
+    register_family("ClawGym", "harness_gym.envs.clawgym:ClawGym", fixed=True)
+
+
+def _register(env_id: str, entry_point: str, **kwargs: Any) -> None:
+    # `gym.register` scans the whole registry on every call, which shows with hundreds of ids.
+    gym.registry[env_id] = EnvSpec(env_id, entry_point, kwargs=kwargs)

@@ -1,0 +1,45 @@
+import os
+
+import gymnasium as gym
+import pytest
+from hypothesis import HealthCheck, settings
+
+import harness_gym  # noqa: F401
+from support.tasks import require_backend
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _empty_data_home(tmp_path_factory):
+    """What the person running the tests has downloaded must not change their result."""
+    os.environ["HARNESS_GYM_DATA"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(params=["bubblewrap", "landlock"])
+def backend(request):
+    require_backend(request.param)
+    return request.param
+
+
+@pytest.fixture
+def make():
+    """`gym.make`, on the starter tasks unless told otherwise, with each env closed afterwards."""
+    made = []
+
+    def make_env(env_id="HarnessScaled-ClawGym-v0", **arguments):
+        if "ClawGym" in env_id:
+            arguments.setdefault("tasks", "starter")
+        made.append(gym.make(env_id, **arguments))
+        return made[-1]
+
+    yield make_env
+    for env in made:
+        env.close()
