@@ -1,9 +1,11 @@
 """A space of components, and the harnesses composed from one realization of each."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import blake2b
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -78,6 +80,16 @@ class Space:
     def base(self) -> Harness:
         return self.at([0] * len(self.components))
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """16 hex digits that change with any label, setting or set, but no name or title."""
+        components = [
+            [(realization.label, _ordered(realization.settings)) for realization in c.realizations]
+            for c in self.components
+        ]
+        content = json.dumps([_ordered(self.defaults), components, _ordered(self.sets)])
+        return blake2b(content.encode(), digest_size=8).hexdigest()
+
     def at(self, levels: Sequence[int]) -> Harness:
         """The harness for one row of a design."""
         row = tuple(map(int, levels))
@@ -119,3 +131,10 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
         else:
             result[key] = value
     return result
+
+
+def _ordered(value: Any) -> Any:
+    """Sorts keys, except a tool's arguments, whose order the policy sees."""
+    if isinstance(value, Mapping):
+        return {k: value[k] if k == "arguments" else _ordered(value[k]) for k in sorted(value)}
+    return list(map(_ordered, value)) if isinstance(value, list | tuple) else value
