@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
+from functools import cached_property
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -11,6 +12,7 @@ from gymnasium.envs.registration import load_env_creator
 from harness_gym.envs.chat_spaces import PromptSpace, ReplySpace
 from harness_gym.envs.episode import LiveEpisode
 from harness_gym.envs.family import Family, Runtime
+from harness_gym.envs.fingerprint import misfit, row_hash
 from harness_gym.envs.limits import Limits
 from harness_gym.envs.shared_prompts import register_shared_prompts
 from harness_gym.envs.transcript import format_messages, format_tools
@@ -39,6 +41,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
     ## Starting state
     `reset(options={"task": ..., "harness": ...})` pins either or both. Otherwise the env walks the
     tasks, each under its `k` harnesses in turn. A seed restarts the walk and sets its order.
+    `options` may also be a whole row of a schedule, which pins the seed too.
 
     ## Rewards
     0 until the end, then the task's score.
@@ -67,7 +70,9 @@ class HarnessEnv(gym.Env[Observation, Any]):
         tasks: str | os.PathLike[str] | None = None,
         harnesses: str | Iterable[str] = "train",
         k: int | Literal["all"] | None = None,
-        space: str | Space = "paper",
+        pairing: str = "nearest",
+        even_anchors: bool = False,
+        space: str | os.PathLike[str] | Space = "paper",
         assignment_seed: int = 0,
         max_turns: int = 50,
         fresh_names: bool = False,
@@ -88,10 +93,9 @@ class HarnessEnv(gym.Env[Observation, Any]):
         self.space = load_space(space)
         self.harnesses = harness_set(harnesses, self.space)
         if k is None:
-            k = min(2, len(self.harnesses))
-        self.assigner = Assigner(
-            self.harnesses, len(self.harnesses) if k == "all" else k, assignment_seed
-        )
+            k = 2 if pairing == "repeat" else min(2, len(self.harnesses))
+        k = len(self.harnesses) if k == "all" else k
+        self.assigner = Assigner(self.harnesses, k, assignment_seed, pairing)
         self.limits = Limits.of(limits)
         self._options = DialogueOptions(
             whole_number("max_turns", max_turns, 1),
@@ -106,13 +110,21 @@ class HarnessEnv(gym.Env[Observation, Any]):
         self._info_defaults: Info = getattr(self.family, "info_defaults", {})
         self._known_tasks = frozenset(self.family.task_ids)
         if not self._known_tasks:
+            self.family.close()
             raise UsageError(f"{self.family.source} holds no tasks")
+        if even_anchors:
+            self.assigner = Assigner(self.harnesses, k, assignment_seed, pairing, self._known_tasks)
         self._walk: Walk | None = None
         self._episode: LiveEpisode | None = None
 
     @property
     def task_ids(self) -> list[str]:
         return list(self.family.task_ids)
+
+    @cached_property
+    def row_hash(self) -> str:
+        """What a schedule's rows carry to name this task set and this space."""
+        return row_hash(self.family, self.space)
 
     @property
     def episode(self) -> LiveEpisode:
@@ -124,7 +136,14 @@ class HarnessEnv(gym.Env[Observation, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, Info]:
-        task, name = self._pinned(options or {})
+        options = options or {}
+        if "hash" in options:
+            self.check_row(options)
+            seed = options["seed"]
+        else:
+            self._check_pins(options)
+        task, name = options.get("task"), options.get("harness")
+        task = None if task is None else str(task)
         harness = None if name is None else self.space.harness(name)
         seed = None if seed is None else whole_number("seed", seed, 0)
         super().reset(seed=seed)
@@ -163,6 +182,17 @@ class HarnessEnv(gym.Env[Observation, Any]):
             return {"role": "assistant", "content": ""}
         return self.episode.dialogue.action_for(tool, arguments)
 
+    def check_row(self, row: Mapping[str, Any]) -> None:
+        """Refuses a schedule's row that was made for other tasks or for another space."""
+        for key in ("hash", "task", "harness", "seed"):
+            if row.get(key) is None:
+                raise UsageError(f"the schedule row has no {key!r}; pass the whole row")
+        if row["hash"] != self.row_hash:
+            raise misfit(row, self.row_hash, self.family, self.space)
+        self._check_task(row["task"])
+        self.space.harness(row["harness"])
+        whole_number("the row's seed", row["seed"], 0)
+
     def render(self) -> Any:
         if self.render_mode is None:
             return None
@@ -175,15 +205,20 @@ class HarnessEnv(gym.Env[Observation, Any]):
         finally:
             self.family.close()
 
-    def _pinned(self, options: Mapping[str, Any]) -> tuple[str | None, str | None]:
+    def _check_pins(self, options: Mapping[str, Any]) -> None:
         for key in options:
             if key not in ("task", "harness"):
-                raise UsageError(f"reset has no option {key!r}; it takes 'task' and 'harness'")
-        task = options.get("task")
-        if task is not None and not (isinstance(task, str) and task in self._known_tasks):
+                raise UsageError(
+                    f"reset has no option {key!r}; it takes 'task' and 'harness', "
+                    "or a whole schedule row with its 'hash'"
+                )
+        if options.get("task") is not None:
+            self._check_task(options["task"])
+
+    def _check_task(self, task: object) -> None:
+        if not (isinstance(task, str) and task in self._known_tasks):
             hint = suggestion(task, self.family.task_ids)
             raise UsageError(f"{self.family.source} has no task {task!r}. {hint}")
-        return None if task is None else str(task), options.get("harness")
 
     def _running(self) -> LiveEpisode:
         if self.episode.end_reason:

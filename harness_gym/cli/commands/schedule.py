@@ -1,0 +1,60 @@
+"""`harness-gym schedule`: which task meets which harness at each training step."""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness_gym.cli import options
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(schedule)
+
+
+def schedule(
+    env: options.Env = options.DEFAULT_ENV,
+    tasks: options.Tasks = None,
+    steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 300,
+    tasks_per_step: Annotated[int, typer.Option(min=1, help="GRPO groups in a step.")] = 16,
+    out: Annotated[Path | None, typer.Option(help="The file; by default, standard output.")] = None,
+    harnesses: Annotated[
+        str | None, typer.Option(help="A set's name, or harness names; by default, the env's.")
+    ] = None,
+    k: Annotated[int | None, typer.Option("--k", min=1, help="Harnesses for each task.")] = None,
+    pairing: Annotated[str, typer.Option(help="nearest, random or repeat.")] = "nearest",
+    even_anchors: Annotated[
+        bool, typer.Option("--even-anchors", help="Deal anchors evenly, for small task sets.")
+    ] = False,
+    space: options.Space = "paper",
+    seed: Annotated[int, typer.Option(min=0, help="Sets the order and the rows' seeds.")] = 0,
+    assignment_seed: Annotated[int, typer.Option(min=0, help="Sets each task's harnesses.")] = 0,
+    start_step: Annotated[int, typer.Option(min=0, help="Resume at this step.")] = 0,
+    worker: Annotated[int, typer.Option(min=0, help="Write only this worker's rows.")] = 0,
+    workers: Annotated[int, typer.Option(min=1, help="Workers that share the rows.")] = 1,
+) -> None:
+    """Write a training schedule as JSON lines, one row for each GRPO group."""
+    import gymnasium as gym
+
+    from harness_gym.schedule import Schedule
+    from harness_gym.schedule.files import save_rows, write_rows
+
+    given = {"tasks": tasks, "harnesses": harnesses, "k": k}
+    made = gym.make(
+        env,
+        space=space,
+        pairing=pairing,
+        even_anchors=even_anchors,
+        assignment_seed=assignment_seed,
+        # No episode is run, so this also works on a machine that has no sandbox.
+        sandbox="none",
+        **{name: value for name, value in given.items() if value is not None},
+    )
+    with closing(made):
+        rows = Schedule(made, steps, tasks_per_step, seed).rows(start_step, worker, workers)
+    if out is None or str(out) == "-":
+        write_rows(rows, sys.stdout)
+    else:
+        print(f"Wrote {save_rows(rows, out.expanduser()):,} rows to {out}.", file=sys.stderr)
