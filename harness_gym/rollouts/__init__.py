@@ -1,6 +1,20 @@
-"""The one rollout loop, and the one record that it gives."""
+"""The one rollout loop, the one record that it gives, and the collector that plays many."""
 
+from harness_gym.rollouts.collector import collect
+from harness_gym.rollouts.jobs import CollectionError, Job
 from harness_gym.rollouts.loop import ContextOverflow, Policy, Sampled, run_episode
+from harness_gym.rollouts.reading import read_records
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
 
-__all__ = ["ContextOverflow", "EpisodeRecord", "Policy", "Sampled", "StepRecord", "run_episode"]
+__all__ = [
+    "CollectionError",
+    "ContextOverflow",
+    "EpisodeRecord",
+    "Job",
+    "Policy",
+    "Sampled",
+    "StepRecord",
+    "collect",
+    "read_records",
+    "run_episode",
+]

@@ -7,6 +7,7 @@ from typing import Any, cast
 import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
+from harness_gym.rollouts.pausing import outside_env
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
 from harness_space import UsageError
 from harness_space.calls import Message
@@ -49,7 +50,8 @@ def run_episode(
         # Our own copy, since the policy is free to change the one that it is given.
         prompt = episode.dialogue.history.messages()
         try:
-            action = policy(observation)
+            with outside_env():
+                action = policy(observation)
         except UsageError:
             raise
         except ContextOverflow:
@@ -87,6 +89,7 @@ def _last_step(
 def _record(core: HarnessEnv, steps: list[StepRecord]) -> EpisodeRecord:
     episode = core.episode
     score = episode.score
+    evidence = getattr(episode.world, "evidence", None)
     return EpisodeRecord(
         env=core.spec.id if core.spec else "",
         source=core.family.source,
@@ -102,4 +105,5 @@ def _record(core: HarnessEnv, steps: list[StepRecord]) -> EpisodeRecord:
         terms=dict(score.terms) if score else {},
         tools=episode.dialogue.tools.schemas(),
         steps=steps,
+        evidence=evidence() if evidence else {},
     )

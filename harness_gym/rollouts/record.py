@@ -1,11 +1,16 @@
 """What happened in one episode: all that the policy saw and did, and what came of it."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, fields
+from functools import cache
+from math import isfinite
+from typing import TYPE_CHECKING, Any
 
 from harness_space.calls import Message
 from harness_space.steps import CallLog
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 FORMAT = "harness-gym/episode"
 VERSION = 1
@@ -35,7 +40,9 @@ class EpisodeRecord:
     """`score` and `reward` are None if the episode is unscored, and `error` then says why.
 
     `reward` is what a trainer should use and `terms` its parts; `score` is the plain task score.
-    Resetting with `task`, `harness` and `seed` starts the same episode again.
+    Resetting with `task`, `harness` and `seed` starts the same episode again. `evidence` is what
+    the world's optional `evidence()` gave once the episode had ended. The collector fills in
+    `labels`, the `job`'s id and the run's `settings`.
     """
 
     env: str
@@ -53,6 +60,9 @@ class EpisodeRecord:
     tools: list[dict[str, Any]] = field(default_factory=list)
     steps: list[StepRecord] = field(default_factory=list)
     labels: dict[str, Any] = field(default_factory=dict)
+    evidence: dict[str, Any] = field(default_factory=dict)
+    job: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
 
     def prompts(self) -> Iterator[list[Message]]:
         """The messages that the policy saw before each step."""
@@ -62,17 +72,41 @@ class EpisodeRecord:
             yield prompt
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION, **asdict(self)}
+        """JSON data, which shares its messages with this record."""
+        steps = [
+            {**vars(step), "calls": [_shallow(call) for call in step.calls]} for step in self.steps
+        ]
+        return {"format": FORMAT, "version": VERSION, **_shallow(self), "steps": steps}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "EpisodeRecord":
-        if data.get("format") != FORMAT:
+        """Raises `ValueError`, naming the field, unless `data` is a whole and valid record."""
+        from pydantic import ValidationError
+
+        if not isinstance(data, dict) or data.get("format") != FORMAT:
             raise ValueError("it is not an episode record")
         if data.get("version") != VERSION:
             raise ValueError(f"its format is version {data.get('version')}; upgrade harness-gym")
-        fields = {key: value for key, value in data.items() if key not in ("format", "version")}
-        fields["steps"] = [
-            StepRecord(**{**step, "calls": [CallLog(**call) for call in step["calls"]]})
-            for step in data["steps"]
-        ]
-        return cls(**fields)
+        try:
+            record = _validator().validate_python(data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        for name in ("score", "reward"):
+            value = data[name]
+            if value is not None and (type(value) not in (int, float) or not isfinite(value)):
+                raise ValueError(f"{name}: it should be a finite number or null")
+        if (record.score is None) != (record.reward is None):
+            raise ValueError("score and reward should both be numbers, or both be null")
+        return record
+
+
+def _shallow(instance: Any) -> dict[str, Any]:
+    return {each.name: getattr(instance, each.name) for each in fields(instance)}
+
+
+@cache
+def _validator() -> "TypeAdapter[EpisodeRecord]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(EpisodeRecord)

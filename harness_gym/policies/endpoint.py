@@ -1,0 +1,241 @@
+"""A model behind an OpenAI-compatible endpoint."""
+
+import json
+import math
+import os
+import random
+import re
+import threading
+import time
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from harness_gym.policies.completions import BadCompletion, is_overflow, read_completion
+from harness_gym.policies.messages import for_server
+from harness_gym.policies.templates import PROBE, PROBE_TOOL
+from harness_gym.rollouts import ContextOverflow, Sampled
+from harness_space.dialogue import Observation
+from harness_space.errors import UsageError, suggestion, whole_number
+from harness_space.text import clip
+
+if TYPE_CHECKING:
+    import openai
+
+_OPENAI = "https://api.openai.com/v1"
+_LONGEST_WAIT = 60.0
+_CHECK_SECONDS = 60.0
+_TOOLS_FIX = (
+    "Start the server with a chat template that shows tools: for vLLM, --enable-auto-tool-choice "
+    "--tool-call-parser hermes --chat-template FILE; for llama.cpp, --jinja --chat-template-file "
+    "FILE."
+)
+
+
+class ModelError(RuntimeError):
+    """The server gave no usable reply. `status` is its HTTP status, or 0 if it sent none."""
+
+    def __init__(self, message: str, status: int = 0, wait: float = 0.0) -> None:
+        super().__init__(message)
+        self.status, self.wait = status, wait
+
+
+class OpenAIPolicy:
+    """Safe to share between threads, and to pickle.
+
+    `base_url` and `api_key` default to `OPENAI_BASE_URL` and `OPENAI_API_KEY`. A request that times
+    out, is dropped, is cut short or gets 408, 409, 429 or 5xx is sent again up to `retries` times,
+    after `backoff` seconds and then twice as long each time. `token_ids` asks vLLM for token ids
+    and log-probabilities. `extra_body` joins every request.
+    """
+
+    def __init__(
+        self,
+        model: str,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        *,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        max_tokens: int | None = None,
+        token_ids: bool = False,
+        extra_body: Mapping[str, Any] | None = None,
+        timeout: float = 600.0,
+        retries: int = 6,
+        backoff: float = 1.0,
+    ) -> None:
+        if not isinstance(model, str) or not model:
+            raise UsageError(f"model must be the name that the server knows, not {model!r}")
+        if not 0 < timeout < math.inf:
+            raise UsageError(f"timeout must be a positive number of seconds, not {timeout!r}")
+        self.model = model
+        self.base_url = _checked_url(base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI)
+        self._api_key = (api_key or os.environ.get("OPENAI_API_KEY") or "").strip()
+        if not re.fullmatch(r"[ -~]*", self._api_key):
+            raise UsageError("the API key holds a line break or a character that is not ASCII")
+        if self.base_url == _OPENAI and not self._api_key:
+            raise UsageError("name your server with --base-url, or set OPENAI_API_KEY for OpenAI's")
+        self._timeout, self._backoff = timeout, backoff
+        self._retries = whole_number("retries", retries, 0)
+        sampling = {"temperature": temperature, "top_p": top_p, "max_tokens": max_tokens}
+        self._sampling = {name: value for name, value in sampling.items() if value is not None}
+        self._extra = dict(extra_body or {})
+        if token_ids:
+            self._extra |= {"return_token_ids": True, "logprobs": True}
+        self._length_field = "max_tokens"
+        self._lock = threading.Lock()
+        self._client: openai.OpenAI | None = None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What decides the replies, for the episode record. The URL and the key are not in it."""
+        return {"model": self.model, **self._sampling, **self._extra}
+
+    def __call__(self, observation: Observation) -> Sampled:
+        body = self._body(observation)
+        attempt = 0
+        while True:
+            try:
+                return self._ask(body, self._timeout)
+            except ModelError as error:
+                if error.status == 401:
+                    raise UsageError(f"{error}. Check the API key.") from None
+                is_final = 400 <= error.status < 500 and error.status not in (408, 409, 429)
+                if is_final or attempt == self._retries:
+                    raise
+                # Without jitter, all the episodes that failed together would come back together.
+                wait = self._backoff * 2 ** min(attempt, 20) * (1 - random.random() / 4)
+                time.sleep(min(max(wait, error.wait), _LONGEST_WAIT))
+                attempt += 1
+
+    def check(self, tools: bool = True) -> None:
+        """Raises `UsageError` for a wrong URL, key or model. Warns if `tools` would be ignored."""
+        plain = self._probe([])
+        if not tools or plain is None:
+            return
+        with_tools = self._probe([PROBE_TOOL])
+        if with_tools is None or with_tools.action.get("tool_calls"):
+            return
+        before, after = (
+            reply.sampling.get("usage", {}).get("prompt_tokens") for reply in (plain, with_tools)
+        )
+        if before and before == after:
+            warnings.warn(
+                f"{self.model} seems never to see its tools: a prompt is {before} tokens long "
+                f"with them and without. {_TOOLS_FIX}",
+                stacklevel=2,
+            )
+
+    def close(self) -> None:
+        """Closes the connections. The next call opens new ones."""
+        client, self._client = self._client, None
+        if client is not None:
+            client.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_client": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+    def _body(self, observation: Observation) -> dict[str, Any]:
+        body = {"model": self.model, "messages": for_server(observation["messages"])}
+        if observation.get("tools"):
+            body["tools"] = observation["tools"]
+        return {**body, **self._sampling, **self._extra}
+
+    def _probe(self, tools: list[dict[str, Any]]) -> Sampled | None:
+        """None if the server is there but is too busy or unwell to say more."""
+        body = self._body({"messages": [{"role": "user", "content": PROBE}], "tools": tools})
+        body.setdefault("max_tokens", 16)
+        try:
+            return self._ask(body, min(self._timeout, _CHECK_SECONDS))
+        except ContextOverflow as error:
+            raise UsageError(f"even a one-line prompt does not fit: {error}") from None
+        except ModelError as error:
+            if error.status in (408, 409, 429) or error.status >= 500:
+                return None
+            # A reasoning model can spend so small a budget before it says anything.
+            if error.status == 400 and "output limit was reached" in str(error):
+                return None
+            raise UsageError(f"{error}. {self._fix(error.status, bool(tools))}") from None
+
+    def _fix(self, status: int, with_tools: bool) -> str:
+        if status in (401, 403):
+            return "Check the API key."
+        if with_tools:
+            return _TOOLS_FIX
+        if status in (400, 404, 422):
+            with suppress(Exception):
+                listing = self._connected().with_options(timeout=10).models.list()
+                names = [model.id for model in listing.data]
+                if self.model in names:
+                    return "Check the sampling settings."
+                return f"It has no model {self.model!r}. {suggestion(self.model, names)}"
+        return "Check that the server is running, and that the URL is right: most end in /v1."
+
+    def _ask(self, body: dict[str, Any], seconds: float) -> Sampled:
+        import openai
+
+        field = self._length_field
+        sent = {field if key == "max_tokens" else key: value for key, value in body.items()}
+        try:
+            # The typed `create` walks the whole history against its annotations on every call.
+            text = self._connected().post(
+                "/chat/completions",
+                body=sent,
+                cast_to=str,
+                options={"timeout": openai.Timeout(seconds, connect=min(seconds, 20))},
+            )
+            return read_completion(text)
+        except BadCompletion as problem:
+            raise ModelError(self._say(f"gave no usable reply: {problem}")) from None
+        except openai.APITimeoutError:
+            raise ModelError(self._say(f"did not answer within {seconds:g} s"), 408) from None
+        except openai.APIConnectionError as error:
+            raise ModelError(self._say(f"did not answer: {error.__cause__ or error}")) from None
+        except openai.APIStatusError as error:
+            status, said = error.status_code, _complaint(error.body)
+            wait = error.response.headers.get("retry-after", "")
+        if status != 429 and is_overflow(said):
+            raise ContextOverflow(self._say(f"said: {said}"))
+        if status == 400 and "max_tokens" in sent and "max_completion_tokens" in said:
+            self._length_field = "max_completion_tokens"
+            return self._ask(body, seconds)
+        seconds_asked = float(wait) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", wait) else 0.0
+        raise ModelError(self._say(f"answered {status}: {said}"), status, seconds_asked)
+
+    def _connected(self) -> "openai.OpenAI":
+        import openai
+
+        with self._lock:
+            if self._client is None:
+                key = self._api_key or "none"
+                self._client = openai.OpenAI(base_url=self.base_url, api_key=key, max_retries=0)
+            return self._client
+
+    def _say(self, what: str) -> str:
+        """These words end up in records, and servers repeat keys in their complaints."""
+        url = urlsplit(self.base_url)
+        text = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path} {what}"
+        for secret in filter(None, (self._api_key, url.password)):
+            # A placeholder such as "x" must not be blanked out of every word that holds it.
+            edge = "" if len(secret) >= 8 else r"\b"
+            text = re.sub(edge + re.escape(secret) + edge, "[key]", text)
+        return clip(" ".join(text.split()), 600).replace("\n", " ").rstrip(".")
+
+
+def _checked_url(base_url: str) -> str:
+    with suppress(ValueError):
+        url = urlsplit(base_url.strip())
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            return url.geturl().rstrip("/").removesuffix("/chat/completions")
+    raise UsageError("the base URL must look like http://127.0.0.1:8000/v1")
+
+
+def _complaint(body: object) -> str:
+    if isinstance(body, dict) and isinstance(body.get("message"), str):
+        return str(body["message"])
+    return body if isinstance(body, str) else json.dumps(body)

@@ -1,0 +1,151 @@
+"""A transformers model in this process."""
+
+import os
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from harness_gym.policies.tokens import TokenTrail
+from harness_gym.rollouts import ContextOverflow, Sampled
+from harness_space.dialogue import Observation
+from harness_space.errors import UsageError, whole_number
+
+
+class TransformersPolicy:
+    """Samples one reply at a time, however many threads share it. `temperature=0` is greedy.
+
+    `chat_template` is `"chatml"`, a file or Jinja text. `context_tokens` is the window, and the
+    model's own by default. `logprobs` are those of the distribution that was sampled from.
+    """
+
+    def __init__(
+        self,
+        model_or_name: Any,
+        tokenizer: Any = None,
+        max_new_tokens: int = 1024,
+        *,
+        temperature: float = 1.0,
+        top_p: float = 1.0,
+        chat_template: str | os.PathLike[str] | None = None,
+        template_kwargs: Mapping[str, Any] | None = None,
+        context_tokens: int | None = None,
+    ) -> None:
+        self.max_new_tokens = whole_number("max_new_tokens", max_new_tokens, 1)
+        if not temperature >= 0 or not 0 < top_p <= 1:
+            raise UsageError("temperature must be at least 0, and top_p above 0 and at most 1")
+        self.temperature, self.top_p = float(temperature), float(top_p)
+        self.model, self.tokenizer = _load(model_or_name, tokenizer)
+        window = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
+        self.context_tokens: int = context_tokens or window or self.tokenizer.model_max_length
+        stops = self.model.generation_config.eos_token_id
+        stops = [*(stops if isinstance(stops, list) else [stops]), self.tokenizer.eos_token_id]
+        self._stop_ids = sorted({stop for stop in stops if stop is not None})
+        self._chat_template = None if chat_template is None else os.fspath(chat_template)
+        self._template_kwargs = dict(template_kwargs or {})
+        self._lock, self._per_thread = threading.Lock(), threading.local()
+        self._trail()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What decides the replies, for the episode record."""
+        return {
+            "model": self.model.name_or_path,
+            "temperature": self.temperature,
+            "top_p": self.top_p,
+            "max_tokens": self.max_new_tokens,
+            "context_tokens": self.context_tokens,
+            "chat_template": self._chat_template,
+            **self._template_kwargs,
+        }
+
+    def check(self, tools: bool = True) -> None:
+        """Raises `UsageError` if the chat template would ignore `tools`."""
+        if tools:
+            self._trail().check_tools()
+
+    def __call__(self, observation: Observation) -> Sampled:
+        with self._lock:
+            trail = self._trail()
+            prompt_ids = trail.prompt_ids(observation)
+            room = self.context_tokens - len(prompt_ids)
+            if room < 1:
+                raise ContextOverflow(f"{len(prompt_ids)} tokens fill {self.context_tokens}")
+            completion_ids, logprobs = self._sample(prompt_ids, min(room, self.max_new_tokens))
+            text = trail.add_reply(completion_ids)
+        sampling = {
+            "usage": {"prompt_tokens": len(prompt_ids), "completion_tokens": len(completion_ids)},
+            "finish_reason": "stop" if completion_ids[-1] in self._stop_ids else "length",
+            "prompt_ids": prompt_ids,
+            "completion_ids": completion_ids,
+            "logprobs": logprobs,
+        }
+        return Sampled(text, sampling)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_lock": None, "_per_thread": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock(), _per_thread=threading.local())
+
+    def _trail(self) -> TokenTrail:
+        """A thread plays one episode at a time, so each has a trail of its own."""
+        if not hasattr(self._per_thread, "trail"):
+            self._per_thread.trail = TokenTrail(
+                self.tokenizer,
+                chat_template=self._chat_template,
+                template_kwargs=self._template_kwargs,
+                stop_ids=self._stop_ids,
+            )
+        trail: TokenTrail = self._per_thread.trail
+        return trail
+
+    def _sample(self, prompt_ids: list[int], most: int) -> tuple[list[int], list[float]]:
+        import torch
+
+        ids = torch.tensor([prompt_ids], device=self.model.device)
+        # Named in full, so that a model's own top_k or penalty cannot skew the samples unseen.
+        sampling = {"temperature": self.temperature, "top_p": self.top_p, "top_k": 0}
+        was_training = self.model.training
+        self.model.eval()
+        try:
+            output = self.model.generate(
+                ids,
+                attention_mask=torch.ones_like(ids),
+                max_new_tokens=most,
+                eos_token_id=self._stop_ids,
+                pad_token_id=self._stop_ids[0],
+                repetition_penalty=1.0,
+                use_cache=True,
+                return_dict_in_generate=True,
+                output_scores=True,
+                do_sample=self.temperature > 0,
+                **(sampling if self.temperature else {}),
+            )
+        finally:
+            self.model.train(was_training)
+        sampled: list[int] = output.sequences[0, len(prompt_ids) :].tolist()
+        logprobs = [
+            scores[0].float().log_softmax(-1)[token].item()
+            for scores, token in zip(output.scores, sampled, strict=True)
+        ]
+        return sampled, logprobs
+
+
+def _load(model: Any, tokenizer: Any) -> tuple[Any, Any]:
+    try:
+        import torch
+        from transformers import AutoModelForCausalLM, AutoTokenizer
+    except ImportError:
+        raise UsageError('a local model needs `pip install ".[transformers]"`') from None
+    is_name = isinstance(model, str | os.PathLike)
+    name = os.fspath(model) if is_name else model.name_or_path
+    try:
+        if tokenizer is None or isinstance(tokenizer, str | os.PathLike):
+            tokenizer = AutoTokenizer.from_pretrained(tokenizer or name)
+        if is_name and torch.cuda.is_available():
+            model = AutoModelForCausalLM.from_pretrained(name, dtype="auto").to("cuda")
+        elif is_name:
+            model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"the model {name!r} cannot be loaded: {error}") from None
+    return model, tokenizer

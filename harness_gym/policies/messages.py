@@ -1,0 +1,49 @@
+"""Puts a history in the forms that servers and chat templates insist on."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from harness_space.calls import Message
+from harness_space.reply import text_of
+
+
+def for_server(messages: Iterable[Message]) -> list[Message]:
+    """Servers refuse a history whose arguments do not parse, and bad JSON must not end a score."""
+
+    def repaired(text: str) -> str:
+        return text if _object_in(text) is not None else json.dumps({"unparsed": text})
+
+    return [_with_arguments(message, repaired) for message in messages]
+
+
+def for_template(messages: Iterable[Message]) -> list[Message]:
+    """Chat templates want every content as a string, and arguments as objects."""
+
+    def parsed(text: str) -> dict[str, Any]:
+        found = _object_in(text)
+        return {"unparsed": text} if found is None else found
+
+    return [{**_with_arguments(each, parsed), "content": text_of(each)} for each in messages]
+
+
+def _with_arguments(message: Message, convert: Callable[[str], Any]) -> Message:
+    if not message.get("tool_calls"):
+        return {key: value for key, value in message.items() if key != "tool_calls"}
+    calls = []
+    for call in message["tool_calls"]:
+        function = call["function"]
+        if isinstance(function["arguments"], str):
+            function = {**function, "arguments": convert(function["arguments"])}
+        calls.append({**call, "function": function})
+    return {**message, "tool_calls": calls}
+
+
+def _object_in(text: str) -> dict[str, Any] | None:
+    try:
+        value = json.loads(text)
+        # NaN and lone surrogates parse, but cannot be sent on or tokenized.
+        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None

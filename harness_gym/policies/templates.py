@@ -1,0 +1,47 @@
+"""Finds chat templates, and catches those that leave the tools out."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from harness_space import UsageError
+from harness_space.calls import Message
+
+PROBE = "Reply with the word ready."
+PROBE_TOOL = {
+    "type": "function",
+    "function": {
+        "name": "report_readiness",
+        "description": "Say whether you are ready.",
+        "parameters": {
+            "type": "object",
+            "properties": {"state": {"type": "string", "description": "One word."}},
+            "required": ["state"],
+        },
+    },
+}
+_MAX_BYTES = 2**20
+
+
+def load_template(given: str | os.PathLike[str]) -> str:
+    """The text of `"chatml"` (ours, with tools), of a Jinja file, or `given` if it is Jinja."""
+    if isinstance(given, str) and ("{{" in given or "{%" in given):
+        return given
+    path = Path(__file__).with_name("chatml.jinja") if given == "chatml" else Path(given)
+    if not path.is_file() or path.stat().st_size > _MAX_BYTES:
+        raise UsageError(f"the chat template {path} is neither 'chatml' nor a file under 1 MiB")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError(f"the chat template {path} is not UTF-8 text") from None
+
+
+def require_tools(render: Callable[[list[Message], list[dict[str, Any]]], str]) -> None:
+    """Raises `UsageError` unless `render(messages, tools)` shows the tools."""
+    if "report_readiness" not in render([{"role": "user", "content": PROBE}], [PROBE_TOOL]):
+        raise UsageError(
+            "the model's chat template ignores `tools`, so the model would never see them. Pass "
+            "--chat-template chatml (in Python, chat_template='chatml') if its turns begin with "
+            "<|im_start|>, or else the path of a Jinja template that shows tools."
+        )

@@ -1,0 +1,99 @@
+"""Plays jobs one after another on one env, and can be stopped from another thread."""
+
+import resource
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+
+from harness_gym.rollouts.jobs import Job
+from harness_gym.rollouts.loop import Policy
+from harness_gym.rollouts.pausing import Gate
+from harness_gym.rollouts.record import EpisodeRecord
+from harness_space import UsageError
+
+EnvSource = str | Callable[..., gym.Env[Any, Any]]
+Play = Callable[..., EpisodeRecord]
+
+_FILES_FOR_EACH_EPISODE = 16
+_SPARE_FILES = 256
+# The first env proves the sandbox and fills caches; the others should not race to do the same.
+_building = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that it takes to play a job, in any process."""
+
+    env: EnvSource
+    env_kwargs: Mapping[str, Any]
+    policy: Policy
+    play: Play
+
+
+def build_env(env: EnvSource, env_kwargs: Mapping[str, Any]) -> gym.Env[Any, Any]:
+    with _building:
+        if isinstance(env, str):
+            return gym.make(env, **{"disable_env_checker": True, **env_kwargs})
+        return env(**env_kwargs)
+
+
+class Player:
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._env: gym.Env[Any, Any] | None = None
+        self._gate = Gate(self._close_env)
+
+    def play(self, job: Job) -> EpisodeRecord:
+        """Only a user's mistake, or an env that cannot be built, raises."""
+        recipe = self._recipe
+        with self._gate.entered():
+            if self._env is None:
+                self._env = build_env(recipe.env, recipe.env_kwargs)
+            try:
+                return recipe.play(
+                    self._env, recipe.policy, task=job.task, harness=job.harness, seed=job.seed
+                )
+            except UsageError:
+                raise
+            except Exception as error:
+                record = failed_record(job, f"{type(error).__name__}: {error}")
+                core = self._env.unwrapped
+                record.env = core.spec.id if core.spec else ""
+                record.source = getattr(getattr(core, "family", None), "source", "")
+                self._close_env()
+                return record
+
+    def stop(self) -> None:
+        """Closes the env as soon as no thread is inside it."""
+        self._gate.shut()
+
+    def wait(self, seconds: float) -> None:
+        self._gate.wait(seconds)
+
+    def _close_env(self) -> None:
+        env, self._env = self._env, None
+        if env is not None:
+            with suppress(Exception):
+                env.close()
+
+
+def failed_record(job: Job, error: str) -> EpisodeRecord:
+    return EpisodeRecord("", "", job.task, job.harness, job.seed, None, None, "error", error)
+
+
+def reserve_files(episodes: int) -> None:
+    """Raises the soft limit on open files, since running out would fail episodes at random."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = _SPARE_FILES + _FILES_FOR_EACH_EPISODE * episodes
+    if soft == resource.RLIM_INFINITY or soft >= needed:
+        return
+    if hard != resource.RLIM_INFINITY and hard < needed:
+        raise UsageError(
+            f"{episodes} episodes at once may need {needed} open files, and the hard limit is "
+            f"{hard}; raise it with `ulimit -n`, or run fewer at once"
+        )
+    resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))

@@ -1,0 +1,65 @@
+"""Counts a run's episodes, and shows the count on standard error."""
+
+import sys
+import time
+from collections import Counter
+
+from harness_gym.rollouts.record import EpisodeRecord
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+class Counts:
+    def __init__(self) -> None:
+        self.episodes = self.unscored = 0
+        self.end_reasons: Counter[str] = Counter()
+        self._total_score = 0.0
+
+    def add(self, record: EpisodeRecord) -> None:
+        self.episodes += 1
+        self.unscored += record.score is None
+        self.end_reasons[record.end_reason] += 1
+        self._total_score += record.score or 0.0
+
+    @property
+    def score(self) -> float | None:
+        scored = self.episodes - self.unscored
+        return self._total_score / scored if scored else None
+
+    def __str__(self) -> str:
+        score = "no score" if self.score is None else f"mean score {self.score:.3f}"
+        return f"{score}, {self.unscored} unscored"
+
+
+class ProgressDisplay:
+    """A bar on a terminal. In a log, a line now and then."""
+
+    def __init__(self, total: int | None) -> None:
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress
+
+        self._counts, self._total, self._last_line = Counts(), total, time.monotonic()
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        self._bar = Progress(
+            *columns,
+            console=Console(stderr=True),
+            transient=True,
+            refresh_per_second=2,
+            redirect_stdout=False,
+            disable=not sys.stderr.isatty(),
+        )
+        self._task = self._bar.add_task("starting", total=total)
+        self._bar.start()
+
+    def add(self, record: EpisodeRecord) -> None:
+        counts = self._counts
+        counts.add(record)
+        self._bar.update(self._task, advance=1, description=str(counts))
+        if self._bar.disable and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            of_total = f" of {self._total}" if self._total else ""
+            print(f"{counts.episodes}{of_total} episodes: {counts}", file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        if not self._bar.disable:
+            self._bar.stop()

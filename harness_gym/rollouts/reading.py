@@ -1,0 +1,97 @@
+"""Reads files of episode records: JSON lines, one record a line."""
+
+import codecs
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from harness_gym.rollouts.record import FORMAT, EpisodeRecord
+from harness_space import UsageError
+
+MAX_LINE_BYTES = 2**30
+_OPENING = b'{"format":"%s"' % FORMAT.encode()
+
+
+@dataclass(slots=True)
+class Line:
+    number: int
+    start: int
+    end: int
+
+
+def read_records(path: str | os.PathLike[str]) -> Iterator[EpisodeRecord]:
+    """Each episode once, in the order written, holding one in memory at a time.
+
+    It leaves out a last line that a crash cut short, and unscored tries at a job that was played
+    again. The file may be read while a run is writing it.
+    """
+    path = Path(path)
+    if not path.is_file():
+        cause = "is a folder" if path.is_dir() else "does not exist or is not a plain file"
+        raise UsageError(f"{path} {cause}; name a .jsonl file of episode records")
+    return _current_records(path)
+
+
+def _current_records(path: Path) -> Iterator[EpisodeRecord]:
+    with path.open("rb") as file:
+        # An unscored try may yet be replaced, so only a file that has one is read twice.
+        replaced: set[int] | None = None
+        for line, record in scan(file, path):
+            if record.score is None and record.job:
+                if replaced is None:
+                    replaced = replaced_lines(file, path)
+                    file.seek(line.end)
+                if line.number in replaced:
+                    continue
+            yield record
+
+
+def replaced_lines(file: BinaryIO, path: Path) -> set[int]:
+    """The numbers of the lines that hold an unscored try at a job with a later record."""
+    unscored: dict[str, int] = {}
+    replaced = set()
+    for line, record in scan(file, path):
+        if record.job in unscored:
+            replaced.add(unscored.pop(record.job))
+        if record.score is None and record.job:
+            unscored[record.job] = line.number
+    return replaced
+
+
+def scan(file: BinaryIO, path: Path) -> Iterator[tuple[Line, EpisodeRecord]]:
+    """Every whole record from the file's start, with its place."""
+    file.seek(0)
+    number = end = 0
+    while data := file.readline(MAX_LINE_BYTES + 1):
+        number, start, end = number + 1, end, end + len(data)
+        try:
+            if number == 1 and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                raise ValueError("it is UTF-16; save the file as UTF-8")
+            if len(data) > MAX_LINE_BYTES:
+                raise ValueError("it is longer than 1 GiB")
+            if not data.removeprefix(codecs.BOM_UTF8).strip():
+                continue
+            record = parse(data)
+        except ValueError as error:
+            if _is_cut_short(data, error):
+                return
+            cause = f"it is not JSON ({error.msg})" if hasattr(error, "msg") else error
+            raise UsageError(f"{path}, line {number}: {cause}") from None
+        yield Line(number, start, end), record
+
+
+def parse(data: bytes) -> EpisodeRecord:
+    try:
+        return EpisodeRecord.from_dict(json.loads(data.decode("utf-8-sig")))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _is_cut_short(data: bytes, error: ValueError) -> bool:
+    """Only the start of a line of ours counts, so that nobody else's file is ever trimmed."""
+    is_ours = _OPENING.startswith(data[: len(_OPENING)])
+    is_partial = isinstance(error, json.JSONDecodeError | UnicodeDecodeError)
+    return is_ours and is_partial and not data.endswith(b"\n")
