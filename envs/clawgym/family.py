@@ -1,24 +1,65 @@
 """The ClawGym family."""
 
 import os
+from collections.abc import Iterable
 
+from harness_gym.envs.clawgym.judging import Judge
+from harness_gym.envs.clawgym.live_web import LiveWeb
+from harness_gym.envs.clawgym.modules import missing_modules
 from harness_gym.envs.clawgym.sources import open_source
+from harness_gym.envs.clawgym.task import TaskSource
 from harness_gym.envs.clawgym.world import ClawGymWorld
 from harness_gym.envs.downloads import data_home
 from harness_gym.envs.family import Runtime
 from harness_gym.envs.sandbox import Sandboxes
+from harness_space import UsageError
 
 
 class ClawGym:
-    """`tasks` is `starter`, `clawgym:train`, `clawgym:eval`, a folder or a `.jsonl` file."""
+    """`tasks` is `starter`, `clawgym:train`, `clawgym:eval`, a folder or a `.jsonl` file.
 
-    def __init__(self, tasks: str | os.PathLike[str] | None, runtime: Runtime) -> None:
+    `docs/task-sets.md` describes `judge`, `live_hosts` and `search_url`. `shared` lists further
+    paths that every sandbox may read.
+    """
+
+    def __init__(
+        self,
+        tasks: str | os.PathLike[str] | None,
+        runtime: Runtime,
+        *,
+        judge: Judge | None = None,
+        live_hosts: str | Iterable[str] = (),
+        search_url: str = "",
+        shared: Iterable[str] = (),
+    ) -> None:
         self.tasks = open_source(tasks)
         self.source, self.task_ids = self.tasks.name, self.tasks.ids
-        self.sandboxes = Sandboxes(runtime, private=[*self.tasks.private, data_home()])
+        _require_judge(self.tasks, judge)
+        self._judge = judge
+        self._live = LiveWeb(live_hosts, search_url) if live_hosts or search_url else None
+        self.sandboxes = Sandboxes(runtime, [*self.tasks.private, data_home()], shared)
+        if missing := missing_modules(self.sandboxes, getattr(self.tasks, "modules", ())):
+            self.close()
+            raise UsageError(
+                f"grading {self.source} needs {', '.join(missing)} in the Python that tasks see; "
+                'run `pip install ".[office]"` in a clone'
+            )
 
     def open(self, task_id: str, seed: int) -> ClawGymWorld:
-        return ClawGymWorld(self.tasks.load(task_id), self.sandboxes.open())
+        task = self.tasks.load(task_id)
+        return ClawGymWorld(task, self.sandboxes.open(), self._judge, self._live)
 
     def close(self) -> None:
         self.sandboxes.close()
+
+
+def _require_judge(tasks: TaskSource, judge: Judge | None) -> None:
+    if judge is not None and not callable(judge):
+        raise UsageError("judge must be a callable from an observation to a reply, as a policy is")
+    judged = set(getattr(tasks, "judged", ())).intersection(tasks.ids)
+    if judged and judge is None:
+        others = f", or run the rest as 'automated:{tasks.name}'" * (len(judged) < len(tasks.ids))
+        raise UsageError(
+            f"{len(judged)} of the {len(tasks.ids)} tasks in {tasks.name} are scored by a model. "
+            f"Give a judge (judge=, or --judge-model){others}."
+        )

@@ -1,9 +1,10 @@
-"""Scores a workspace with the task's own `reward.sh`."""
+"""Scores a workspace with the task's own `reward.sh`, and its rubric if it has one."""
 
 import json
 import math
 from typing import Any
 
+from harness_gym.envs.clawgym.judging import Judge, JudgeError
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, Task
 from harness_gym.envs.family import Ending, Score
 from harness_gym.envs.sandbox import WORKSPACE, Sandbox
@@ -15,7 +16,21 @@ from harness_space.text import clip
 _PAYLOAD = ".openclaw_reward_payload.json"
 
 
-def grade(sandbox: Sandbox, task: Task, ending: Ending) -> Score:
+def grade(sandbox: Sandbox, task: Task, ending: Ending, judge: Judge | None = None) -> Score:
+    if task.rubric is None:
+        return run_checker(sandbox, task, ending)
+    if judge is None:
+        raise JudgeError("this task is scored by a model, and the env was given no judge")
+    sandbox.seal()
+    judged = task.rubric.score(judge, sandbox, ending)
+    if not task.reward:
+        return judged
+    checked, share = run_checker(sandbox, task, ending), task.rubric.share
+    detail = f"checker {checked.value:.3g}; {checked.detail + '; ' if checked.detail else ''}"
+    return Score(share * judged.value + (1 - share) * checked.value, detail + judged.detail)
+
+
+def run_checker(sandbox: Sandbox, task: Task, ending: Ending) -> Score:
     """The checker gets a new jail, a new home, a clean `reward/` and a folder outside the work."""
     sandbox.seal()
     sandbox.replace("reward", task.reward)

@@ -26,10 +26,12 @@ def open_source(tasks: str | os.PathLike[str] | None) -> TaskSource:
         return StarterTasks(tasks)
     if isinstance(tasks, str) and tasks.startswith("clawgym:"):
         return _corpus_split(tasks)
+    if isinstance(tasks, str) and tasks.startswith("automated:"):
+        return _without_judged(tasks)
     path = Path(tasks).expanduser().absolute()
     try:
         if os.fspath(tasks) and path.is_dir():
-            return FolderTasks(path, os.fspath(tasks))
+            return _folder_source(path, os.fspath(tasks))
         if path.is_file():
             return RowTasks(path, os.fspath(tasks))
     except OSError as error:
@@ -43,6 +45,28 @@ def open_source(tasks: str | os.PathLike[str] | None) -> TaskSource:
 def default_source() -> str:
     has_corpus = os.environ.get("CLAWGYM_DATA") or corpus_folder().is_dir()
     return "clawgym:train" if has_corpus else "starter"
+
+
+def _folder_source(folder: Path, name: str) -> TaskSource:
+    # These two build on this package, so they cannot be imported while it is.
+    from harness_gym.envs.jobbench.source import JobBenchTasks
+    from harness_gym.envs.pinchbench.source import PinchBenchTasks
+
+    try:
+        return FolderTasks(folder, name)
+    except UsageError:
+        if source := PinchBenchTasks.find(folder, name) or JobBenchTasks.find(folder, name):
+            return source
+        raise
+
+
+def _without_judged(name: str) -> TaskSource:
+    source = open_source(name.removeprefix("automated:"))
+    judged = frozenset(getattr(source, "judged", ()))
+    source.name, source.ids = name, [each for each in source.ids if each not in judged]
+    if not source.ids:
+        raise UsageError(f"{name} holds no tasks, since every one of them needs a judge")
+    return source
 
 
 def _corpus_split(name: str) -> TaskSource:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from harness_gym.envs.clawgym.judging import Rubric
 from harness_gym.envs.sandbox.layout import WORKSPACE
 from harness_gym.envs.sandbox.placing import TaskFile
 
@@ -25,17 +26,25 @@ class BrokenTask(RuntimeError):
 
 @dataclass(frozen=True)
 class Task:
-    """`inputs` are relative to the workspace and `reward` to its folder; `pages` go by URL."""
+    """`inputs` are relative to the workspace and `reward` to its folder; `pages` go by URL.
+
+    A task with a `rubric` needs a judge, and may then have no `reward` at all.
+    """
 
     prompt: str
     inputs: Sequence[TaskFile]
     reward: Sequence[TaskFile]
     metadata: dict[str, Any] = field(default_factory=dict)
     pages: dict[str, str] = field(default_factory=dict)
+    rubric: Rubric | None = None
 
 
 class TaskSource(Protocol):
-    """`private` lists the paths that hold its checkers, which no sandbox may read."""
+    """`private` lists the paths that hold its checkers, which no sandbox may read.
+
+    Two attributes are optional: `judged`, the ids of the tasks that need a judge, and `modules`,
+    what grading imports beyond the base install.
+    """
 
     name: str
     ids: Sequence[str]

@@ -1,5 +1,7 @@
 """The five canonical tools. Their descriptions name no tool and no argument."""
 
+from dataclasses import replace
+
 from harness_space import ToolSpec
 
 
@@ -61,3 +63,12 @@ FETCH = ToolSpec(
 )
 
 TOOLS = (BASH, EDITOR, PYTHON, SEARCH, FETCH)
+
+LIVE_SEARCH = replace(
+    SEARCH, description="Look up some words on the live web, and list the pages that match."
+)
+LIVE_FETCH = replace(
+    FETCH,
+    description="Show a live web page from one of the permitted hosts, a page that was saved with "
+    "this task, or a workspace file given as file://.",
+)

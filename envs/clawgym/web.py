@@ -7,6 +7,7 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from harness_gym.envs.clawgym.editor import MAX_FILE_BYTES
+from harness_gym.envs.clawgym.live_web import LiveWeb
 from harness_gym.envs.sandbox.files import Files
 from harness_space import ToolResult
 from harness_space.text import clip
@@ -32,7 +33,9 @@ def search(files: Files, pages: Mapping[str, str], query: str) -> ToolResult:
     return ToolResult("\n\n".join([scope, *(blocks or ["Nothing matches."])]))
 
 
-def fetch(files: Files, pages: Mapping[str, str], url: str) -> ToolResult:
+def fetch(
+    files: Files, pages: Mapping[str, str], url: str, live: LiveWeb | None = None
+) -> ToolResult:
     url = url.strip()
     for address, text in pages.items():
         if _page_key(address) == _page_key(url):
@@ -43,6 +46,8 @@ def fetch(files: Files, pages: Mapping[str, str], url: str) -> ToolResult:
         except OSError as error:
             if url.startswith("file://"):
                 return ToolResult(f"Error: {clip(url, 300)}: {error.strerror}.", 1)
+    if live is not None:
+        return live.fetch(url if "://" in url else f"https://{url}")
     saved = "that page was not saved with this task" if pages else "this task has no saved pages"
     return ToolResult(
         f"Error: {clip(url, 300)} cannot be fetched. {_NO_NETWORK[:-1]}, and {saved}.", 1

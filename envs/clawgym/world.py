@@ -2,6 +2,8 @@
 
 from harness_gym.envs.clawgym import editor, tools, web
 from harness_gym.envs.clawgym.grading import grade
+from harness_gym.envs.clawgym.judging import Judge
+from harness_gym.envs.clawgym.live_web import LiveWeb
 from harness_gym.envs.clawgym.task import Task
 from harness_gym.envs.family import Ending, Score
 from harness_gym.envs.sandbox import WORKSPACE, Sandbox
@@ -15,8 +17,11 @@ _RULES = (
 
 
 class ClawGymWorld:
-    def __init__(self, task: Task, sandbox: Sandbox) -> None:
-        self.briefing = Briefing(task.prompt, tools.TOOLS, _RULES)
+    def __init__(
+        self, task: Task, sandbox: Sandbox, judge: Judge | None = None, live: LiveWeb | None = None
+    ) -> None:
+        self.briefing = _briefing(task, live)
+        self._judge, self._live = judge, live
         self.task = task
         self.sandbox = sandbox
         try:
@@ -34,17 +39,31 @@ class ClawGymWorld:
                 return self.sandbox.shell.run_python(arguments["code"])
             case tools.EDITOR.name:
                 return editor.edit(files, arguments)
+            case tools.SEARCH.name if self._live and self._live.search_url:
+                return self._live.search(arguments["query"])
             case tools.SEARCH.name:
                 return web.search(files, self.task.pages, arguments["query"])
             case tools.FETCH.name:
-                return web.fetch(files, self.task.pages, arguments["url"])
+                return web.fetch(files, self.task.pages, arguments["url"], self._live)
         raise ValueError(f"ClawGym has no tool {call.tool!r}")
 
     def save_note(self, name: str, text: str) -> str:
         return self.sandbox.save_note(name, text)
 
     def score(self, ending: Ending) -> Score:
-        return grade(self.sandbox, self.task, ending)
+        return grade(self.sandbox, self.task, ending, self._judge)
 
     def close(self) -> None:
         self.sandbox.close()
+
+
+def _briefing(task: Task, live: LiveWeb | None) -> Briefing:
+    if live is None:
+        return Briefing(task.prompt, tools.TOOLS, _RULES)
+    search = tools.LIVE_SEARCH if live.search_url else tools.SEARCH
+    network = (
+        "Programs have no network, so use what is already installed and put scratch files in "
+        f"$TMPDIR. The tool that shows web pages reaches these hosts: {', '.join(live.hosts)}."
+    )
+    offered = (tools.BASH, tools.EDITOR, tools.PYTHON, search, tools.LIVE_FETCH)
+    return Briefing(task.prompt, offered, (_RULES[0], network))

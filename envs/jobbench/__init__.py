@@ -1,0 +1,1 @@
+"""JobBench (Job-Bench/job-bench-eval) as a source of workspace tasks."""

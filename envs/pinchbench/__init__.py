@@ -1,0 +1,1 @@
+"""PinchBench (pinchbench/skill, MIT) as a source of workspace tasks."""
