@@ -1,0 +1,69 @@
+"""What an audit looks for, and what it found."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from harness_space.text import clip
+
+FORMAT = "harness-gym/audit"
+VERSION = 1
+
+CHECKS = {
+    "broken": "cannot be loaded",
+    "nothing": "pay for doing nothing",
+    "empty": "pay more for empty files than for nothing",
+    "crash": "have a checker that fails",
+    "varies": "score the same workspace differently",
+    "imports": "have a checker that imports a missing module",
+    "inputs": "seem to name an input that is missing",
+    "clock": "have a checker that reads the date or time",
+    "runs-work": "have a checker that can load the policy's code",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`score` is the reward in question, for the checks that have one."""
+
+    task: str
+    check: str
+    detail: str
+    score: float | None = None
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`judged` counts the tasks whose rubric was left out, since an audit calls no model."""
+
+    source: str
+    tasks: int
+    judged: int
+    checks: Sequence[str]
+    findings: Sequence[Finding]
+
+    def failing(self, check: str) -> list[str]:
+        """The ids of the tasks with a finding of this check."""
+        return list(dict.fromkeys(each.task for each in self.findings if each.check == check))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT, "version": VERSION, **asdict(self)}
+
+    def text(self, shown: int = 5) -> str:
+        """A line for each check, and under it the worst `shown` findings."""
+        lines = [f"{self.source}: {self.tasks} tasks"]
+        for check in self.checks:
+            lines.append(f"{check:>9}  {len(self.failing(check)):>4} {CHECKS[check]}")
+            found = [each for each in self.findings if each.check == check]
+            for each in sorted(found, key=lambda finding: -(finding.score or 0))[:shown]:
+                lines.append(" " * 18 + _one_line(f"{each.task}: {each.detail}"))
+            if len(found) > shown > 0:
+                lines.append(" " * 18 + f"and {len(found) - shown} more")
+        if self.judged:
+            lines.append(f"{self.judged} tasks also need a judge, whose part was not audited.")
+        return "\n".join(lines)
+
+
+def _one_line(text: str) -> str:
+    """A task's text must not reach the terminal as control codes."""
+    return " ".join("".join(c if c.isprintable() else " " for c in clip(text, 300)).split())
