@@ -1,0 +1,7 @@
+"""ALFWorld: household tasks in text (Shridhar et al., 2021), on an engine of our own."""
+
+from harness_gym.envs.alfworld.expert import Expert, expert_plan
+from harness_gym.envs.alfworld.family import ALFWorld
+from harness_gym.envs.alfworld.goals import TASK_TYPES
+
+__all__ = ["TASK_TYPES", "ALFWorld", "Expert", "expert_plan"]

@@ -1,0 +1,46 @@
+"""Where ALFWorld's official games come from, and where they are on this machine."""
+
+import os
+import re
+import shutil
+import zipfile
+from pathlib import Path
+
+from harness_gym.envs.alfworld.files import GAME_FILE
+from harness_gym.envs.downloads import Dataset
+
+SPLITS = {"train": 3553, "valid_seen": 140, "valid_unseen": 134}
+"""How many games each split has."""
+
+_TOP = "json_2.1.1"
+_FOLDER = r"[^/.][^/]*"
+_MEMBER = re.compile(
+    rf"(?:.*/)?((?:{'|'.join(SPLITS)})/{_FOLDER}/{_FOLDER}/{re.escape(GAME_FILE)})"
+)
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    with zipfile.ZipFile(archive) as games:
+        for member in games.infolist():
+            if match := _MEMBER.fullmatch(member.filename):
+                path = folder / _TOP / match[1]
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with games.open(member) as source, path.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+
+
+DATASET = Dataset(
+    name="alfworld",
+    credit="3,827 games from alfworld/alfworld (MIT)",
+    urls=["https://github.com/alfworld/alfworld/releases/download/0.4.0/json_2.1.2_tw-pddl.zip"],
+    unpack=_unpack,
+    digest="",
+)
+
+
+def split_folder(split: str) -> Path:
+    """Under ALFWORLD_DATA if that is set, or else in our download, or else in upstream's."""
+    if chosen := os.environ.get("ALFWORLD_DATA"):
+        home = Path(chosen).expanduser().absolute()
+        return home / split if (home / split).is_dir() else home / _TOP / split
+    return DATASET.folder.absolute() / _TOP / split
