@@ -1,0 +1,16 @@
+"""Corrects for having asked many questions."""
+
+from collections.abc import Sequence
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted p-values in the order given (Holm, 1979).
+
+    Rejecting those at or below a level keeps the chance of any false rejection within that level,
+    however the tests depend on each other.
+    """
+    adjusted, largest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        largest = max(largest, (len(p_values) - rank) * p_values[index])
+        adjusted[index] = min(1.0, float(largest))
+    return adjusted

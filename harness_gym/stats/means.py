@@ -1,0 +1,68 @@
+"""Means and other statistics over tasks."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from math import sqrt
+from statistics import fmean
+from typing import TypeVar
+
+import numpy as np
+
+from harness_gym.stats.estimate import ALPHA, Estimate, t_estimate
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+def means_by(pairs: Iterable[tuple[Key, float]]) -> dict[Key, float]:
+    """The mean of the values given for each key."""
+    groups = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return {key: fmean(values) for key, values in groups.items()}
+
+
+def clustered_mean(values: Iterable[float], tasks: Iterable[Hashable] | None = None) -> Estimate:
+    """The mean of each task's mean, with a t interval. Without `tasks`, each value is a task."""
+    if tasks is not None:
+        values = means_by(zip(tasks, values, strict=True)).values()
+    means = np.fromiter(values, float)
+    if not len(means) or not np.isfinite(means).all():
+        raise ValueError("a mean needs at least one value, and finite ones; leave out the unscored")
+    error = means.std(ddof=1) / sqrt(len(means)) if len(means) > 1 else 0.0
+    return t_estimate(means.mean(), error, len(means) - 1)
+
+
+def paired_difference(first: Mapping[Key, float], second: Mapping[Key, float]) -> Estimate:
+    """The mean of `second - first`, over the tasks that both have a score for."""
+    differences = [second[task] - first[task] for task in first if task in second]
+    if not differences:
+        raise ValueError("the two sides have no task in common")
+    return clustered_mean(differences)
+
+
+def bootstrap(
+    statistic: Callable[[list[Item]], float],
+    items: Sequence[Item],
+    *,
+    draws: int = 2000,
+    seed: int = 0,
+) -> Estimate:
+    """A percentile interval for a statistic that is no mean, by resampling `items`.
+
+    Give one item for each task, holding all that the statistic needs of it. The interval is too
+    narrow with few tasks, so prefer `clustered_mean` for a mean.
+    """
+    if not len(items):
+        raise ValueError("a bootstrap needs at least one item")
+    value = float(statistic(list(items)))
+    if len(items) < 2:
+        return Estimate(value)
+    generator = np.random.default_rng(seed)
+    picks = (generator.integers(len(items), size=len(items)).tolist() for _ in range(draws))
+    resampled = np.array([statistic([items[index] for index in pick]) for pick in picks])
+    if not np.isfinite(resampled).all():
+        return Estimate(value)
+    low, high = np.quantile(resampled, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+    tail = min(int((resampled <= 0).sum()), int((resampled >= 0).sum()))
+    return Estimate(value, low, high, min(1.0, 2 * (tail + 1) / (draws + 1)))
