@@ -1,0 +1,113 @@
+"""Plays a schedule's rows against a trainer's own sampler, which deals in token ids."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, cast
+
+import gymnasium as gym
+
+from harness_gym.envs import HarnessEnv
+from harness_gym.policies import TokenTrail
+from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Job, Policy, Sampled, run_episode
+from harness_gym.rollouts.player import Player, Recipe, reserve_files
+from harness_gym.schedule.schedule import Row
+from harness_gym.training.hook import EnvSetup
+from harness_space.dialogue import Observation
+
+MakeEnv = Callable[[], gym.Env[Any, Any]]
+
+
+class Request(NamedTuple):
+    prompt_ids: list[int]
+    max_tokens: int
+
+
+class Completion(NamedTuple):
+    ids: Sequence[int]
+    logprobs: Sequence[float | None] | None = None
+
+
+Complete = Callable[[Request], Completion]
+
+
+@dataclass(frozen=True)
+class TokenFormat:
+    """How prompts become tokens. `window` bounds a prompt and its reply, `reply` the reply."""
+
+    tokenizer: Any
+    window: int
+    reply: int
+    template_kwargs: Mapping[str, Any] = field(default_factory=dict)
+    stop_ids: Sequence[int] = ()
+
+    def trail(self) -> TokenTrail:
+        return TokenTrail(
+            self.tokenizer, template_kwargs=self.template_kwargs, stop_ids=self.stop_ids
+        )
+
+    def policy(self, complete: Complete) -> Policy:
+        """A policy for one episode. A prompt is never cut: one that is too long ends the episode."""
+        trail = self.trail()
+
+        def act(observation: Observation) -> Sampled:
+            prompt_ids = trail.prompt_ids(observation)
+            most = min(self.reply, self.window - len(prompt_ids))
+            if most < 1:
+                raise ContextOverflow(f"{len(prompt_ids)} tokens fill {self.window}")
+            completion = complete(Request(prompt_ids, most))
+            ids = list(completion.ids[:most])
+            if not ids:
+                raise RuntimeError("the sampler gave no tokens")
+            sampling: dict[str, Any] = {"prompt_ids": prompt_ids, "completion_ids": ids}
+            if completion.logprobs is not None:
+                given = completion.logprobs[:most]
+                sampling["logprobs"] = [math.nan if value is None else value for value in given]
+            return Sampled(trail.add_reply(ids), sampling)
+
+        return act
+
+
+class EnvPool:
+    """Any number of threads may play at once. Each env is kept for a later episode."""
+
+    def __init__(self, make_env: MakeEnv) -> None:
+        self._make_env = make_env
+        self._seats: list[_Seat] = []
+        self._free: deque[_Seat] = deque()
+
+    def play(
+        self, row: Row, setup: EnvSetup | None, tokens: TokenFormat, complete: Complete
+    ) -> EpisodeRecord:
+        try:
+            seat = self._free.pop()
+        except IndexError:
+            self._seats.append(seat := _Seat(self._make_env))
+            reserve_files(len(self._seats))
+        try:
+            return seat.play(row, setup, tokens.policy(complete))
+        finally:
+            self._free.append(seat)
+
+    def close(self) -> None:
+        for seat in self._seats:
+            seat.player.stop()
+        self._seats, self._free = [], deque()
+
+
+class _Seat:
+    """A player whose policy changes with each episode."""
+
+    def __init__(self, make_env: MakeEnv) -> None:
+        self.player = Player(Recipe(make_env, {}, lambda seen: self._policy(seen), self._run))
+
+    def play(self, row: Row, setup: EnvSetup | None, policy: Policy) -> EpisodeRecord:
+        self._row, self._setup, self._policy = row, setup, policy
+        return self.player.play(Job(row["task"], row["harness"], row["seed"]))
+
+    def _run(self, env: gym.Env[Any, Any], policy: Policy, **pins: Any) -> EpisodeRecord:
+        cast(HarnessEnv, env.unwrapped).check_row(self._row)
+        if self._setup is not None:
+            self._setup(env)
+        return run_episode(env, policy, **pins)

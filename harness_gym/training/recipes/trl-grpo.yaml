@@ -1,0 +1,28 @@
+# GRPO with the settings of Harness Scaling (Bai et al., arXiv 2610.29458), on TRL.
+format: 1
+trainer: trl
+model: Qwen/Qwen3-4B
+out: runs/trl-grpo
+env:
+  id: HarnessScaled-ClawGym-v0
+  arguments: {k: 2}
+steps: 300
+tasks_per_step: 16
+rollouts: 8
+# The paper does not limit one reply; that figure is ours.
+tokens: {prompt: 8192, response: 32768, reply: 8192}
+settings:
+  learning_rate: 1.0e-6
+  epsilon: 0.2
+  epsilon_high: 0.28
+  beta: 0.0
+  loss_type: dapo  # a mean over policy tokens
+  # The rest are not the paper's.
+  lr_scheduler_type: constant
+  temperature: 1.0
+  per_device_train_batch_size: 1
+  gradient_checkpointing: true
+  use_vllm: true
+  vllm_importance_sampling_correction: false
+  logging_steps: 1
+  save_steps: 20

@@ -1,0 +1,29 @@
+# GRPO with the settings of Harness Scaling (Bai et al., arXiv 2610.29458), on verl.
+format: 1
+trainer: verl
+model: Qwen/Qwen3-4B
+out: runs/verl-grpo
+env:
+  id: HarnessScaled-ClawGym-v0
+  arguments: {k: 2}
+steps: 300
+tasks_per_step: 16
+rollouts: 8
+# The paper does not limit one reply; that figure is ours.
+tokens: {prompt: 8192, response: 32768, reply: 8192}
+settings:
+  algorithm:
+    adv_estimator: grpo
+    use_kl_in_reward: false
+  actor_rollout_ref:
+    actor:
+      optim: {lr: 1.0e-6}
+      clip_ratio_low: 0.2
+      clip_ratio_high: 0.28
+      use_kl_loss: false
+      entropy_coeff: 0
+      loss_agg_mode: token-mean
+      # The rest are not the paper's.
+      use_dynamic_bsz: true
+    rollout: {name: vllm, mode: async, tensor_model_parallel_size: 1}
+  trainer: {logger: [console], nnodes: 1, n_gpus_per_node: 8, save_freq: 20}

@@ -1,0 +1,12 @@
+"""TRL's `GRPOTrainer`, playing whole episodes."""
+
+from importlib.util import find_spec
+
+from harness_space import UsageError
+
+if find_spec("trl") is None:
+    raise UsageError('this needs TRL: `pip install ".[trl]"` in a clone')
+
+from harness_gym.training.trl.trainer import HarnessGRPOTrainer
+
+__all__ = ["HarnessGRPOTrainer"]

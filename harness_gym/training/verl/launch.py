@@ -1,0 +1,142 @@
+"""Turns a recipe into verl's configuration and data, and starts verl."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import ray
+from hydra import compose, initialize_config_module
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from verl.trainer.main_ppo import TaskRunnerV1, run_ppo
+from verl.trainer.ppo.utils import need_critic, need_reference_policy
+from verl.trainer.ppo.v1.trainer_base import TRAINER_REGISTRY
+from verl.utils.config import validate_config
+from verl.utils.device import auto_set_device
+
+from harness_gym.schedule.files import save_rows
+from harness_gym.schedule.schedule import Row
+from harness_gym.training.plan import Plan
+from harness_gym.training.recipe import EnvChoice, Recipe
+from harness_gym.training.verl.trainer import HarnessTrainer
+from harness_space import UsageError
+
+
+def configure(recipe: Recipe) -> Any:
+    """verl's defaults, under the recipe's. As in Hydra, `+` before a key adds one that verl lacks."""
+    settings, fixed = dict(_flat(recipe.settings)), _fixed(recipe)
+    if clash := sorted(fixed.keys() & settings.keys()):
+        raise UsageError(f"settings.{clash[0]} follows from the rest of the recipe; set it there")
+    try:
+        with initialize_config_module("verl.trainer.config", version_base=None):
+            config = compose("ppo_trainer", [f"model_engine={settings.pop('model_engine', 'dp')}"])
+        for key, value in (_defaults(recipe) | settings | fixed).items():
+            OmegaConf.update(config, key.replace("+", ""), value, force_add="+" in key)
+        _check(config)
+        validate_config(config, need_reference_policy(config), need_critic(config))
+    except (OmegaConfBaseException, HydraException, AssertionError, ValueError) as error:
+        raise UsageError(f"the recipe's settings do not suit verl: {error}") from error
+    return config
+
+
+def train(plan: Plan, config: Any) -> None:
+    write_data(plan, config)
+    auto_set_device(config)
+    run_ppo(config, ray.remote(_TaskRunner))
+
+
+def write_data(plan: Plan, config: Any) -> None:
+    recipe = plan.recipe
+    if recipe.chat_template:
+        config.actor_rollout_ref.model.custom_chat_template = plan.tokenizer.chat_template
+    save_rows(_data(plan.rows, recipe.env), Path(config.data.train_files))
+    # verl wants a validation file even if it never validates.
+    env = recipe.validation.env if recipe.validation else recipe.env
+    save_rows(_data(plan.validation_rows or plan.rows[:1], env), Path(config.data.val_files))
+
+
+class _TaskRunner:
+    def run(self, config: Any) -> None:
+        # verl tests for this very name in several places, so ours cannot take another.
+        TRAINER_REGISTRY["sync"] = HarnessTrainer
+        TaskRunnerV1.__ray_actor_class__().run(config)
+
+
+def _data(rows: list[Row], env: EnvChoice) -> Iterator[dict[str, Any]]:
+    for index, row in enumerate(rows):
+        yield {
+            # Only for verl's logs: the env writes the real prompt.
+            "prompt": [{"role": "user", "content": f"{row['task']} under {row['harness']}"}],
+            "data_source": env.id,
+            "extra_info": {"index": index},
+            "env": env.model_dump_json(),
+            "row": json.dumps(row),
+        }
+
+
+def _fixed(recipe: Recipe) -> dict[str, Any]:
+    out, rollout = Path(recipe.out).absolute(), "actor_rollout_ref.rollout"
+    return {
+        "+harness_gym": recipe.model_dump(exclude={"settings"}),
+        "actor_rollout_ref.model.path": recipe.model,
+        f"{rollout}.n": recipe.rollouts,
+        f"{rollout}.max_model_len": recipe.tokens.window,
+        f"{rollout}.agent.default_agent_loop": "harness_gym",
+        f"{rollout}.agent.agent_loop_config_path": str(Path(__file__).with_name("agent_loop.yaml")),
+        "data.train_files": str(out / "train.jsonl"),
+        "data.val_files": str(out / "validation.jsonl"),
+        "data.train_batch_size": recipe.tasks_per_step,
+        "data.max_prompt_length": recipe.tokens.prompt,
+        "data.max_response_length": recipe.tokens.response,
+        "data.shuffle": False,
+        "trainer.total_epochs": 1,
+        "trainer.total_training_steps": recipe.steps,
+        "trainer.default_local_dir": str(out),
+        "trainer.test_freq": recipe.validation.every if recipe.validation else -1,
+        "trainer.use_v1": True,
+        "trainer.v1.trainer_mode": "sync",
+    }
+
+
+def _defaults(recipe: Recipe) -> dict[str, Any]:
+    return {
+        "actor_rollout_ref.actor.ppo_mini_batch_size": recipe.tasks_per_step,
+        "actor_rollout_ref.actor.ppo_max_token_len_per_gpu": recipe.tokens.window,
+        "actor_rollout_ref.rollout.seed": recipe.seed,
+        "critic.model.path": recipe.model,
+        "critic.ppo_max_token_len_per_gpu": recipe.tokens.window,
+        "data.dataloader_num_workers": 0,
+        "trainer.project_name": "harness-gym",
+        "trainer.experiment_name": Path(recipe.out).name,
+        "trainer.val_before_train": recipe.validation is not None,
+    }
+
+
+def _check(config: Any) -> None:
+    """Refuses the settings under which verl would treat a segment as an episode."""
+    algorithm, actor = config.algorithm, config.actor_rollout_ref.actor
+    if algorithm.adv_estimator not in ("grpo", "gae"):
+        raise ValueError(
+            "adv_estimator must be grpo or gae; others count an episode once a segment"
+        )
+    if algorithm.adv_estimator == "grpo" and config.actor_rollout_ref.rollout.n < 2:
+        raise ValueError("grpo needs at least 2 rollouts")
+    if algorithm.use_kl_in_reward:
+        raise ValueError("use_kl_in_reward does not cross segments; use actor.use_kl_loss")
+    if {actor.loss_agg_mode, config.critic.loss_agg_mode} != {"token-mean"}:
+        raise ValueError(
+            "loss_agg_mode must be token-mean; others weigh an episode by its segments"
+        )
+    for role in (actor, config.critic):
+        if config.data.train_batch_size % role.ppo_mini_batch_size:
+            raise ValueError("ppo_mini_batch_size must divide tasks_per_step")
+
+
+def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping) and value:
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

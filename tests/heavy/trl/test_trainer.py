@@ -1,0 +1,183 @@
+"""The TRL adapter on a tiny model, where every gradient can be checked."""
+
+import os
+import runpy
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from harness_gym.cli.app import app
+from harness_gym.training.recipe import load_recipe
+from harness_gym.training.reporting import NothingToLearn
+from harness_space import UsageError
+from support.ladder import ENV_ID, BonusHook, forget_openings
+from support.tiny_model import save_tiny_model
+
+pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore:.*unscored and left out")]
+pytest.importorskip("trl")
+torch = pytest.importorskip("torch")
+
+SCRIPT = Path(__file__).with_name("scripted_trainer.py")
+scripted_trainer = runpy.run_path(str(SCRIPT))["scripted_trainer"]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("model"))
+
+
+def load(folder):
+    from transformers import AutoModelForCausalLM
+
+    return AutoModelForCausalLM.from_pretrained(folder)
+
+
+def flat(network):
+    return torch.cat([weights.detach().flatten() for weights in network.parameters()])
+
+
+@pytest.fixture(scope="module")
+def one_step(model, tmp_path_factory):
+    """A step's trainer, and the weights that it should give, from a plain pass over each turn."""
+    forget_openings()
+    trainer = scripted_trainer(model, tmp_path_factory.mktemp("out"))
+    trainer.train()
+    advantages = {0: 1 / 1.0001, 1: -1 / 1.0001, 2: 0.0}
+    turns = [turn for turn in trainer.turns if turn[0] in advantages]
+    assert len(turns) == 2 + (7 + 1) + (10 + 2)
+    network, tokens = load(model), sum(len(reply) for _, _, reply in turns)
+    for number, prompt, reply in turns:
+        logits = network(torch.tensor([prompt + reply])).logits[0, len(prompt) - 1 : -1]
+        logprob = logits.log_softmax(-1)[range(len(reply)), reply].sum()
+        (advantages[number] * logprob / tokens).backward()
+    step = torch.cat([weights.grad.flatten() for weights in network.parameters()])
+    assert step.abs().max() > 0.01
+    return trainer, flat(network) + step
+
+
+def test_a_step_is_the_mean_gradient_over_sampled_tokens(one_step):
+    trainer, expected = one_step
+    assert torch.allclose(flat(trainer.model), expected, atol=1e-4)
+
+
+def test_the_log_counts_each_episode_once(one_step):
+    log = one_step[0].state.log_history[0]
+    assert log["reward"] == log["harness/reward"] == log["harness/reward/C2"] == 2.0
+    assert (log["harness/score"], log["harness/unscored"]) == (0.5, 0.25)
+    assert (log["harness/format_errors/T0"], log["harness/terms/left"]) == (0, 0)
+    assert log["harness/compactions"] == 1
+
+
+def test_two_processes_with_unequal_segments_take_the_same_step(one_step, model, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    shared = {
+        **os.environ,
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": port,
+        "GLOO_SOCKET_IFNAME": "lo",
+        "WORLD_SIZE": "2",
+        "OMP_NUM_THREADS": "1",
+        "PYTHONPATH": str(Path(__file__).parents[2]),
+    }
+    command = [sys.executable, str(SCRIPT), model, str(tmp_path)]
+    ranks = [subprocess.Popen(command, env={**shared, "RANK": n, "LOCAL_RANK": n}) for n in "01"]
+    try:
+        assert [rank.wait(600) for rank in ranks] == [0, 0]
+    finally:
+        for rank in ranks:
+            rank.kill()
+    assert torch.allclose(flat(load(tmp_path)), one_step[1], atol=1e-4)
+
+
+def test_the_hook_follows_updates_through_validation_and_a_resume(model, tmp_path):
+    def run(max_steps, resume):
+        forget_openings()
+        trainer = scripted_trainer(
+            model,
+            tmp_path,
+            steps=2,
+            env={"heights": (1, 2, 1, 1)},
+            options={"hook": BonusHook()},
+            max_steps=max_steps,
+            save_strategy="steps",
+            save_steps=1,
+            per_device_eval_batch_size=1,
+            num_generations_eval=1,
+        )
+        trainer.train(resume_from_checkpoint=resume)
+        return trainer
+
+    first = run(1, None)
+    validation = first.evaluate(first.train_dataset.select([1]))
+    assert first.hook.calls == [("play", 0), ("learnt", 1), ("validate", 1)]
+    assert validation["eval_harness/reward"] == 13
+    resumed = run(2, True)
+    assert resumed.hook.calls == [("play", 1), ("learnt", 2)]
+    [records] = resumed.hook.batches
+    assert {record.reward for record in records} == {13, 11, 12, None}
+    assert {record.seed for record in records} == {resumed.train_dataset[1]["seed"]}
+    assert resumed.state.log_history[-2]["hook/episodes"] == 4
+
+
+def test_kl_and_a_second_pass_use_each_segments_own_logprobs(model, tmp_path):
+    trainer = scripted_trainer(
+        model, tmp_path, options={"hook": BonusHook()}, beta=0.1, num_iterations=2, max_steps=2
+    )
+    trainer.train()
+    first, second = trainer.state.log_history[:2]
+    assert first["kl"] == pytest.approx(0, abs=1e-6)
+    assert first["clip_ratio/region_mean"] == 0
+    assert second["kl"] > 1e-4
+    assert trainer.hook.calls == [("play", 0), ("learnt", 2)]
+
+
+def test_a_batch_with_nothing_to_learn_from_stops_the_run(model, tmp_path):
+    trainer = scripted_trainer(model, tmp_path, options={"window": 50})
+    with pytest.raises(NothingToLearn, match="first prompt is over"), pytest.warns(UserWarning):
+        trainer.train()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"loss_type": "grpo"}, "number of segments"),
+        ({"gradient_accumulation_steps": 8}, "has 1 tasks a step, but TRL would take 2"),
+        ({"mask_truncated_completions": True}, "must be off"),
+        ({"options": {"reward_funcs": []}}, "the env gives"),
+    ],
+)
+def test_settings_that_would_skew_training_are_refused(model, tmp_path, settings, message):
+    with pytest.raises(UsageError, match=message):
+        scripted_trainer(model, tmp_path, **settings)
+
+
+ON_CPU = ["settings.use_cpu=true", "settings.bf16=false"]
+
+
+def test_the_recipe_gives_trl_the_papers_settings(tmp_path):
+    from harness_gym.training.trl.launch import configure
+
+    config = configure(load_recipe("trl-grpo", [*ON_CPU, f"out={tmp_path}"]))
+    assert (config.generation_batch_size, config.num_generations, config.max_steps) == (128, 8, 300)
+    assert (config.learning_rate, config.epsilon, config.epsilon_high) == (1e-6, 0.2, 0.28)
+    assert (config.beta, config.entropy_coef, config.loss_type) == (0, 0, "dapo")
+
+
+def test_the_command_checks_a_recipe_and_trains_on_it(model, tmp_path):
+    small = [
+        *("train", "trl-grpo", "--model", model, "--out", str(tmp_path), *ON_CPU),
+        *(f"env.id={ENV_ID}", "steps=2", "tasks_per_step=2", "rollouts=2", "tokens.reply=3"),
+        *("settings.use_vllm=false", f"validation={{env: {{id: '{ENV_ID}'}}, every: 2}}"),
+    ]
+    run = CliRunner().invoke
+    assert "The longest first prompt has" in run(app, [*small, "--check"]).output
+    assert "over tokens.prompt=9" in str(run(app, [*small, "tokens.prompt=9", "--check"]).exception)
+    forget_openings()
+    trained = run(app, small, catch_exceptions=False)
+    assert "eval_harness/score" in trained.output
+    assert not torch.equal(flat(load(tmp_path)), flat(load(model)))
