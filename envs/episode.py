@@ -25,16 +25,14 @@ class LiveEpisode:
         self._is_open = True
         try:
             self.world = with_notes(family.open(task, seed))
-        except UsageError:
-            raise
-        except Exception as error:
-            # `reset` cannot truncate, so the first step does.
-            self.error = _describe(error)
-        try:
             self.dialogue = Dialogue(harness, self.world.briefing, self.world, seed, options)
-        except BaseException:
-            self.close()
-            raise
+        except BaseException as error:
+            self.world.close()
+            if isinstance(error, UsageError) or not isinstance(error, Exception):
+                raise
+            # `reset` cannot truncate, so the first step does.
+            self.error, self.world = _describe(error), _Unopened()
+            self.dialogue = Dialogue(harness, self.world.briefing, self.world, seed, options)
 
     @property
     def reward(self) -> float:
@@ -54,7 +52,8 @@ class LiveEpisode:
     def finish(self, reason: str) -> None:
         if not self.error:
             try:
-                ending = Ending(reason, self.dialogue.final_message, self.dialogue.steps)
+                steps = self.dialogue.steps_for_world()
+                ending = Ending(reason, self.dialogue.final_message, steps)
                 self.score = self.world.score(ending)
                 if not math.isfinite(self.score.value + self.reward):
                     raise ValueError(f"the world gave {self.score}, which is not a finite number")

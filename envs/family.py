@@ -47,9 +47,15 @@ class World(Protocol):
     Whatever the policy does must come back as a `ToolResult` or a `Score`. An exception means that
     our side failed, and leaves the episode unscored.
 
-    Two methods are optional. `save_note(name, text) -> str` stores a harness's side file outside
-    what is graded, and says in a phrase where the policy finds it; a world without it is given a
-    tool that reads notes. `info() -> dict` gives the values for its family's `info_defaults`.
+    These methods are optional:
+
+    - `save_note(name, text) -> str` stores a harness's side file outside what is graded, and says
+      in a phrase where the policy finds it. A world without it is given a tool that reads notes.
+    - `info() -> dict` gives the values for its family's `info_defaults`.
+    - `views() -> dict` gives named values for a prompt that is rebuilt every turn.
+    - `malformed(log: CallLog) -> ToolResult | None` hears of each call that the harness refused.
+      Of its result, only `done` and `free` are used.
+    - `evidence() -> dict` gives JSON data for the episode's record, after the world is closed.
     """
 
     @property
@@ -65,7 +71,8 @@ class World(Protocol):
 class Family(Protocol):
     """Lists tasks and opens worlds. The env builds it as `Family(tasks, runtime, **options)`.
 
-    An optional `info_defaults` dict adds keys to every `info`.
+    An optional `info_defaults` dict adds keys to every `info`. An optional
+    `task_content(task_id) -> bytes` lets a schedule's hash tell apart sets with the same ids.
     """
 
     @property

@@ -43,3 +43,17 @@ def checked(value: Any, schema: Mapping[str, Any], depth: int = _MAX_DEPTH) -> A
     if isinstance(value, int | float) and not abs(value) < 1e300:
         raise BadArgument("must be a finite number")
     return value
+
+
+def check_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """Raises `ValueError` if the parts of `schema` that we read are malformed."""
+    kind = schema.get("type", "string")
+    if not isinstance(kind, str) or kind not in _TYPES:
+        raise ValueError(f"type must be one of {', '.join(_TYPES)}, not {kind!r}")
+    if not isinstance(schema.get("enum", []), list):
+        raise ValueError("enum must be a list")
+    if "items" in schema:
+        if not isinstance(schema["items"], dict):
+            raise ValueError("items must be a schema, such as {type: string}")
+        check_schema(schema["items"])
+    return schema

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,17 +11,23 @@ MAX_CALLS = 128
 _TAG = re.compile(r"</?(?:think|tool_call)>")
 _SPACE = re.compile(r"\s*")
 # Models often put real line breaks inside JSON strings, and what they mean is plain.
-_DECODER = json.JSONDecoder(strict=False)
+DECODER = json.JSONDecoder(strict=False)
 
 
 @dataclass(slots=True)
 class Request:
-    """A call as the policy wrote it. Only native calls have an id; only bad ones a problem."""
+    """A call as the policy wrote it. Only native calls have an id; only bad ones a problem.
+
+    An action has its `written` text, and may be an `answer` or go to the default tool.
+    """
 
     name: str = ""
     arguments: dict[str, Any] = field(default_factory=dict)
     call_id: str = ""
     problem: str = ""
+    written: str = ""
+    answer: str | None = None
+    is_default: bool = False
 
 
 def read_request(name: object, arguments: object) -> Request:
@@ -28,7 +35,7 @@ def read_request(name: object, arguments: object) -> Request:
         return Request(problem="the call names no tool")
     if isinstance(arguments, str):
         try:
-            arguments = _DECODER.decode(arguments) if arguments.strip() else {}
+            arguments = DECODER.decode(arguments) if arguments.strip() else {}
         except (ValueError, RecursionError) as error:
             return Request(name, problem=f"the arguments are not valid JSON ({_cause(error)})")
     if arguments is not None and not isinstance(arguments, dict):
@@ -38,10 +45,19 @@ def read_request(name: object, arguments: object) -> Request:
 
 def read_blocks(content: str) -> tuple[str, list[Request]]:
     """The text outside all blocks, and the calls in order."""
+    if "<" not in content:
+        return content.strip(), []
+    return scan_blocks(content, _TAG, _read_block)
+
+
+def scan_blocks(
+    content: str, tags: re.Pattern[str], read_block: Callable[[re.Match[str]], tuple[Request, int]]
+) -> tuple[str, list[Request]]:
+    """Skips reasoning, and hands every other tag to `read_block`, which says where it ends."""
     prose: list[str] = []
     requests: list[Request] = []
     position = blocks = 0
-    while tag := _TAG.search(content, position):
+    while tag := tags.search(content, position):
         prose.append(content[position : tag.start()])
         position = tag.end()
         if tag[0] == "<think>":
@@ -53,22 +69,23 @@ def read_blocks(content: str) -> tuple[str, list[Request]]:
         elif tag[0] == "</think>":
             # Some chat templates open the block themselves, so all that came before was reasoning.
             prose, requests = [], []
-        elif tag[0] == "</tool_call>":
-            requests.append(Request(problem="a </tool_call> has no opening tag"))
         else:
-            request, position = _read_block(content, position)
+            request, position = read_block(tag)
             requests.append(request)
-        blocks += tag[0].endswith("tool_call>")
+            blocks += 1
         if blocks > MAX_CALLS:
             return "", [Request(problem=f"a message may hold at most {MAX_CALLS} calls")]
     prose.append(content[position:])
     return "".join(prose).strip(), requests
 
 
-def _read_block(content: str, start: int) -> tuple[Request, int]:
+def _read_block(tag: re.Match[str]) -> tuple[Request, int]:
     """Decoding the JSON first lets its strings contain any of the tags."""
+    content, start = tag.string, tag.end()
+    if tag[0] == "</tool_call>":
+        return Request(problem="a </tool_call> has no opening tag"), start
     try:
-        body, end = _DECODER.raw_decode(content, _after_space(content, start))
+        body, end = DECODER.raw_decode(content, _after_space(content, start))
     except (ValueError, RecursionError) as error:
         problem = f"the <tool_call> block is not valid JSON ({_cause(error)})"
         return Request(problem=problem), _block_end(content, start)

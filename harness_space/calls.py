@@ -35,13 +35,15 @@ class ToolResult:
     """What a call gave. `done` ends the episode.
 
     A world that needs an optional argument lists it in `missing`, and the harness reports it under
-    the name that the policy knows.
+    the name that the policy knows. A turn whose calls are all `free` is not held against the
+    turn limit.
     """
 
     output: str = ""
     exit_code: int = 0
     done: bool = False
     missing: tuple[str, ...] = ()
+    free: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,3 +53,10 @@ class Briefing:
     task: str
     tools: tuple[ToolSpec, ...]
     rules: tuple[str, ...] = ()
+
+
+def sole_text_argument(spec: ToolSpec) -> str:
+    """The name of the one string that is enough to call a tool; empty if there is none."""
+    names = [name for name in spec.arguments if name not in spec.optional] or list(spec.arguments)
+    is_text = len(names) == 1 and spec.arguments[names[0]].get("type") == "string"
+    return names[0] if is_text else ""

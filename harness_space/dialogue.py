@@ -6,27 +6,31 @@ A turn goes down and comes back once:
     next prompt <- context policy <- workflow cue <- observation wrapper
 """
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
+from harness_space.answer_gate import AnswerGate
+from harness_space.call_blocks import Request
 from harness_space.calls import Briefing, Message
 from harness_space.dispatch import Backend, Dispatcher
 from harness_space.history import History
+from harness_space.rebuilding import Rebuilder
 from harness_space.reply import Reply, read_reply
 from harness_space.space import Harness
 from harness_space.steps import Phase, Step
 from harness_space.summary import mechanical_summary
 from harness_space.templates import render
 from harness_space.text import clip, encodable
-from harness_space.tools import tool_interface
+from harness_space.tools import ToolInterface, tool_interface
 
 Observation = dict[str, Any]
 Summarizer = Callable[[Observation], object]
 
 SUMMARY_NOTE = "summary.md"
+FREE_TURNS_PER_TURN = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +46,7 @@ class Dialogue:
     """`end_reason` is empty until the policy answers, the world is done or the turns run out.
 
     Only acting turns count. Between two of them come at most a summary, a cue and one reminder,
-    so every dialogue ends.
+    and free turns and answers sent back have bounds of their own, so every dialogue ends.
     """
 
     def __init__(
@@ -55,6 +59,7 @@ class Dialogue:
     ) -> None:
         self.phase: Phase = "act"
         self.turn = 0
+        self.free_turns = 0
         self.end_reason = ""
         self.final_message = ""
         self.steps: list[Step] = []
@@ -68,12 +73,23 @@ class Dialogue:
         self._dispatcher = Dispatcher(harness, self.tools, world, seed, options.output_chars)
         self._reminded = False
         self._summary_request_at = 0
-        task = render(settings.prompt.task, task=encodable(briefing.task))
+        self._result_template = settings.protocol.result
+        self._kept = self._context.keep
+        self._gate = self._rebuilder = None
+        if self._workflow.unsubmitted or self._workflow.check:
+            self._gate = AnswerGate(self._workflow, self.tools, world)
+        task = render(
+            settings.prompt.task,
+            task=encodable(briefing.task),
+            rules=[*briefing.rules, *settings.prompt.rules],
+            max_turns=options.max_turns,
+        )
+        if self._context.rebuild:
+            self._rebuilder = Rebuilder(self._context, world, task, options.max_turns)
+            task = self._rebuilder.prompt(0)
+        system = _system_prompt(harness, self.tools, briefing.rules, options.max_turns)
         self.history = History(
-            [
-                {"role": "system", "content": _system_prompt(harness, briefing.rules)},
-                {"role": "user", "content": task},
-            ]
+            [{"role": "system", "content": system}, {"role": "user", "content": task}]
         )
         if self._workflow.plan:
             self._cue("plan", self._workflow.plan)
@@ -81,16 +97,17 @@ class Dialogue:
     def observation(self) -> Observation:
         return {"messages": self.history.messages(), "tools": self.tools.schemas()}
 
+    def steps_for_world(self) -> list[Step]:
+        return self._dispatcher.for_world(self.steps)
+
     def action_for(self, tool: str, arguments: Mapping[str, Any]) -> Message:
         """The message that makes a canonical call. It has text whenever the workflow wants some."""
         name, shown = self.tools.encode(tool, arguments)
-        function = {"name": name, "arguments": json.dumps(shown, ensure_ascii=False)}
-        call = {"id": f"call_{len(self.steps)}", "type": "function", "function": function}
         text = f"Next I will call {name}." if self.phase in ("plan", "verify") else ""
-        return {"role": "assistant", "content": text, "tool_calls": [call]}
+        return self.tools.protocol.write(name, shown, text, len(self.steps))
 
     def step(self, action: object) -> None:
-        reply = read_reply(action, self._options.action_bytes)
+        reply = read_reply(action, self._options.action_bytes, self.tools.protocol)
         step = Step(self.phase, self.history.segment, reply.message)
         self.steps.append(step)
         if self.phase == "summarize":
@@ -100,10 +117,15 @@ class Dialogue:
             self._remind(reply, step)
         else:
             step.violation = self.phase != "act" and not reply.text
-            if reply.requests:
-                self._act(reply, step)
-            else:
+            if not reply.requests and self.phase == "act" and self.tools.protocol.needs_a_call:
+                reply.requests.append(Request(problem="the reply has no <action> block"))
+            if not reply.requests:
                 self._take_text(reply)
+            elif reply.requests[0].answer is not None:
+                self.history.add(reply.message)
+                self._take_answer(reply.requests[0].answer, submitted=True)
+            else:
+                self._act(reply, step)
 
     def _remind(self, reply: Reply, step: Step) -> None:
         step.reminded = self._reminded = True
@@ -115,44 +137,83 @@ class Dialogue:
     def _take_text(self, reply: Reply) -> None:
         self.history.add(reply.message)
         if self.phase == "act":
-            self.turn += 1
-            self.final_message, self.end_reason = reply.text, "answer"
+            self._take_answer(reply.text, submitted=False)
         else:
             self.history.say(render(self._workflow.proceed, phase=self.phase))
             self.phase = "act"
 
+    def _take_answer(self, answer: str, submitted: bool) -> None:
+        self.phase = "act"
+        # An answer that is sent back still stands, should the episode end before another comes.
+        self.final_message = answer
+        if objection := self._gate and self._gate.objection(submitted):
+            self.history.say(objection)
+        else:
+            self.turn += 1
+            self.end_reason = "answer"
+
     def _act(self, reply: Reply, step: Step) -> None:
         self.phase = "act"
-        step.calls = [self._dispatcher.run(request) for request in reply.requests]
-        self.turn += 1
+        dispatcher = self._dispatcher
+        if self._gate is not None:
+            self._gate.before_acting()
+        charged = dispatcher.charged
+        step.calls = [dispatcher.run(request) for request in reply.requests]
         self.history.add(reply.message, begins_turn=True)
-        self._show_results(reply, step)
-        if self._dispatcher.world_is_done:
+        shown = self._show_results(reply, step)
+        if dispatcher.answer is not None:
+            answer, dispatcher.answer = dispatcher.answer, None
+            self._take_answer(answer, submitted=True)
+            if self.end_reason:
+                return
+        self.turn += 1
+        max_turns = self._options.max_turns
+        if dispatcher.charged == charged and self.free_turns < FREE_TURNS_PER_TURN * max_turns:
+            self.free_turns += 1
+        if self._rebuilder is not None:
+            self._rebuilder.record(reply.requests, step.calls, shown)
+            self.history.restart(self._rebuilder.prompt(self.turn))
+        if dispatcher.world_is_done:
             self.end_reason = "done"
-        elif self.turn >= self._options.max_turns:
+        elif self.turn - self.free_turns >= max_turns:
             self.end_reason = "max_turns"
-        elif self.history.turns_in_view == self._context.compact_at:
+        elif self._context.request and self._is_full():
             self._request_summary()
         else:
             self._verify_if_due()
 
-    def _show_results(self, reply: Reply, step: Step) -> None:
-        in_text = []
+    def _show_results(self, reply: Reply, step: Step) -> list[str]:
+        results, in_text = [], []
         for request, log in zip(reply.requests, step.calls, strict=True):
             shown = self._dispatcher.show(request, log)
+            results.append(shown)
             if request.call_id:
                 self.history.add(
                     {"role": "tool", "tool_call_id": request.call_id, "content": shown}
                 )
             else:
-                in_text.append(f"<tool_response>\n{shown}\n</tool_response>")
+                name = request.name if request.name in self.tools.shown else "unknown"
+                in_text.append(render(self._result_template, output=shown, tool=name))
         if in_text:
             # A tool message must answer a call with an id, and a call written in text has none.
             self.history.say("\n".join(in_text))
+        return results
+
+    def _is_full(self) -> bool:
+        context = self._context
+        if context.compact_at and self.history.turns_in_view >= context.compact_at:
+            return True
+        limit = context.compact_at_chars
+        return limit is not None and sum(self.history.turn_sizes()) >= limit
 
     def _request_summary(self) -> None:
+        self._kept = self._context.keep
+        if room := self._context.keep_chars:
+            tail_sizes = accumulate(reversed(self.history.turn_sizes()))
+            self._kept = max(self._kept, sum(size <= room for size in tail_sizes))
+        self._kept = min(self._kept, self.history.turns_in_view - 1)
         self._summary_request_at = len(self.history)
-        self.history.say(render(self._context.request, keep=self._context.keep))
+        self.history.say(render(self._context.request, keep=self._kept))
         self.phase = "summarize"
         if self._options.summarizer is not None:
             written = self._options.summarizer(self.observation())
@@ -165,10 +226,10 @@ class Dialogue:
             self._context.handover,
             summary=summary,
             location=location,
-            keep=self._context.keep,
+            keep=self._kept,
             calls_dropped=calls_dropped,
         )
-        self.history.compact(handover.rstrip(), self._context.keep, self._summary_request_at)
+        self.history.compact(handover.rstrip(), self._kept, self._summary_request_at)
         self.phase = "act"
         self._verify_if_due()
 
@@ -183,6 +244,15 @@ class Dialogue:
 
 
 @lru_cache(maxsize=1024)
-def _system_prompt(harness: Harness, world_rules: tuple[str, ...]) -> str:
+def _system_prompt(
+    harness: Harness, tools: ToolInterface, world_rules: tuple[str, ...], max_turns: int
+) -> str:
     prompt = harness.settings.prompt
-    return render(prompt.system, rules=[*world_rules, *prompt.rules]).rstrip()
+    values = {
+        "rules": [*world_rules, *prompt.rules],
+        "tools": tools.described(),
+        "names": tools.names,
+        "max_turns": max_turns,
+    }
+    templates = (prompt.system, *prompt.sections.values(), harness.settings.protocol.instructions)
+    return "\n\n".join(filter(None, (render(each, **values).rstrip() for each in templates)))

@@ -1,8 +1,12 @@
 """The messages that the policy sees now, and how they are cut back."""
 
 import marshal
+from itertools import pairwise
 
 from harness_space.calls import Message
+from harness_space.reply import text_of
+
+_ONLY_TEXT = frozenset([str])
 
 
 class History:
@@ -25,7 +29,7 @@ class History:
         if begins_turn:
             self._turn_starts.append(len(self._entries))
         # Every step copies the whole history, and marshal is the quickest deep copy.
-        is_flat = all(type(value) is str for value in message.values())
+        is_flat = _ONLY_TEXT.issuperset(map(type, message.values()))
         self._entries.append(message if is_flat else marshal.dumps(message))
 
     def say(self, text: str) -> None:
@@ -42,9 +46,27 @@ class History:
         self._entries += kept
         self.segment += 1
 
+    def restart(self, text: str) -> None:
+        """Leaves the system prompt and one new message from the user."""
+        del self._entries[1:]
+        self._turn_starts.clear()
+        self.say(text)
+        self.segment += 1
+
+    def turn_sizes(self) -> list[int]:
+        """The characters of text and arguments in each acting turn in view, with its results."""
+        sizes = [_size(message) for message in self.messages()]
+        bounds = [*self._turn_starts, len(sizes)]
+        return [sum(sizes[start:end]) for start, end in pairwise(bounds)]
+
     def messages(self, start: int = 0) -> list[Message]:
         """A copy that shares nothing mutable with the history."""
         return [
             entry.copy() if isinstance(entry, dict) else marshal.loads(entry)
             for entry in self._entries[start:]
         ]
+
+
+def _size(message: Message) -> int:
+    calls = message.get("tool_calls") or ()
+    return len(text_of(message)) + sum(len(call["function"]["arguments"]) for call in calls)

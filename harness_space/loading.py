@@ -1,35 +1,83 @@
-"""Reads a space from YAML."""
+"""Finds a space by name or path, and loads it."""
 
+import os
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from harness_space.errors import UsageError, suggestion
-from harness_space.space import Component, Realization, Space
+from harness_space.space import Space, interned
+
+if TYPE_CHECKING:
+    from harness_space.document import Document
+
+MAX_EXTENDS = 16
 
 _BUNDLED = Path(__file__).parent / "spaces"
 
 
-def load_space(space: str | Space = "paper") -> Space:
-    """The bundled space of that name."""
-    return space if isinstance(space, Space) else _bundled(space)
+def load_space(space: str | os.PathLike[str] | Space = "paper") -> Space:
+    """The bundled space of that name, or the one in that YAML file, checked for mistakes."""
+    if isinstance(space, Space):
+        return space
+    if not isinstance(space, str | os.PathLike):
+        raise UsageError(f"space must be a bundled space's name or a file's path, not {space!r}")
+    if space in _bundled_files():
+        return _bundled(space)
+    if not _is_there(path := _expanded(space)):
+        raise UsageError(_not_found(os.fspath(space)))
+    return checked_space(path)
+
+
+def checked_space(path: Path) -> Space:
+    from harness_space.checking import check_document
+
+    document = _read(path, ())
+    return interned(document.space(), lambda space: check_document(document, space))
+
+
+def space_file(name: str) -> Path:
+    """The file of a bundled space, or else `name` as a path."""
+    return _bundled_files().get(name) or _expanded(name)
 
 
 @cache
 def _bundled(name: str) -> Space:
-    import yaml
-
-    files = {path.stem: path for path in sorted(_BUNDLED.glob("*.yaml"))}
-    if name not in files:
-        raise UsageError(f"there is no harness space {name!r}. {suggestion(name, files)}")
-    document = yaml.safe_load(files[name].read_text(encoding="utf-8"))
-    components = tuple(_component(key, body) for key, body in document["components"].items())
-    return Space(name, components, document["defaults"], document.get("sets", {}))
+    return interned(_read(_bundled_files()[name], ()).space())
 
 
-def _component(key: str, body: dict[str, Any]) -> Component:
-    title = body.pop("title")
-    realizations = (
-        Realization(label, settings.pop("title"), settings) for label, settings in body.items()
-    )
-    return Component(key, title, tuple(realizations))
+@cache
+def _bundled_files() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_BUNDLED.glob("*.yaml"))}
+
+
+def _read(path: Path, extended_by: tuple[Path, ...]) -> "Document":
+    from harness_space.document import check_top, extended
+    from harness_space.yaml_file import read_yaml
+
+    file = read_yaml(path)
+    check_top(file)
+    name = file.data.get("extends")
+    if name is None:
+        return extended(None, file)
+    parent, chain = path.parent / space_file(name), (*extended_by, path.resolve())
+    if not _is_there(parent):
+        raise file.mistake(("extends",), _not_found(name))
+    if parent.resolve() in chain:
+        raise file.mistake(("extends",), f"{name} leads back to this file")
+    if len(chain) > MAX_EXTENDS:
+        raise file.mistake(("extends",), f"at most {MAX_EXTENDS} files may extend one another")
+    return extended(_read(parent, chain), file)
+
+
+def _expanded(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))
+
+
+def _is_there(path: Path) -> bool:
+    return os.path.exists(path) and not os.path.isdir(path)
+
+
+def _not_found(name: str) -> str:
+    hint = suggestion(name, _bundled_files())
+    return f"there is no harness space {name!r}: it is neither bundled nor a file. {hint}"

@@ -7,10 +7,12 @@ from typing import Any
 
 from harness_space.call_blocks import MAX_CALLS, Request, read_blocks, read_request
 from harness_space.calls import Message
+from harness_space.protocols import NativeProtocol
 from harness_space.text import clip, encodable
 
 MAX_DEPTH = 64
 _SHOWN_OF_REFUSED = 2_000
+_ENVELOPE = len("{roleassistantcontent")
 
 
 @dataclass(slots=True)
@@ -26,7 +28,7 @@ class _Refused(Exception):
     pass
 
 
-def read_reply(action: object, max_bytes: int) -> Reply:
+def read_reply(action: object, max_bytes: int, protocol: NativeProtocol | None = None) -> Reply:
     """A valid message is kept exactly as given; any other is repaired just enough to be valid."""
     try:
         message = _plain_message(action, max_bytes)
@@ -42,9 +44,12 @@ def read_reply(action: object, max_bytes: int) -> Reply:
         return Reply({"role": "assistant", "content": shown}, "", [Request(problem=str(refusal))])
 
     message["role"] = "assistant"
-    text, requests = read_blocks(content)
+    text, requests = read_blocks(content) if protocol is None else protocol.read(content)
     if native:
         requests = _read_native_calls(native)
+        if protocol is not None and not protocol.is_native:
+            for request in requests:
+                request.problem = "calls must be written in the text of the reply"
     elif message.get("content") is None:
         message["content"] = ""
     return Reply(message, text, requests)
@@ -61,6 +66,8 @@ def text_of(message: Message) -> str:
 
 
 def _plain_message(action: object, max_bytes: int) -> Message:
+    if type(action) is str and action.isascii() and len(action) + _ENVELOPE <= max_bytes:
+        return {"role": "assistant", "content": action}
     if isinstance(action, str):
         action = {"role": "assistant", "content": action}
     elif not isinstance(action, dict | Mapping) and not hasattr(action, "model_dump"):
@@ -86,9 +93,7 @@ class _PlainCopy:
         if depth == 0:
             raise _Refused("it is nested too deeply")
         if isinstance(value, dict | Mapping):
-            if not all(isinstance(key, str) for key in value):
-                raise _Refused("it has a key that is not text")
-            return {self.of(key, depth): self.of(item, depth - 1) for key, item in value.items()}
+            return self._mapping(value, depth)
         if isinstance(value, list | tuple):
             return [self.of(item, depth - 1) for item in value]
         if value is None or isinstance(value, bool):
@@ -98,6 +103,24 @@ class _PlainCopy:
         if hasattr(value, "model_dump") and not isinstance(value, type):
             return self.of(value.model_dump(exclude_unset=True, warnings=False), depth - 1)
         raise _Refused("it holds a value that is not JSON")
+
+    def _mapping(self, mapping: Mapping[Any, Any], depth: int) -> dict[str, Any]:
+        copy = {}
+        for key, item in mapping.items():
+            # Nearly every key and value is ASCII text, which needs no call to be copied.
+            if type(key) is str and key.isascii():
+                self._left -= len(key)
+            elif isinstance(key, str):
+                key = self.of(key, depth)
+            else:
+                raise _Refused("it has a key that is not text")
+            if type(item) is str and item.isascii():
+                self._left -= len(item)
+                copy[key] = item
+            else:
+                copy[key] = self.of(item, depth - 1)
+        self._spend(0)
+        return copy
 
     def _spend(self, size: int) -> None:
         self._left -= size

@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
 from itertools import product
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from harness_space.errors import UsageError
 
@@ -51,12 +52,22 @@ class Harness:
 
     @cached_property
     def settings(self) -> "Settings":
+        from pydantic import ValidationError
+
         from harness_space.settings import Settings
 
         composed = self.space.defaults
         for realization in self.realizations:
             composed = merged(composed, realization.settings)
-        return Settings.model_validate(composed)
+        try:
+            return Settings.model_validate(composed)
+        except ValidationError as failure:
+            error = failure.errors()[0]
+            cause = f"{'.'.join(map(str, error['loc']))}: {error['msg']}"
+            raise UsageError(f"{self.name} of the space {self.space.name!r}: {cause}") from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Space.at, (self.space, self.levels)
 
     def __str__(self) -> str:
         return self.name
@@ -121,6 +132,24 @@ class Space:
         # Gymnasium deep-copies an env's arguments, and a space never changes.
         return self
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self.name, self.components, self.defaults, self.sets)
+
+
+_LOADED: "WeakValueDictionary[object, Space]" = WeakValueDictionary()
+
+
+def interned(space: Space, check: Callable[[Space], None] | None = None) -> Space:
+    """One object for each content, since harnesses compare and are cached by identity."""
+    key = (space.name, space.fingerprint, repr(space.components))
+    if check is not None and key not in _LOADED:
+        check(space)
+    return _LOADED.setdefault(key, space)
+
+
+def _unpickled(*fields: Any) -> Space:
+    return interned(Space(*fields))
+
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`base` with `changes` laid over it, mapping by mapping."""
@@ -133,8 +162,10 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     return result
 
 
-def _ordered(value: Any) -> Any:
-    """Sorts keys, except a tool's arguments, whose order the policy sees."""
+def _ordered(value: Any, place: tuple[str, ...] = ()) -> Any:
+    """Sorts keys, except where the policy sees their order."""
     if isinstance(value, Mapping):
-        return {k: value[k] if k == "arguments" else _ordered(value[k]) for k in sorted(value)}
-    return list(map(_ordered, value)) if isinstance(value, list | tuple) else value
+        is_seen = {"sections", "arguments"}.intersection(place) or place == ("workflow", "tools")
+        keys = value if is_seen else sorted(value)
+        return {key: _ordered(value[key], (*place, key)) for key in keys}
+    return [_ordered(item, place) for item in value] if isinstance(value, list | tuple) else value

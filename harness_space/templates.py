@@ -1,30 +1,54 @@
 """Renders wording. Task text and tool output are only ever values, never template source."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from harness_space.calls import ToolCall
+
 if TYPE_CHECKING:
-    from jinja2 import Environment, Template
+    from jinja2 import Template
+
+    from harness_space.settings import CallTemplate
+
+
+class TemplateFailure(Exception):
+    """A template is malformed, uses a name that it is not given, or does what is not allowed."""
 
 
 def render(source: str, /, **values: object) -> str:
-    """Raises `jinja2.TemplateError` for a name that is not among `values`."""
-    return _compiled(source).render(values)
+    try:
+        template = _compiled(source)
+        # What `Template.render` does, less its copies of the values.
+        return "".join(template.root_render_func(template.new_context(values, shared=True)))
+    except Exception as error:
+        raise TemplateFailure(_cause(error)) from error
+
+
+def render_call(template: "CallTemplate", /, **values: object) -> ToolCall:
+    arguments = {name: render(source, **values) for name, source in template.arguments.items()}
+    return ToolCall(template.tool, arguments)
+
+
+def names_used(source: str) -> set[str]:
+    """Every value that a template asks for, in whichever branch."""
+    from jinja2.meta import find_undeclared_variables
+
+    from harness_space.template_sandbox import ENVIRONMENT
+
+    try:
+        return find_undeclared_variables(ENVIRONMENT.parse(source))
+    except Exception as error:
+        raise TemplateFailure(_cause(error)) from error
 
 
 @lru_cache(maxsize=1024)
 def _compiled(source: str) -> "Template":
-    return _environment().from_string(source)
+    from harness_space.template_sandbox import ENVIRONMENT
+
+    return ENVIRONMENT.from_string(source)
 
 
-@cache
-def _environment() -> "Environment":
-    from jinja2 import StrictUndefined
-    from jinja2.sandbox import ImmutableSandboxedEnvironment
-
-    environment = ImmutableSandboxedEnvironment(
-        undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, autoescape=False
-    )
-    # Globals are copied on every render, and `lipsum` would make prompts random.
-    environment.globals.clear()
-    return environment
+def _cause(error: Exception) -> str:
+    line = getattr(error, "lineno", None)
+    cause = getattr(error, "message", None) or str(error) or type(error).__name__
+    return f"{cause} (line {line} of the template)" if line else cause
