@@ -5,6 +5,7 @@ from harness_gym.rollouts.jobs import CollectionError, Job
 from harness_gym.rollouts.loop import ContextOverflow, Policy, Sampled, run_episode
 from harness_gym.rollouts.reading import read_records
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
+from harness_gym.rollouts.replaying import replay
 
 __all__ = [
     "CollectionError",
@@ -16,5 +17,6 @@ __all__ = [
     "StepRecord",
     "collect",
     "read_records",
+    "replay",
     "run_episode",
 ]

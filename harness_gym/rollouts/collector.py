@@ -8,12 +8,12 @@ from typing import Any
 
 from harness_gym.rollouts.jobs import CollectionError, Job, with_ids
 from harness_gym.rollouts.loop import Policy, run_episode
-from harness_gym.rollouts.player import EnvSource, Play, Player, Recipe, reserve_files
+from harness_gym.rollouts.player import EnvSource, JobPlayer, Play, Player, Recipe, reserve_files
 from harness_gym.rollouts.progress import ProgressDisplay
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.rollouts.settings import describe_run, differences
 from harness_gym.rollouts.store import RecordFile, encode
-from harness_gym.rollouts.workers import JobPlayer, Workers
+from harness_gym.rollouts.workers import Workers
 from harness_space.errors import UsageError, whole_number
 
 
@@ -33,7 +33,8 @@ def collect(
     """Yields one record for each job, as they finish. Nothing runs until you iterate.
 
     `env` is an id or a function that makes an env, and gets `env_kwargs`. Each of `concurrency`
-    threads has one env, and all share `policy`. `play` has the signature of `run_episode`.
+    threads has one env, and all share `policy`. `play` has the signature of `run_episode`, and
+    gets the job's `labels` too if it has a parameter of that name.
 
     Records are appended to `out`. A job that is already scored there is not played, and its stored
     record is yielded; an unscored one is played again. `ray` is a cluster's address, or True for

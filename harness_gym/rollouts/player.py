@@ -1,11 +1,13 @@
 """Plays jobs one after another on one env, and can be stopped from another thread."""
 
+import inspect
 import resource
 import threading
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import gymnasium as gym
 
@@ -20,6 +22,7 @@ Play = Callable[..., EpisodeRecord]
 
 _FILES_FOR_EACH_EPISODE = 16
 _SPARE_FILES = 256
+_SECONDS_TO_STOP = 10
 # The first env proves the sandbox and fills caches; the others should not race to do the same.
 _building = threading.Lock()
 
@@ -41,22 +44,32 @@ def build_env(env: EnvSource, env_kwargs: Mapping[str, Any]) -> gym.Env[Any, Any
         return env(**env_kwargs)
 
 
+class JobPlayer(Protocol):
+    def play(self, job: Job) -> EpisodeRecord: ...
+
+    def stop(self) -> None: ...
+
+    def wait(self, seconds: float) -> None: ...
+
+
 class Player:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self._env: gym.Env[Any, Any] | None = None
         self._gate = Gate(self._close_env)
+        self._takes_labels = "labels" in inspect.signature(recipe.play).parameters
 
     def play(self, job: Job) -> EpisodeRecord:
         """Only a user's mistake, or an env that cannot be built, raises."""
         recipe = self._recipe
+        pins: dict[str, Any] = {"task": job.task, "harness": job.harness, "seed": job.seed}
+        if self._takes_labels:
+            pins["labels"] = job.labels
         with self._gate.entered():
             if self._env is None:
                 self._env = build_env(recipe.env, recipe.env_kwargs)
             try:
-                return recipe.play(
-                    self._env, recipe.policy, task=job.task, harness=job.harness, seed=job.seed
-                )
+                return recipe.play(self._env, recipe.policy, **pins)
             except UsageError:
                 raise
             except Exception as error:
@@ -79,6 +92,15 @@ class Player:
         if env is not None:
             with suppress(Exception):
                 env.close()
+
+
+def stop_all(players: Sequence[JobPlayer]) -> None:
+    """A player inside a long command is not waited for; it closes its env when that ends."""
+    for player in players:
+        player.stop()
+    deadline = time.monotonic() + _SECONDS_TO_STOP
+    for player in players:
+        player.wait(max(0, deadline - time.monotonic()))
 
 
 def failed_record(job: Job, error: str) -> EpisodeRecord:

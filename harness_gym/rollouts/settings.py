@@ -18,6 +18,10 @@ _NOT_RECORDED = ("harnesses", "k", "assignment_seed", "sandbox", "python", "rend
 def describe_run(env: object, env_kwargs: Mapping[str, Any], policy: object) -> dict[str, Any]:
     """An object with a `settings` dict is described by that, and any other is left out."""
     recorded = {name: value for name, value in env_kwargs.items() if name not in _NOT_RECORDED}
+    for name in ("tasks", "space"):
+        # A shell's completion adds a slash to a folder's name one day, and not the next.
+        if isinstance(recorded.get(name), str):
+            recorded[name] = recorded[name].rstrip("/") or "/"
     return {
         "env": env if isinstance(env, str) else "",
         "env_kwargs": _described(recorded),

@@ -1,23 +1,12 @@
 """The threads that play a run's jobs, each with a player of its own."""
 
 import threading
-import time
 from collections.abc import Callable
 from queue import SimpleQueue
-from typing import Protocol
 
 from harness_gym.rollouts.jobs import Job
+from harness_gym.rollouts.player import JobPlayer, stop_all
 from harness_gym.rollouts.record import EpisodeRecord
-
-_SECONDS_TO_STOP = 10
-
-
-class JobPlayer(Protocol):
-    def play(self, job: Job) -> EpisodeRecord: ...
-
-    def stop(self) -> None: ...
-
-    def wait(self, seconds: float) -> None: ...
 
 
 class Workers:
@@ -52,12 +41,9 @@ class Workers:
 
     def close(self) -> None:
         self._is_closed = True
-        for player in self._players:
+        for _ in self._players:
             self._jobs.put(None)
-            player.stop()
-        deadline = time.monotonic() + _SECONDS_TO_STOP
-        for player in self._players:
-            player.wait(max(0, deadline - time.monotonic()))
+        stop_all(self._players)
 
     def _work(self, player: JobPlayer) -> None:
         while (item := self._jobs.get()) is not None:

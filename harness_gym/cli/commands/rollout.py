@@ -1,0 +1,145 @@
+"""`harness-gym rollout`: play many episodes with a model, and record each."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from harness_gym.cli import models, options, recorded
+
+if TYPE_CHECKING:
+    from harness_gym.envs import HarnessEnv
+    from harness_gym.rollouts import Job
+
+_FEWEST_FAILURES_TO_GIVE_UP = 32
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(rollout)
+
+
+def rollout(
+    model: models.Model,
+    out: Annotated[Path, typer.Option(help="A .jsonl file of records. A rerun resumes from it.")],
+    env: options.Env = options.DEFAULT_ENV,
+    tasks: options.Tasks = None,
+    harnesses: Annotated[
+        str | None, typer.Option(help="Play every task under all of these, not under its own K.")
+    ] = None,
+    schedule: Annotated[Path | None, typer.Option(help="Play this schedule's rows.")] = None,
+    runs: Annotated[int, typer.Option(min=1, help="Episodes for each pair, or each row.")] = 1,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the first tasks or rows.")] = None,
+    seed: options.Seed = 0,
+    max_turns: recorded.MaxTurns = None,
+    space: options.Space = "paper",
+    sandbox: options.Sandbox = "auto",
+    python: options.Python = None,
+    env_args: recorded.EnvArgs = None,
+    base_url: models.BaseUrl = None,
+    api_key_env: models.ApiKeyEnv = None,
+    local: models.Local = False,
+    chat_template: models.ChatTemplate = None,
+    temperature: models.Temperature = None,
+    top_p: models.TopP = None,
+    max_tokens: models.MaxTokens = None,
+    extra_body: models.ExtraBody = None,
+    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
+    retries: models.Retries = models.DEFAULT_RETRIES,
+    concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
+    ray: models.Ray = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Play many episodes with a model, and write one record for each."""
+    from harness_gym.cli.envs import make_chat_env
+    from harness_gym.rollouts import CollectionError, collect
+    from harness_gym.rollouts.progress import Counts
+    from harness_space import UsageError
+
+    if schedule and harnesses:
+        raise UsageError("a schedule names its own harnesses; leave --harnesses out")
+    arguments = recorded.env_arguments(
+        env_args,
+        tasks=tasks,
+        harnesses=harnesses,
+        k="all" if harnesses else None,
+        max_turns=max_turns,
+        space=space,
+        sandbox=sandbox,
+        python=python,
+    )
+    with closing(make_chat_env(env, **arguments)) as made:
+        jobs = (
+            _scheduled(made, schedule, runs, limit)
+            if schedule
+            else _paired(made, runs, limit, seed)
+        )
+    policy = models.build_policy(
+        model,
+        base_url,
+        api_key_env=api_key_env,
+        local=local,
+        chat_template=chat_template,
+        temperature=temperature,
+        top_p=top_p,
+        max_tokens=max_tokens,
+        extra_body=extra_body,
+        timeout=timeout,
+        retries=retries,
+    )
+    records = collect(
+        env,
+        policy,
+        jobs,
+        env_kwargs=arguments,
+        out=out.expanduser(),
+        concurrency=concurrency,
+        progress=True,
+        ray=ray,
+        give_up_after=max(_FEWEST_FAILURES_TO_GIVE_UP, 2 * concurrency),
+    )
+    counts, last_error = Counts(), ""
+    with closing(records):
+        for record in records:
+            counts.add(record)
+            last_error = record.error or last_error
+    endings = dict(counts.end_reasons.most_common())
+    if as_json:
+        summary = {"episodes": counts.episodes, "unscored": counts.unscored, "score": counts.score}
+        print(json.dumps({**summary, "end_reasons": endings}))
+    else:
+        print(f"{counts.episodes} episodes in {out}: {counts}")
+        print(f"Endings: {', '.join(f'{reason} {count}' for reason, count in endings.items())}")
+    if counts.unscored:
+        raise CollectionError(
+            f"{counts.unscored} episodes are unscored; run again to retry them. "
+            f"The last one said: {last_error}"
+        )
+
+
+def _paired(env: "HarnessEnv", runs: int, limit: int | None, seed: int) -> list["Job"]:
+    """A task has one seed in a run, so that its harnesses meet the same world."""
+    from harness_gym.rollouts import Job
+    from harness_space.noise import stable_hash
+
+    return [
+        Job(task, harness.name, stable_hash("rollout", seed, run, task) % 2**31, {"run": run})
+        for run in range(runs)
+        for task in env.task_ids[:limit]
+        for harness in env.assigner(task)
+    ]
+
+
+def _scheduled(env: "HarnessEnv", path: Path, runs: int, limit: int | None) -> list["Job"]:
+    from harness_gym.rollouts import Job
+    from harness_gym.schedule import read_schedule
+
+    rows = read_schedule(path)[:limit]
+    for row in rows:
+        env.check_row(row)
+    return [
+        Job(row["task"], row["harness"], row["seed"], {"step": row["step"], "run": run})
+        for row in rows
+        for run in range(runs)
+    ]

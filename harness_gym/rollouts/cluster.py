@@ -1,0 +1,183 @@
+"""Plays a run's jobs on a Ray cluster. Only the driver writes records, so none is written twice."""
+
+import os
+import threading
+from collections import deque
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import cycle, zip_longest
+from typing import Any
+
+import gymnasium as gym
+
+from harness_gym.rollouts.jobs import CollectionError, Job
+from harness_gym.rollouts.pausing import Gate
+from harness_gym.rollouts.player import (
+    Player,
+    Recipe,
+    build_env,
+    failed_record,
+    reserve_files,
+    stop_all,
+)
+from harness_gym.rollouts.record import EpisodeRecord
+from harness_space import UsageError
+
+_TRIES_AFTER_A_CRASH = 3
+_SECONDS_TO_CLOSE = 15
+
+
+class Cluster:
+    """Joins a running cluster, and starts at most one host process for each of its CPUs.
+
+    Hosts reserve no CPUs, since they mostly wait, and a trainer's placement groups may need them
+    all. A host whose node dies restarts on another, and plays its unfinished jobs again.
+    """
+
+    def __init__(self, address: str, recipe: Recipe, concurrency: int) -> None:
+        try:
+            import ray
+        except ImportError:
+            raise UsageError('a Ray cluster needs `pip install ".[ray]"`') from None
+        self._ray = ray
+        self._hosts: list[Any] = []
+        self._lock = threading.Lock()
+        self._has_joined = not ray.is_initialized()
+        if self._has_joined:
+            self._join(address)
+        try:
+            self._start_hosts(recipe, concurrency)
+        except BaseException:
+            self.close()
+            raise
+        self._next_host = cycle(self._hosts)
+
+    def new_player(self) -> "_RemotePlayer":
+        return _RemotePlayer(self, next(self._next_host))
+
+    def play(self, host: Any, job: Job) -> EpisodeRecord:
+        errors = self._ray.exceptions
+        try:
+            record: EpisodeRecord = self._ray.get(host.play.remote(job))
+        except errors.RayTaskError as error:
+            raise error.cause from None
+        except errors.RayError as error:
+            return failed_record(job, f"Ray lost the episode: {str(error).splitlines()[0]}")
+        return record
+
+    def stop_hosts(self) -> None:
+        with self._lock:
+            hosts, self._hosts = self._hosts, []
+            if hosts:
+                closing = [host.close.remote() for host in hosts]
+                self._ray.wait(closing, num_returns=len(hosts), timeout=_SECONDS_TO_CLOSE)
+            for host in hosts:
+                self._ray.kill(host)
+
+    def close(self) -> None:
+        try:
+            self.stop_hosts()
+        finally:
+            if self._has_joined:
+                self._ray.shutdown()
+
+    def _join(self, address: str) -> None:
+        fix = "start one with `ray start --head`, then pass 'auto' or its address"
+        if address == "local":
+            raise UsageError(f"the collector joins a Ray cluster and starts none; {fix}")
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        try:
+            self._ray.init(address=address, logging_level="error")
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise UsageError(f"no Ray cluster is at {address!r} ({error}); {fix}") from None
+
+    def _start_hosts(self, recipe: Recipe, concurrency: int) -> None:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        ray = self._ray
+        nodes = [node for node in ray.nodes() if node["Alive"]]
+        cpus = [[node["NodeID"]] * int(node["Resources"].get("CPU", 0)) for node in nodes]
+        places = [node for row in zip_longest(*cpus) for node in row if node][:concurrency]
+        if not places:
+            raise UsageError("no node of the Ray cluster has a CPU")
+        if isinstance(recipe.env, str) and recipe.env in gym.registry:
+            # An id that the user registered in this process is unknown in the others.
+            recipe = replace(recipe, env=partial(_make, gym.spec(recipe.env)))
+        try:
+            stored = ray.put(recipe)
+        except Exception as error:
+            cause = str(error).splitlines()[0]
+            raise UsageError(
+                f"on Ray, the env, policy and play must be picklable: {cause}"
+            ) from None
+        slots = -(-concurrency // len(places))
+        for node in places:
+            host = ray.remote(Host).options(
+                num_cpus=0,
+                max_concurrency=slots + 1,
+                max_restarts=-1,
+                max_task_retries=_TRIES_AFTER_A_CRASH,
+                scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True),
+            )
+            self._hosts.append(host.remote(stored, slots, os.getcwd()))
+        try:
+            ray.get([host.check.remote() for host in self._hosts])
+        except ray.exceptions.RayError as error:
+            if isinstance(mistake := getattr(error, "cause", None), UsageError):
+                raise UsageError(f"on a node of the Ray cluster: {mistake}") from None
+            raise CollectionError(
+                "a Ray node cannot play episodes; each needs harness-gym, the policy's code and "
+                f"the tasks. {str(error).strip().splitlines()[-1]}"
+            ) from error
+
+
+class _RemotePlayer:
+    def __init__(self, cluster: Cluster, host: Any) -> None:
+        self._cluster, self._host = cluster, host
+        # Ray must not be shut down under a thread that is still waiting in it.
+        self._gate = Gate(lambda: None)
+
+    def play(self, job: Job) -> EpisodeRecord:
+        with self._gate.entered():
+            return self._cluster.play(self._host, job)
+
+    def stop(self) -> None:
+        self._gate.shut()
+        self._cluster.stop_hosts()
+
+    def wait(self, seconds: float) -> None:
+        self._gate.wait(seconds)
+
+
+class Host:
+    """One process on a node, which plays up to `slots` episodes at once."""
+
+    def __init__(self, recipe: Recipe, slots: int, folder: str) -> None:
+        with suppress(OSError):
+            # Relative paths then mean the same as on the driver, given a shared file system.
+            os.chdir(folder)
+        self._recipe, self._slots = recipe, slots
+        self._players: list[Player] = []
+        self._idle: deque[Player] = deque()
+
+    def check(self) -> None:
+        build_env(self._recipe.env, self._recipe.env_kwargs).close()
+
+    def play(self, job: Job) -> EpisodeRecord:
+        try:
+            player = self._idle.pop()
+        except IndexError:
+            reserve_files(self._slots)
+            self._players.append(player := Player(self._recipe))
+        try:
+            return player.play(job)
+        finally:
+            self._idle.append(player)
+
+    def close(self) -> None:
+        stop_all(self._players)
+
+
+def _make(spec: Any, /, **env_kwargs: Any) -> gym.Env[Any, Any]:
+    return gym.make(spec, **{"disable_env_checker": True, **env_kwargs})

@@ -1,0 +1,63 @@
+"""Plays a record's replies again, and finds where the result parts from the record."""
+
+from collections import deque
+from itertools import zip_longest
+from typing import Any, cast
+
+import gymnasium as gym
+
+from harness_gym.envs import HarnessEnv
+from harness_gym.rollouts.loop import ContextOverflow, Sampled, run_episode
+from harness_gym.rollouts.record import EpisodeRecord, StepRecord
+from harness_space.dialogue import Observation
+from harness_space.reply import read_reply
+
+_OWN_ENDINGS = ("answer", "done", "max_turns")
+
+
+def replay(env: gym.Env[Any, Any], record: EpisodeRecord) -> EpisodeRecord:
+    """A new record, from running the old one's calls again in `env`. No model is asked."""
+    core = cast(HarnessEnv, env.unwrapped)
+    steps = deque(record.steps)
+
+    def recorded_policy(observation: Observation) -> Sampled:
+        if not steps:
+            if record.score is None:
+                raise RuntimeError(f"the record ends here: {record.error}")
+            raise ContextOverflow
+        step = steps.popleft()
+        return Sampled(_action(step, core.limits.action_bytes), step.sampling)
+
+    again = run_episode(
+        env, recorded_policy, task=record.task, harness=record.harness, seed=record.seed
+    )
+    if again.end_reason == "context_overflow" and record.end_reason not in _OWN_ENDINGS:
+        again.end_reason = record.end_reason
+    return again
+
+
+def first_difference(record: EpisodeRecord, again: EpisodeRecord) -> str:
+    """Empty if the policy would have seen the same, and the episode ends the same."""
+    if record.tools != again.tools:
+        return "the tools differ"
+    for number, (old, new) in enumerate(zip_longest(record.steps, again.steps), 1):
+        if old is None or new is None:
+            return f"it has {len(again.steps)} steps, not {len(record.steps)}"
+        if (old.kept, old.added) != (new.kept, new.added):
+            return f"the prompt of step {number} differs"
+        if old.calls != new.calls:
+            return f"the results of step {number} differ"
+    if record.end_reason != again.end_reason:
+        return f"it ends with {again.end_reason}, not {record.end_reason}"
+    return "" if record.score == again.score else "only the score differs"
+
+
+def _action(step: StepRecord, max_bytes: int) -> Any:
+    """A message that was refused is stored repaired, and must not pass for a good one now."""
+    if len(step.calls) == 1 and step.calls[0].status in ("format_error", "not_run"):
+        requests = read_reply(step.reply, max_bytes).requests
+        if len(requests) != 1 or (
+            step.calls[0].status == "format_error" and not requests[0].problem
+        ):
+            return {"content": step.reply.get("content"), "tool_calls": "refused"}
+    return step.reply

@@ -1,0 +1,5 @@
+"""An OpenEnv server, for trainers in any language."""
+
+from harness_gym.serving.server import serve
+
+__all__ = ["serve"]

@@ -1,0 +1,138 @@
+"""Plays an episode's work again under other harnesses, so that every prompt is a real one."""
+
+import re
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing
+from typing import Any, cast
+
+import gymnasium as gym
+
+from harness_gym.envs import HarnessEnv
+from harness_gym.rollouts import (
+    ContextOverflow,
+    EpisodeRecord,
+    Job,
+    Policy,
+    Sampled,
+    collect,
+    run_episode,
+)
+from harness_gym.rollouts.player import EnvSource
+from harness_gym.sft.demonstration import Turn, turns_of
+from harness_space import harness_set
+from harness_space.dialogue import Observation
+from harness_space.summary import mechanical_summary
+from harness_space.tools import ToolInterface, tool_interface
+
+_WORD = re.compile(r"(?<![\w/.-])(`?)(\w+)\1(?![\w/-]|\.\w)")
+_STEPS_IN_A_PLAN = 10
+
+
+def rerender(
+    env: EnvSource,
+    records: Iterable[EpisodeRecord],
+    harnesses: str | Iterable[str] = "train",
+    *,
+    env_kwargs: Mapping[str, Any] | None = None,
+    concurrency: int = 16,
+) -> Generator[EpisodeRecord, None, None]:
+    """Yields a new record for each record and harness. Its calls really ran, so check its score.
+
+    Where a harness asks for a plan, a progress check or a summary that the episode does not have,
+    a script writes one, and that step's `sampling` is `{"scripted": True}`.
+    """
+    env_kwargs = dict(env_kwargs or {})
+    targets = harness_set(harnesses, env_kwargs.get("space", "paper"))
+
+    def jobs() -> Iterable[Job]:
+        for record in records:
+            labels = {
+                "from_harness": record.harness,
+                "fresh_names": bool(env_kwargs.get("fresh_names")),
+                "turns": turns_of(record),
+            }
+            yield from (Job(record.task, each.name, record.seed, labels) for each in targets)
+
+    played = collect(
+        env, _no_model, jobs(), env_kwargs=env_kwargs, concurrency=concurrency, play=_demonstrate
+    )
+    with closing(played):
+        for record in played:
+            record.labels = {"from_harness": record.labels["from_harness"]}
+            yield record
+
+
+def _no_model(observation: Observation) -> None:
+    raise AssertionError("a demonstration brings its own replies")
+
+
+def _demonstrate(
+    env: gym.Env[Any, Any], policy: Policy, *, labels: dict[str, Any], **pins: Any
+) -> EpisodeRecord:
+    return run_episode(env, _Demonstrator(cast(HarnessEnv, env.unwrapped), labels), **pins)
+
+
+class _Demonstrator:
+    def __init__(self, env: HarnessEnv, labels: dict[str, Any]) -> None:
+        self._env, self._labels = env, labels
+        self._turns: list[Turn] = labels["turns"]
+
+    def __call__(self, observation: Observation) -> Sampled:
+        dialogue = self._env.episode.dialogue
+        left = self._turns[dialogue.turn :]
+        if not left:
+            # The episode was stopped before it answered, and is scored as it stands again.
+            raise ContextOverflow
+        if dialogue.phase == "act":
+            return Sampled(self._message(left[0]))
+        if said := left[0]["cued"].get(dialogue.phase):
+            return Sampled(self._renamed(said))
+        if dialogue.phase == "summarize":
+            text = mechanical_summary(dialogue.steps)
+        elif dialogue.phase == "plan":
+            steps = [self._in_words(turn) for turn in left[:_STEPS_IN_A_PLAN]]
+            text = "\n".join(f"{number}. I will {step}." for number, step in enumerate(steps, 1))
+        else:
+            text = f"{dialogue.turn} turns are done. Next I will {self._in_words(left[0])}."
+        return Sampled(text, {"scripted": True})
+
+    def _message(self, turn: Turn) -> dict[str, Any]:
+        message: dict[str, Any] = {"role": "assistant", "content": self._renamed(turn["text"])}
+        for number, (tool, arguments) in enumerate(turn["calls"]):
+            (call,) = self._env.action_for(tool, **arguments)["tool_calls"]
+            message.setdefault("tool_calls", []).append({**call, "id": f"{call['id']}_{number}"})
+        return message
+
+    def _in_words(self, turn: Turn) -> str:
+        tools = self._env.episode.dialogue.tools
+        names = dict.fromkeys(tools.encode(tool, {})[0] for tool, _ in turn["calls"])
+        return f"call {' and '.join(names)}" if names else "give the answer"
+
+    def _renamed(self, text: str) -> str:
+        """A name that is also a plain word, such as `search`, changes only inside backticks."""
+        episode = self._env.episode
+        before = tool_interface(
+            self._env.space.harness(self._labels["from_harness"]),
+            episode.world.briefing.tools,
+            str(episode.seed) if self._labels["fresh_names"] else "",
+        )
+        names = _renamings(before, episode.dialogue.tools)
+
+        def rename(match: re.Match[str]) -> str:
+            tick, word = match.groups()
+            return f"{tick}{names.get(word, word)}{tick}" if tick or "_" in word else word
+
+        return _WORD.sub(rename, text)
+
+
+def _renamings(before: ToolInterface, after: ToolInterface) -> dict[str, str]:
+    """Old shown names to new ones, leaving out any that could mean two things."""
+    now = {tool.spec.name: tool for tool in after.shown.values() if tool.reply is None}
+    meanings: dict[str, set[str]] = {}
+    for old in before.shown.values():
+        if old.reply is None:
+            new = now[old.spec.name]
+            meanings.setdefault(old.name, set()).add(new.name)
+            for name, shown in old.arguments.items():
+                meanings.setdefault(shown, set()).add(new.arguments[name])
+    return {old: new.pop() for old, new in meanings.items() if len(new) == 1}

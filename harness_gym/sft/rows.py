@@ -1,0 +1,61 @@
+"""Turns an episode into rows that TRL's `SFTTrainer` reads."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from harness_gym.policies.messages import for_template
+from harness_gym.rollouts import EpisodeRecord
+from harness_space.calls import Message
+from harness_space.errors import UsageError, suggestion
+
+FORMAT = "harness-gym/sft"
+VERSION = 1
+LAYOUTS = ("segment", "step", "messages")
+
+
+def chat_rows(record: EpisodeRecord, layout: str = "segment") -> list[dict[str, Any]]:
+    """With `segment` and `step`, each reply is in exactly one row's `completion`.
+
+    `segment` has a row for each stretch between compactions, and `step` one for each reply.
+    `messages` is `segment` with the two halves joined, so the turns that a compaction keeps are in
+    two rows. `tools` is JSON text, since a table would merge the schemas of different harnesses.
+    """
+    check_layout(layout)
+    about = {
+        "tools": json.dumps(record.tools, ensure_ascii=False),
+        "task": record.task,
+        "harness": record.harness,
+        "score": record.score,
+        "scripted_replies": sum(bool(step.sampling.get("scripted")) for step in record.steps),
+        "format": FORMAT,
+        "version": VERSION,
+    }
+    rows = []
+    for prompt, completion in _stretches(record, may_merge=layout != "step"):
+        if layout == "messages":
+            rows.append({"messages": for_template(prompt + completion), **about})
+        else:
+            halves = {"prompt": for_template(prompt), "completion": for_template(completion)}
+            rows.append({**halves, **about})
+    return rows
+
+
+def check_layout(layout: str) -> None:
+    if layout not in LAYOUTS:
+        raise UsageError(f"there is no layout {layout!r}. {suggestion(layout, LAYOUTS)}")
+
+
+def _stretches(
+    record: EpisodeRecord, may_merge: bool
+) -> Iterator[tuple[list[Message], list[Message]]]:
+    so_far: list[Message] = []
+    start = 0
+    for step, prompt in zip(record.steps, record.prompts(), strict=True):
+        if not (may_merge and so_far and prompt[: len(so_far)] == so_far):
+            if so_far:
+                yield so_far[:start], so_far[start:]
+            start = len(prompt)
+        so_far = [*prompt, step.reply]
+    if so_far:
+        yield so_far[:start], so_far[start:]
