@@ -3,5 +3,15 @@
 from harness_gym.envs.alfworld.expert import Expert, expert_plan
 from harness_gym.envs.alfworld.family import ALFWorld
 from harness_gym.envs.alfworld.goals import TASK_TYPES
+from harness_gym.envs.alfworld.stand_in import AlfredTWEnv, get_environment
+from harness_gym.envs.alfworld.text_env import TextEnv
 
-__all__ = ["TASK_TYPES", "ALFWorld", "Expert", "expert_plan"]
+__all__ = [
+    "TASK_TYPES",
+    "ALFWorld",
+    "AlfredTWEnv",
+    "Expert",
+    "TextEnv",
+    "expert_plan",
+    "get_environment",
+]

@@ -32,14 +32,14 @@ def _unpack(archive: Path, folder: Path) -> None:
 DATASET = Dataset(
     name="alfworld",
     credit="3,827 games from alfworld/alfworld (MIT)",
-    urls=["https://github.com/alfworld/alfworld/releases/download/0.4.0/json_2.1.2_tw-pddl.zip"],
+    urls=["https://github.com/alfworld/alfworld/releases/download/0.4.2/json_2.1.3_tw-pddl.zip"],
     unpack=_unpack,
     digest="",
 )
 
 
 def split_folder(split: str) -> Path:
-    """Under ALFWORLD_DATA if that is set, or else in our download, or else in upstream's."""
+    """Under ALFWORLD_DATA if that is set, or else in our download."""
     if chosen := os.environ.get("ALFWORLD_DATA"):
         home = Path(chosen).expanduser().absolute()
         return home / split if (home / split).is_dir() else home / _TOP / split

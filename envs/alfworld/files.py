@@ -12,7 +12,7 @@ from harness_space import UsageError
 GAME_FILE = "game.tw-pddl"
 MAX_BYTES = 4_000_000
 CACHED_GAMES = 256
-KEYS = ("pddl_domain", "grammar", "pddl_problem")
+_KEYS = ("pddl_domain", "grammar", "pddl_problem")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +48,11 @@ class GameFile:
         return _cached_game(self)
 
 
-def game_in(document: dict[str, str], name: str) -> Game:
+def game_in(document: dict[str, str], name: str, shuffled: bool = False) -> Game:
     try:
-        return read_game(*(document[key] for key in KEYS))
+        return read_game(
+            document["pddl_domain"], document["grammar"], document["pddl_problem"], shuffled
+        )
     except UnknownGameError as error:
         raise unplayable(name, error) from None
 
@@ -73,10 +75,10 @@ def _document(raw: bytes) -> dict[str, str]:
         raise UnknownGameError(f"it is not text (byte {error.start})") from None
     except (RecursionError, ValueError):
         raise UnknownGameError("its JSON is nested too deeply, or holds a huge number") from None
-    for key in KEYS:
+    for key in _KEYS:
         if not isinstance(data, dict) or not isinstance(data.get(key), str):
             raise UnknownGameError(f"it is JSON, but has no text under {key!r}")
-    return {key: data[key] for key in KEYS}
+    return {key: data[key] for key in _KEYS}
 
 
 def _why_not_json(error: json.JSONDecodeError) -> str:

@@ -1,5 +1,6 @@
 """A game as it stands before the first command, in the names that the player sees."""
 
+import random
 import re
 import sys
 from collections import Counter
@@ -51,11 +52,12 @@ class Game:
     """The receptacle of each "go to" command, with the commands in sorted order."""
 
 
-def read_game(domain: str, grammar: str, problem_text: str) -> Game:
+def read_game(domain: str, grammar: str, problem_text: str, shuffled: bool = False) -> Game:
+    """`shuffled` numbers things at random, drawing on `random` as upstream does."""
     dialect, task = read_logic(domain, grammar)
     problem = read_problem(problem_text)
     goal, kinds = read_goal(problem.goal), problem.kinds
-    names = _names(problem)
+    names = _names(problem, shuffled)
     order = {name: rank for rank, name in enumerate(names.values())}
 
     def named(predicate: str) -> frozenset[str]:
@@ -106,10 +108,13 @@ def read_game(domain: str, grammar: str, problem_text: str) -> Game:
     )
 
 
-def _names(problem: Problem) -> dict[str, str]:
+def _names(problem: Problem, shuffled: bool) -> dict[str, str]:
     """As ALFWorld numbers them: the ids that occur in a fact, sorted, counting down to 1."""
+    entities = sorted(set(chain.from_iterable(problem.facts.values())))
+    if shuffled:
+        random.shuffle(entities)
     stems = {}
-    for entity in sorted(set(chain.from_iterable(problem.facts.values()))):
+    for entity in entities:
         stem, numbered, _ = entity.partition("_bar_")
         if numbered:
             stems[entity] = f"{stem}basin" if "basin" in entity else stem
@@ -123,7 +128,7 @@ def _names(problem: Problem) -> dict[str, str]:
     for entity, stem in stems.items():
         names[entity] = sys.intern(f"{stem} {left[stem]}")
         left[stem] -= 1
-    return names
+    return dict(sorted(names.items())) if shuffled else names
 
 
 def _single(problem: Problem, predicate: str) -> dict[str, str]:

@@ -30,7 +30,7 @@ _GRAMMARS: dict[str, tuple[str, bool, bool]] = {
 }
 _TASK = re.compile(r'"task"\s*:\s*\[\s*\{\s*"rhs"\s*:\s*("(?:[^"\\\n]|\\.)*+")')
 # TextWorld would read these as markup, or drop them.
-_NOT_PLAIN = re.compile(r"[#{}\[\]|\\]|^\s|^$|[\ud800-\udfff]")
+_NOT_PLAIN = re.compile(r'[#{}\[\]<>|;"\\\x00-\x1f\ud800-\udfff]|^\s|^//|^$')
 
 
 def read_logic(domain: str, grammar: str) -> tuple[Dialect, str]:
