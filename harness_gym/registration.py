@@ -8,6 +8,13 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 _CHAT_ENV = "harness_gym.envs:HarnessEnv"
+_SMALL_FAMILIES = {
+    "CRM": "crm",
+    "HumanEval": "humaneval",
+    "HotpotQA": "hotpotqa",
+    "DBBench": "dbbench",
+    "TauRetail": "tau_retail",
+}
 
 
 def register_family(name: str, family: str | Callable[..., Any], *, fixed: bool = False) -> None:
@@ -26,6 +33,9 @@ def register_family(name: str, family: str | Callable[..., Any], *, fixed: bool 
 
 def register_bundled_families() -> None:
     register_family("ClawGym", "harness_gym.envs.clawgym:ClawGym", fixed=True)
+    register_family("ALFWorld", "harness_gym.envs.alfworld:ALFWorld", fixed=True)
+    for name, package in _SMALL_FAMILIES.items():
+        register_family(name, f"harness_gym.envs.{package}:{name}")
 
 
 def _register(env_id: str, entry_point: str, **kwargs: Any) -> None:

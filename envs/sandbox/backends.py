@@ -23,6 +23,7 @@ _READABLE_IN_PLACE = ["/etc/passwd", "/etc/group", "/proc/cpuinfo", "/proc/memin
 
 class Backend(Protocol):
     name: str
+    summary: str
     remaps: bool
     """Whether programs see the sandbox's fixed paths."""
     caps_processes: bool
@@ -32,9 +33,8 @@ class Backend(Protocol):
 
 
 class Bubblewrap:
-    """New namespaces for mounts, processes, users, IPC and the network."""
-
     name, remaps = "bubblewrap", True
+    summary = "Each jail has its own mounts, processes, IPC and loopback network."
 
     def __init__(self, view: View) -> None:
         _require_known_machine()
@@ -86,9 +86,8 @@ class Bubblewrap:
 
 
 class Landlock:
-    """Landlock for files and seccomp for the rest. It needs no install and no namespace."""
-
     name, remaps, caps_processes = "landlock", False, False
+    summary = "With seccomp. Jails have no sockets, /proc or /tmp, and paths are translated."
 
     def __init__(self, view: View) -> None:
         _require_known_machine()
@@ -109,9 +108,8 @@ class Landlock:
 
 
 class Unconfined:
-    """Limits and tidying up, but no isolation at all."""
-
     name, remaps, caps_processes = "none", False, False
+    summary = "There is no isolation at all: policy code can do whatever you can."
 
     def __init__(self, view: View) -> None:
         _require_plain_temp_folder()

@@ -48,16 +48,16 @@ class Sandboxes:
         python = find_interpreter(runtime.python)
         view = build_view(python, private, shared)
         self._lease = Lease()
-        failures = []
+        self.passed_over: list[str] = []
         for name in _AUTO if runtime.sandbox == "auto" else [runtime.sandbox]:
             try:
                 self.setting = Setting(BACKENDS[name](view), python, runtime.limits, self._lease)
                 self._prove()
                 return
             except (SandboxError, OSError) as error:
-                failures.append(f"{name}: {' '.join(str(error).split())}")
+                self.passed_over.append(f"{name}: {' '.join(str(error).split())}")
         self.close()
-        raise UsageError(f"no sandbox works here ({'; '.join(failures)}). {_FIX}")
+        raise UsageError(f"no sandbox works here ({'; '.join(self.passed_over)}). {_FIX}")
 
     def open(self) -> Sandbox:
         return Sandbox(self.setting)

@@ -56,7 +56,7 @@ def build_view(
     }
 
     # Our own package holds the starter tasks' checkers and solutions.
-    secrets = [Path(__file__).parents[2], *private]
+    secrets = [Path(__file__).parents[1], Path(__file__).parents[2], *private]
     secrets += [
         Path(site, _OUR_PACKAGE) for site in (*python.site_folders, python.user_site) if site
     ]

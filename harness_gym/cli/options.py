@@ -17,3 +17,4 @@ Sandbox = Annotated[str, typer.Option("--sandbox", help="auto, bubblewrap, landl
 Python = Annotated[str | None, typer.Option("--python", help="The interpreter that tasks see.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Sets every random choice.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Harness = Annotated[str | None, typer.Option("--harness", help="A harness, such as S0T2O1C1W2.")]

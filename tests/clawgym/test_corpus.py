@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -18,6 +19,9 @@ pytestmark = [
     pytest.mark.skipif(not os.environ.get("CLAWGYM_DATA"), reason="CLAWGYM_DATA is not set"),
 ]
 SHARDS = 4
+# This checker pays when `python -m unittest` passes, as it does with no tests before 3.12.
+# Upstream's reward.sh, run bare under 3.11, gives the same.
+BEFORE_3_12 = {("eval", "task_0119"): 1 / 14} if sys.version_info < (3, 12) else {}
 
 
 def solutions():
@@ -36,7 +40,8 @@ def test_untouched_workspaces_score_as_upstream(make, backend, shard):
         reward = play(env, [], task=row["task_dir"], harness=BASE)[1]
         # Most of these scores are 0, which a checker that crashed would also give.
         detail = env.unwrapped.episode.score.detail
-        if abs(reward - float(row["score"])) > 1e-9 or detail:
+        expected = BEFORE_3_12.get((row["split"], row["task_dir"]), float(row["score"]))
+        if abs(reward - expected) > 1e-9 or detail:
             wrong.append((row, reward, detail))
     assert wrong == []
 

@@ -1,5 +1,6 @@
 """What a kind of starter task produces."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,3 +29,25 @@ def python(code: str) -> ToolCall:
 
 def editor(command: str, path: str, **arguments: Any) -> ToolCall:
     return ToolCall("file_editor", {"command": command, "path": path, **arguments})
+
+
+def view(path: str) -> ToolCall:
+    return editor("view", path)
+
+
+def write_json(path: str, value: object) -> ToolCall:
+    return editor("create", path, file_text=json.dumps(value, indent=2) + "\n")
+
+
+def search(query: str) -> ToolCall:
+    return ToolCall("search", {"query": query})
+
+
+def fetch(url: str) -> ToolCall:
+    return ToolCall("web_fetch", {"url": url})
+
+
+def lines(*rows: object) -> str:
+    """A file's text. A row that is a tuple is joined with commas."""
+    joined = (",".join(map(str, row)) if isinstance(row, tuple) else row for row in rows)
+    return "".join(f"{row}\n" for row in joined)

@@ -11,6 +11,11 @@ app = typer.Typer(help="List and download public data sets.", rich_markup_mode=N
 
 _DATASETS = {
     "clawgym": "harness_gym.envs.clawgym.corpus:CORPUS",
+    "alfworld": "harness_gym.envs.alfworld.dataset:DATASET",
+    "humaneval": "harness_gym.envs.humaneval.dataset:DATASET",
+    "hotpotqa": "harness_gym.envs.hotpotqa.dataset:DATASET",
+    "dbbench": "harness_gym.envs.dbbench.dataset:DATASET",
+    "tau-retail": "harness_gym.envs.tau_retail.dataset:DATASET",
 }
 
 

@@ -4,8 +4,27 @@ from collections.abc import Callable
 from random import Random
 
 from harness_gym.envs.clawgym.starter.chore import Chore
-from harness_gym.envs.clawgym.starter.kinds import tables
+from harness_gym.envs.clawgym.starter.kinds import documents, folders, programs, research, tables
 
 KINDS: dict[str, Callable[[Random], Chore]] = {
-    "sales_totals": tables.sales_totals,
+    kind.__name__: kind
+    for kind in (
+        tables.sales_totals,
+        documents.triage_log,
+        folders.sort_downloads,
+        programs.fix_bugs,
+        research.look_up_quotas,
+        documents.work_through_tickets,
+        tables.clean_mailing_list,
+        documents.migrate_config,
+        folders.remove_duplicates,
+        programs.write_script,
+        research.trace_releases,
+        tables.reconcile_invoices,
+        documents.redact_tokens,
+        folders.pack_release,
+        programs.retire_function,
+        tables.query_stock,
+        documents.table_of_contents,
+    )
 }

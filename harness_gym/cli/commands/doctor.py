@@ -1,0 +1,66 @@
+"""`harness-gym doctor`: what this machine offers, and what the tasks need of it."""
+
+import shlex
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import typer
+
+from harness_gym.cli import options
+
+if TYPE_CHECKING:
+    from harness_gym.envs.sandbox import Sandboxes
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(doctor)
+
+
+def doctor(
+    tasks: options.Tasks = None, sandbox: options.Sandbox = "auto", python: options.Python = None
+) -> None:
+    """Say which sandbox is in use, which limits are hard, and which imports checkers lack."""
+    from harness_gym.envs import Runtime
+    from harness_gym.envs.clawgym.imports import missing_imports, needed_imports
+    from harness_gym.envs.clawgym.sources import default_source, open_source
+    from harness_gym.envs.sandbox import Sandboxes
+    from harness_gym.envs.transcript import printable
+
+    source = open_source(tasks or default_source())
+    with closing(Sandboxes(Runtime(sandbox, python), source.private)) as sandboxes:
+        _show_sandbox(sandboxes)
+        needed = needed_imports(source)
+        missing = sorted(missing_imports(needed, sandboxes))
+        interpreter = sandboxes.setting.python.executable
+
+    print(f"\nTasks: {printable(source.name)} ({len(source.ids)}), run by {interpreter}")
+    for name, users in needed.items():
+        state = "MISSING" if name in missing else "present"
+        print(printable(f"  {name}: {state}; imported by {len(users)}, such as {users[0]}"))
+    if missing:
+        print(
+            f"Those checkers may score too low. Install what provides {', '.join(missing)} with "
+            f"`{shlex.quote(interpreter)} -m pip install`, unless the policy is meant to write it."
+        )
+        raise typer.Exit(1)
+    print("  No checker lacks an import.")
+
+
+def _show_sandbox(sandboxes: "Sandboxes") -> None:
+    from harness_gym.envs.sandbox.stops import size
+
+    backend, limits = sandboxes.setting.backend, sandboxes.setting.limits
+    print(f"Sandbox: {backend.name}. {backend.summary}")
+    for failure in sandboxes.passed_over:
+        print(f"  Passed over {failure}")
+    processes = "hard" if backend.caps_processes else "watchdog"
+    print(
+        "\nLimits",
+        f"  command    {limits.command_seconds:g} s, hard",
+        f"  checker    {limits.checker_seconds:g} s, hard",
+        f"  output     {limits.output_chars} characters shown, hard",
+        f"  memory     {size(limits.memory_bytes)}, hard for each process, watchdog for their sum",
+        f"  disk       {size(limits.disk_bytes)}, hard for each file, watchdog for their sum",
+        f"  processes  {limits.processes}, {processes}",
+        sep="\n",
+    )

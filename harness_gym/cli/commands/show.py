@@ -1,0 +1,59 @@
+"""`harness-gym show`: what the policy sees under a harness."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from harness_gym.cli import options
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(show)
+
+
+def show(
+    name: Annotated[str | None, typer.Argument(help="A harness, such as S0T2O1C1W2.")] = None,
+    harness: options.Harness = None,
+    env: options.Env = options.DEFAULT_ENV,
+    tasks: options.Tasks = None,
+    task: options.Task = None,
+    space: options.Space = "paper",
+    turns: Annotated[
+        int,
+        typer.Option(min=0, help="First play this many turns of a starter task's solution."),
+    ] = 0,
+    seed: options.Seed = 0,
+    sandbox: options.Sandbox = "auto",
+    as_json: options.AsJson = False,
+) -> None:
+    """Print the prompt and tools that the policy sees under a harness."""
+    from harness_gym.cli.envs import make_chat_env
+    from harness_gym.envs.transcript import format_messages, format_tools
+    from harness_space import UsageError
+
+    with make_chat_env(env, tasks=tasks, space=space, sandbox=sandbox) as made:
+        pins = {
+            "task": task or made.task_ids[0],
+            "harness": name or harness or made.space.base.name,
+        }
+        prompt, info = made.reset(seed=seed, options=pins)
+        solution = getattr(getattr(made.family, "tasks", None), "solution", None)
+        if turns and solution is None:
+            raise UsageError("--turns replays a reference solution, so it needs --tasks starter")
+        pending = list(solution(info["task"]))[:turns] if solution else []
+        while pending and not info["end_reason"]:
+            if info["phase"] == "act":
+                call = pending.pop(0)
+                prompt, *_, info = made.step(made.action_for(call.tool, **call.arguments))
+            else:
+                prompt, *_, info = made.step(f"(The policy's reply in the {info['phase']} phase.)")
+        if info["error"]:
+            raise UsageError(info["error"])
+        parts = [f"{each.label}: {each.title}" for each in made.episode.harness.realizations]
+
+    if as_json:
+        print(json.dumps(prompt, indent=2))
+    else:
+        print(f"{info['task']} under {info['harness']} ({'; '.join(parts)})")
+        print(format_tools(prompt["tools"]), format_messages(prompt["messages"]), sep="\n\n")

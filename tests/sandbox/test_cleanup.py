@@ -1,0 +1,97 @@
+"""Conformance: nothing outlives a sandbox."""
+
+import gc
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from harness_gym.envs import Runtime
+from harness_gym.envs.sandbox import SandboxError, Sandboxes
+from harness_gym.envs.sandbox.warden import processes
+from support.processes import eventually, own_resources, running, unique_sleep
+
+
+def test_close_leaves_no_process_file_or_descriptor(backend):
+    gc.collect()
+    before, sleep = own_resources(), unique_sleep()
+    with closing(Sandboxes(Runtime(backend))) as sandboxes, closing(sandboxes.open()) as box:
+        box.shell.run(f"{sleep} & (setsid {sleep} &); (set -m; nohup {sleep} &)")
+        assert eventually(lambda: running(sleep) == 3)
+        box.shell.run("mkdir -p a/b/c; mkfifo a/b/pipe; ln -s .. a/b/up; chmod 0 a/b/c a/b a . ..")
+    assert running(sleep) == 0
+    assert not os.path.lexists(box.layout.folder)
+    assert own_resources() == before
+
+
+def test_a_tree_deeper_than_any_path_is_removed(box):
+    box.shell.run_python("import os\nfor _ in range(1500): os.mkdir('d'); os.chdir('d')")
+    box.close()
+    assert not os.path.lexists(box.layout.folder)
+
+
+def test_a_process_that_keeps_changing_its_id_is_caught(box):
+    hop = (
+        "import os, time\nend = time.time() + 30\nif os.fork(): os._exit(0)\n"
+        "while time.time() < end:\n    if os.fork(): os._exit(0)\n    os.setsid()\n"
+        "open('escaped', 'w')"
+    )
+    box.shell.run_python(hop)
+    box.seal()
+    assert "escaped" not in box.files.entries(".")
+
+
+def test_a_sandbox_that_is_forgotten_is_removed(backend):
+    with closing(Sandboxes(Runtime(backend))) as sandboxes:
+        box, sleep = sandboxes.open(), unique_sleep()
+        box.shell.run(f"{sleep} &")
+        folder = box.layout.folder
+        del box
+        gc.collect()
+        assert (os.path.lexists(folder), running(sleep)) == (False, 0)
+
+
+def test_nothing_survives_an_owner_that_is_killed(backend):
+    sleep = unique_sleep()
+    owner = f"""
+from harness_gym.envs import Runtime
+from harness_gym.envs.sandbox import Sandboxes
+box = Sandboxes(Runtime({backend!r})).open()
+print(box.layout.folder, flush=True)
+box.shell.run("setsid {sleep} & {sleep}")
+"""
+    with subprocess.Popen([sys.executable, "-c", owner], stdout=subprocess.PIPE) as process:
+        folder = process.stdout.readline().strip()
+        assert eventually(lambda: running(sleep) == 2)
+        helpers = processes.descendants(process.pid)
+        process.kill()
+    assert eventually(lambda: not os.path.lexists(folder))
+    assert running(sleep) == 0
+    assert eventually(lambda: not any(is_alive(each.pid) for each in helpers))
+
+
+def is_alive(pid):
+    process = processes.look_up(pid)
+    return process is not None and process.resident_bytes > 0
+
+
+def test_a_shell_outlives_the_thread_that_started_it(box):
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(box.shell.run, "kept=yes").result()
+    assert box.shell.run("sleep 0.1; echo $kept").output == "yes\n"
+
+
+def test_a_supervisor_killed_from_outside_is_our_failure(box):
+    sleep = unique_sleep()
+    box.shell.run(f"{sleep} &")
+    assert eventually(lambda: running(sleep) == 1)
+    family = processes.descendants(os.getpid())
+    wardens = {each.pid for each in family if each.parent == os.getpid()}
+    (supervisor,) = [each.pid for each in family if each.parent in wardens and is_alive(each.pid)]
+    os.kill(supervisor, 9)
+    assert eventually(lambda: running(sleep) == 0)
+    with pytest.raises(SandboxError, match="supervisor has gone"):
+        box.shell.run("true")
