@@ -1,0 +1,29 @@
+"""`harness-gym compare`: two evaluations, paired."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness_gym.cli import options
+from harness_gym.cli.commands.report import StoredSpace
+
+
+def register(app: typer.Typer) -> None:
+    app.command("compare")(compare_runs)
+
+
+def compare_runs(
+    first: Annotated[Path, typer.Argument(help="An evaluation's folder, or a file of episodes.")],
+    second: Annotated[Path, typer.Argument(help="Another. Changes are this minus the first.")],
+    out: Annotated[Path | None, typer.Option("--out", help="A folder for a report.")] = None,
+    space: StoredSpace = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Pair two evaluations, such as before and after training."""
+    from harness_gym.evaluation.comparison import compare, in_words
+
+    comparison = compare(first, second, out=out, space=space)
+    lines = in_words(comparison) + ([f"Report: {out / 'report.html'}"] if out else [])
+    print(json.dumps(comparison, indent=2) if as_json else "\n".join(lines))

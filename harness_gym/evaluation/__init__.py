@@ -1,0 +1,6 @@
+"""Measures which parts of a harness a policy leans on."""
+
+from harness_gym.evaluation.comparison import compare
+from harness_gym.evaluation.running import evaluate
+
+__all__ = ["compare", "evaluate"]

@@ -1,0 +1,166 @@
+"""Plays a design, and reports on it."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, cast
+
+from harness_gym.envs import HarnessEnv
+from harness_gym.evaluation.design import (
+    Design,
+    fixed_design,
+    outside_design,
+    sample_tasks,
+    shifted_design,
+)
+from harness_gym.evaluation.folder import EPISODES, Manifest, StoredRun, name_of
+from harness_gym.report import Section
+from harness_gym.rollouts import CollectionError, EpisodeRecord, Policy, collect, run_episode
+from harness_gym.rollouts.jobs import with_ids
+from harness_gym.rollouts.player import EnvSource, Play, build_env
+from harness_space import Space, UsageError, harness_set
+from harness_space.errors import whole_number
+
+SHIFTED = "shifted"
+# The model is taken to be gone after this many failures in a row, over at least this many tasks.
+_HOPELESS_EPISODES = 32
+_HOPELESS_TASKS = 3
+
+
+def evaluate(
+    env: EnvSource,
+    policy: Policy | None = None,
+    *,
+    out: str | os.PathLike[str],
+    harnesses: str | Iterable[str] | None = None,
+    runs: int | None = None,
+    budget: int | None = None,
+    limit: int | None = None,
+    base: bool | None = None,
+    seed: int = 0,
+    model: str | None = None,
+    scripted: bool = False,
+    judge: Policy | None = None,
+    play: Play = run_episode,
+    outside: Sequence[str] | None = None,
+    concurrency: int = 16,
+    ray: str | bool | None = None,
+    progress: bool = False,
+    title: str | None = None,
+    notes: Iterable[str] = (),
+    sections: Iterable[Section] = (),
+    **env_kwargs: Any,
+) -> dict[str, Any]:
+    """Plays or resumes an evaluation in the folder `out`, and returns its `summary.json`.
+
+    `env` is an id or a function that makes an env, and gets any keyword not named here, such as
+    `tasks`. `play` replaces the rollout loop, and `outside` names harnesses for it that are in no
+    space. `docs/evaluation.md` describes the rest.
+    """
+    if not callable(policy) and play is run_episode:
+        raise UsageError("policy must be a callable from an observation to an action")
+    if runs is not None and budget is not None:
+        raise UsageError("give a number of runs or a budget of episodes, not both")
+    if outside is not None and (harnesses is not None or base or play is run_episode):
+        raise UsageError("outside harnesses need a `play` function, and take no harnesses or base")
+    seed = whole_number("seed", seed, 0)
+    limit = None if limit is None else whole_number("limit", limit, 1)
+    folder = Path(out)
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file; name a folder for the evaluation")
+
+    with closing(_chat_env(env, env_kwargs)) as core:
+        space, tasks = core.space, sample_tasks(core.task_ids, seed, limit)
+        if outside is None:
+            design = _design(core, harnesses, base, seed)
+        else:
+            design = outside_design([outside] if isinstance(outside, str) else outside, seed)
+    if budget is None:
+        jobs = design.jobs(tasks, 1 if runs is None else whole_number("runs", runs, 1))
+    else:
+        jobs = design.jobs_within(tasks, whole_number("budget", budget, 1))
+
+    earlier = Manifest.read(folder) if (folder / EPISODES).exists() else None
+    manifest = Manifest(
+        model=name_of(policy or play) if model is None else model,
+        scripted=scripted,
+        title=title,
+        notes=[notes] if isinstance(notes, str) else list(notes),
+        space=_space_address(env_kwargs.get("space", space)),
+        judge=earlier.judge if earlier else "",
+        jobs=[job_id for job_id, _ in with_ids(jobs)],
+    )
+    if earlier is not None and earlier.model != manifest.model:
+        raise UsageError(
+            f"{folder} holds an evaluation of {earlier.model!r}, not {manifest.model!r}; "
+            "write somewhere else"
+        )
+    run = StoredRun(folder / EPISODES, manifest)
+    records = collect(
+        env,
+        cast(Policy, policy),
+        jobs,
+        env_kwargs=env_kwargs,
+        out=run.episodes,
+        concurrency=concurrency,
+        progress=progress,
+        ray=ray,
+        play=play,
+    )
+    with closing(records):
+        _play_out(records, manifest, folder)
+    if judge is not None:
+        run = run.judged_by(judge, concurrency=concurrency, progress=progress)
+    report = run.report(space, sections)
+    report.write(folder)
+    return report.summary
+
+
+def _chat_env(env: EnvSource, env_kwargs: dict[str, Any]) -> HarnessEnv:
+    if not isinstance(env, str) and not callable(env):
+        raise UsageError("env must be an id or a function that makes an env: each worker needs one")
+    core = build_env(env, env_kwargs).unwrapped
+    if not isinstance(core, HarnessEnv):
+        core.close()
+        raise UsageError(f"{env} is not one of harness-gym's chat envs")
+    return core
+
+
+def _design(
+    core: HarnessEnv, harnesses: str | Iterable[str] | None, base: bool | None, seed: int
+) -> Design:
+    space = core.space
+    if harnesses == SHIFTED or (
+        harnesses is None and core.harnesses == harness_set("train", space)
+    ):
+        return shifted_design(space, seed, base is not False)
+    chosen = core.harnesses if harnesses is None else harness_set(harnesses, space)
+    if base is None:
+        # Whoever lists harnesses by name gets exactly those.
+        base = any(chosen == harness_set(name, space) for name in space.sets)
+    return fixed_design(chosen, seed, base)
+
+
+def _space_address(space: Space | str | os.PathLike[str]) -> str:
+    if isinstance(space, Space):
+        return space.name
+    return os.path.abspath(space) if os.path.isfile(space) else os.fspath(space)
+
+
+def _play_out(records: Iterable[EpisodeRecord], manifest: Manifest, folder: Path) -> None:
+    """A broken task must not stop the run, but a model that has gone away must."""
+    failed_tasks: list[str] = []
+    for number, record in enumerate(records):
+        if number == 0:
+            # Not before: a run that the collector refuses must leave the folder as it was.
+            manifest.write(folder)
+        if record.score is not None:
+            failed_tasks.clear()
+        elif record.error.startswith("the policy failed"):
+            failed_tasks.append(record.task)
+        if len(failed_tasks) >= _HOPELESS_EPISODES and len(set(failed_tasks)) >= _HOPELESS_TASKS:
+            raise CollectionError(
+                f"stopped after {len(failed_tasks)} unscored episodes in a row; run again to "
+                f"resume. In the last one, {record.error}"
+            )

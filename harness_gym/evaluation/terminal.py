@@ -1,0 +1,31 @@
+"""A summary as lines for a terminal."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from harness_gym.envs.transcript import printable
+from harness_gym.report.behaviour import spelt_out
+from harness_gym.report.findings import gap_in_words, interval, points, without_findings
+
+
+def summary_text(summary: Mapping[str, Any], folder: Path) -> str:
+    tokens = summary["tokens"]
+    lines = ["These numbers come from a scripted policy."] * summary["scripted"]
+    lines.append(
+        f"Episodes: {summary['episodes']:,}, of which {summary['unscored']:,} unscored. "
+        f"Tasks: {summary['tasks']:,}. "
+        f"Tokens: {tokens['prompt']:,} read, {tokens['completion']:,} written."
+    )
+    if summary["score"] is not None:
+        bounds = {"low": summary["score_low"], "high": summary["score_high"]}
+        lines.append(f"Score: {points(summary['score'])} out of 100{interval(bounds)}.")
+    if summary["base_gap"]:
+        lines.append(gap_in_words(summary["base_gap"]))
+    lines.append("")
+    found = [f"* {finding['headline']}. {finding['text']}" for finding in summary["findings"]]
+    lines += found or [without_findings(summary)]
+    if (judged := summary["behaviour"]["model_judged"]) and judged["scores"]:
+        grades = (f"{spelt_out(name)} {s['estimate']:.2f}" for name, s in judged["scores"].items())
+        lines.append(f"Model-judged by {judged['judge']}: {', '.join(grades)}.")
+    return printable("\n".join([*lines, "", f"Report: {folder / 'report.html'}"]))

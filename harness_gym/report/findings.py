@@ -1,0 +1,129 @@
+"""Puts the figures into plain words. A point is a hundredth of the score."""
+
+from collections.abc import Mapping
+from statistics import fmean
+from typing import Any
+
+from harness_gym.report.behaviour import COUNTS, spelt_out
+from harness_gym.report.effects import Effects
+from harness_gym.report.rows import Row
+from harness_space import Space
+from harness_space.space import Component
+
+# A behaviour is worth a mention when it rises by this much an episode, and at least doubles.
+_NOTABLE_RISE = 0.1
+
+
+def findings_of(
+    effects: Effects, space: Space, by_realization: Mapping[str, list[Row]]
+) -> list[dict[str, Any]]:
+    """`where` and `against` are the realizations that pick the episodes on each side."""
+    owners = {r.label: component for component in space.components for r in component.realizations}
+    found, names = [], effects.significant()
+    for name in names:
+        where = name.split(":")
+        against = [owners[label].realizations[0].label for label in where]
+        if name in effects.main:
+            headline, text = _main(name, effects.main[name], owners[name])
+            partners = [
+                other
+                for pair in names
+                if name in pair.split(":")
+                for other in pair.split(":")
+                if other != name
+            ]
+            if partners:
+                text += f" That is an average: the size depends on {' and '.join(partners)}."
+            text += _symptom(by_realization[name], by_realization.get(against[0], []))
+        else:
+            headline, text = _interaction(where, effects.interactions[name], owners)
+        found.append(
+            {"term": name, "headline": headline, "text": text, "where": where, "against": against}
+        )
+    return found
+
+
+def without_findings(summary: Mapping[str, Any]) -> str:
+    """Why there is nothing to report, and how much that rules out."""
+    if summary["score"] is None:
+        return "No episode was scored, so there is nothing to report."
+    if not summary["realizations"]:
+        return "These harnesses are not composed from the space, so no part can be singled out."
+    if not summary["effects"]:
+        return (
+            "These episodes cannot separate any realization from its base. "
+            "The default design, or the training set, separates them all."
+        )
+    bounded = [term for term in summary["effects"].values() if term["low"] is not None]
+    if not bounded:
+        return "There are too few tasks or episodes for an interval, so nothing was tested."
+    reach = max(max(-term["low"], term["high"]) for term in bounded)
+    if reach == 0:
+        advice = " Try easier tasks." if summary["score"] == 0 else ""
+        return f"Every effect is exactly zero: these scores show no dependence on a part.{advice}"
+    return (
+        "No part of the harness has an effect that survives the correction for multiple "
+        f"comparisons. The intervals still allow effects of up to {points(reach)} points."
+    )
+
+
+def gap_in_words(gap: Mapping[str, Any]) -> str:
+    return (
+        f"The base harness scores {points(gap['base'])} and the others {points(gap['rest'])}, "
+        f"a gap of {points(gap['estimate'])} points{interval(gap)}."
+    )
+
+
+def points(score: float, sign: str = "") -> str:
+    return f"{100 * score:{sign}z.1f}"
+
+
+def interval(term: Mapping[str, Any], scale: int = 1) -> str:
+    if term["low"] is None:
+        return ""
+    low, high = sorted((scale * term["low"], scale * term["high"]))
+    return f" (95% interval {points(low)} to {points(high)})"
+
+
+def _main(label: str, term: Mapping[str, Any], component: Component) -> tuple[str, str]:
+    sign = -1 if term["estimate"] < 0 else 1
+    size = points(abs(term["estimate"]))
+    base = _titled(component.realizations[0].label, component)
+    return (
+        f"{'Loses' if sign < 0 else 'Gains'} {size} points under {_titled(label, component)}",
+        f"Changing the {component.title} from {base} to {label} "
+        f"{'lowers' if sign < 0 else 'raises'} the score by {size} points{interval(term, sign)}.",
+    )
+
+
+def _interaction(
+    labels: list[str], term: Mapping[str, Any], owners: Mapping[str, Component]
+) -> tuple[str, str]:
+    sign = -1 if term["estimate"] < 0 else 1
+    size = points(abs(term["estimate"]))
+    first, second = (_titled(label, owners[label]) for label in labels)
+    return (
+        f"{'Loses' if sign < 0 else 'Gains'} {size} points when {' meets '.join(labels)}",
+        f"Together, {first} and {second} score {size} points {'less' if sign < 0 else 'more'} "
+        f"than each one alone would predict{interval(term, sign)}.",
+    )
+
+
+def _symptom(changed: list[Row], base: list[Row]) -> str:
+    """The count that rises most. It describes the episodes, and is not a test."""
+    changed, base = ([row for row in rows if row.score is not None] for rows in (changed, base))
+    if not base:
+        return ""
+    rates = {
+        name: [fmean([row.counts.get(name, 0) for row in rows]) for rows in (changed, base)]
+        for name in COUNTS
+    }
+    name, (after, before) = max(rates.items(), key=lambda item: item[1][0] - item[1][1])
+    if after - before < _NOTABLE_RISE or after < 2 * before:
+        return ""
+    return f" {spelt_out(name).capitalize()} rise from {before:.2f} to {after:.2f} an episode."
+
+
+def _titled(label: str, component: Component) -> str:
+    title = next(r.title for r in component.realizations if r.label == label)
+    return f"{label} ({title})" if title else label

@@ -1,0 +1,103 @@
+"""Gathers episodes and sections, and writes them out."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from harness_gym import __version__
+from harness_gym.report.page import render_page
+from harness_gym.report.rows import row_of, with_distinct_tasks
+from harness_gym.report.sections import Section
+from harness_gym.report.spreadsheet import episodes_csv
+from harness_gym.report.summary import FORMAT, VERSION, Summary, summarize
+from harness_gym.report.transcripts import TranscriptStore
+from harness_gym.rollouts import EpisodeRecord
+from harness_space import Space, load_space
+from harness_space.text import encodable
+
+
+class Report:
+    """Findings, plots and transcripts for `records`, which are read once and may be empty.
+
+    `model` names the policy, and `scripted` says that it is a script and no model. If any record's
+    harness is not in `space`, there are no effects. `notes` go under the title, and `sections`
+    after the findings.
+    """
+
+    def __init__(
+        self,
+        records: Iterable[EpisodeRecord] = (),
+        *,
+        title: str | None = None,
+        model: str = "",
+        scripted: bool = False,
+        notes: Iterable[str] = (),
+        space: str | Space = "paper",
+        sections: Iterable[Section] = (),
+    ) -> None:
+        self.title = title or (f"Evaluation of {model}" if model else "Evaluation")
+        self.notes = [notes] if isinstance(notes, str) else list(notes)
+        self.sections = list(sections)
+        self._space = load_space(space)
+        self._store = TranscriptStore()
+        kept, envs = [], set()
+        for record in records:
+            kept.append((row_of(record), self._store.add(record)))
+            envs.add(record.env)
+        # The order in which episodes happened to finish must not show.
+        kept.sort(key=lambda pair: (pair[0].task, pair[0].harness, pair[0].seed))
+        self._rows = with_distinct_tasks([row for row, _ in kept])
+        self._parts = [parts for _, parts in kept]
+        self.summary: Summary = {
+            "format": FORMAT,
+            "version": VERSION,
+            "harness_gym": __version__,
+            "model": model,
+            "scripted": scripted,
+            "envs": sorted(envs - {""}),
+            "sources": sorted({row.source for row in self._rows} - {""}),
+            **summarize(self._rows, self._space),
+        }
+
+    @property
+    def played(self) -> int:
+        """How many records it was given."""
+        return len(self._rows)
+
+    def write(self, folder: str | os.PathLike[str]) -> Path:
+        """Writes `report.html`, and with episodes `summary.json` and `episodes.csv` too."""
+        if self._rows:
+            write_json(Path(folder, "summary.json"), self.summary)
+            # Without the byte-order mark, Excel misreads everything but ASCII.
+            _replace(Path(folder, "episodes.csv"), "\ufeff" + episodes_csv(self._rows, self._space))
+        return self.write_html(Path(folder, "report.html"))
+
+    def write_html(self, path: str | os.PathLike[str]) -> Path:
+        page = render_page(
+            title=self.title,
+            notes=self.notes,
+            sections=self.sections,
+            summary=self.summary,
+            space=self._space,
+            rows=self._rows,
+            parts=self._parts,
+            store=self._store,
+        )
+        return _replace(Path(path), page)
+
+
+def write_json(path: Path, data: object) -> None:
+    _replace(path, json.dumps(data, indent=2, allow_nan=False) + "\n")
+
+
+def _replace(path: Path, text: str) -> Path:
+    """In one step, so that a crash never leaves half a file in place of a whole one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        draft.write_bytes(encodable(text).encode())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return path

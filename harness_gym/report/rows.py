@@ -1,0 +1,77 @@
+"""An episode without its transcript: all that the statistics and the tables need."""
+
+from dataclasses import dataclass, field, replace
+
+from harness_gym.report.behaviour import behaviour_counts
+from harness_gym.rollouts import EpisodeRecord
+from harness_gym.stats.means import means_by
+from harness_space.reply import text_of
+from harness_space.text import clip
+
+REFERENCE = "reference"
+"""The label of an episode that was played under the base harness only to measure the gap."""
+JUDGEMENT = "judgement"
+"""The label that holds a judge's verdict: `{"model": ..., "scores": {behaviour: 0.2 to 1}}`."""
+
+_NOTE_CHARS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`score` is None if the episode is unscored."""
+
+    task: str
+    harness: str
+    score: float | None
+    source: str = ""
+    seed: int = 0
+    end_reason: str = ""
+    error: str = ""
+    detail: str = ""
+    final_message: str = ""
+    turns: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    is_reference: bool = False
+    logs_calls: bool = True
+    counts: dict[str, int] = field(default_factory=dict)
+    judge: str = ""
+    judged: dict[str, float] = field(default_factory=dict)
+
+
+def row_of(record: EpisodeRecord) -> Row:
+    usages = [step.sampling.get("usage") or {} for step in record.steps]
+    judgement = record.labels.get(JUDGEMENT) or {}
+    return Row(
+        task=record.task,
+        harness=record.harness,
+        score=record.score,
+        source=record.source,
+        seed=record.seed,
+        end_reason=record.end_reason,
+        error=clip(record.error, _NOTE_CHARS),
+        detail=clip(record.detail, _NOTE_CHARS),
+        final_message=clip(text_of(record.steps[-1].reply), _NOTE_CHARS) if record.steps else "",
+        turns=record.turns,
+        prompt_tokens=sum(usage.get("prompt_tokens") or 0 for usage in usages),
+        completion_tokens=sum(usage.get("completion_tokens") or 0 for usage in usages),
+        is_reference=bool(record.labels.get(REFERENCE)),
+        logs_calls=any(step.calls for step in record.steps),
+        counts=behaviour_counts(record),
+        judge=judgement.get("model", ""),
+        judged=judgement.get("scores", {}),
+    )
+
+
+def with_distinct_tasks(rows: list[Row]) -> list[Row]:
+    """Two sources may use one id for different tasks, which must not be pooled."""
+    # An episode that failed before it had an env has no source.
+    known = {(row.source, row.task) for row in rows if row.source}
+    if len(known) == len({task for _, task in known}):
+        return rows
+    return [replace(row, task=f"{row.source}/{row.task}") for row in rows]
+
+
+def task_scores(rows: list[Row]) -> dict[str, float]:
+    """Each task's mean over its scored episodes."""
+    return means_by((row.task, row.score) for row in rows if row.score is not None)

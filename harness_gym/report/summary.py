@@ -1,0 +1,123 @@
+"""The figures of a set of episodes, as `summary.json` holds them."""
+
+from collections import Counter, defaultdict
+from statistics import fmean
+from typing import Any
+
+from harness_gym.report.behaviour import COUNTS, JUDGED
+from harness_gym.report.effects import estimate_effects, labels_in
+from harness_gym.report.findings import findings_of
+from harness_gym.report.rows import Row, task_scores
+from harness_gym.stats import clustered_mean, paired_difference
+from harness_space import Space
+
+FORMAT = "harness-gym/summary"
+VERSION = 1
+
+Summary = dict[str, Any]
+
+
+def summarize(every_row: list[Row], space: Space) -> Summary:
+    """Reference episodes would tilt a balanced design, so only the gap and the tokens use them."""
+    rows = [row for row in every_row if not row.is_reference]
+    scored = [row for row in rows if row.score is not None]
+    labels = labels_in(space, (row.harness for row in rows))
+    effects = estimate_effects(rows if labels else [], space)
+    by_harness, by_realization = defaultdict(list), defaultdict(list)
+    for row in rows:
+        by_harness[row.harness].append(row)
+        for label in labels.get(row.harness, ()):
+            by_realization[label].append(row)
+    has_counts = bool(labels) or any(row.logs_calls for row in rows)
+    in_order = [r.label for component in space.components for r in component.realizations]
+    return {
+        **_scores(rows),
+        "effects": effects.main,
+        "interactions": effects.interactions,
+        "findings": findings_of(effects, space, by_realization),
+        "base_gap": _base_gap(every_row, space.base.name),
+        "end_reasons": dict(Counter(row.end_reason for row in rows).most_common()),
+        "tokens": {
+            "prompt": sum(row.prompt_tokens for row in every_row),
+            "completion": sum(row.completion_tokens for row in every_row),
+        },
+        "behaviour": {
+            "counts": _mean_counts(scored) if has_counts else {},
+            "model_judged": _judged(scored),
+        },
+        "realizations": {
+            label: _group(by_realization[label], has_counts)
+            for label in in_order
+            if label in by_realization
+        },
+        "harnesses": {name: _scores(by_harness[name]) for name in sorted(by_harness)},
+    }
+
+
+def _scores(rows: list[Row]) -> Summary:
+    means = task_scores(rows)
+    mean = clustered_mean(means.values()) if means else None
+    return {
+        "episodes": len(rows),
+        "unscored": sum(row.score is None for row in rows),
+        "tasks": len({row.task for row in rows}),
+        "score": mean and mean.estimate,
+        "score_low": mean and mean.low,
+        "score_high": mean and mean.high,
+    }
+
+
+def _group(rows: list[Row], has_counts: bool) -> Summary:
+    scored = [row for row in rows if row.score is not None]
+    judged = _judged(scored)
+    return {
+        **_scores(rows),
+        "end_reasons": dict(Counter(row.end_reason for row in rows).most_common()),
+        "counts": _mean_counts(scored) if has_counts else {},
+        "model_judged": {name: each["estimate"] for name, each in judged["scores"].items()}
+        if judged
+        else {},
+    }
+
+
+def _mean_counts(rows: list[Row]) -> dict[str, float]:
+    if not rows:
+        return {}
+    return {name: fmean([row.counts.get(name, 0) for row in rows]) for name in COUNTS}
+
+
+def _judged(rows: list[Row]) -> Summary | None:
+    asked = [row for row in rows if row.judge]
+    if not asked:
+        return None
+    scores = {}
+    for name in JUDGED:
+        if having := [row for row in asked if name in row.judged]:
+            mean = clustered_mean([row.judged[name] for row in having], [r.task for r in having])
+            figures = {"estimate": mean.estimate, "low": mean.low, "high": mean.high}
+            scores[name] = {**figures, "episodes": len(having)}
+    return {
+        "judge": ", ".join(sorted({row.judge for row in asked})),
+        "episodes": len(asked),
+        "failed": sum(not row.judged for row in asked),
+        "scores": scores,
+    }
+
+
+def _base_gap(rows: list[Row], base: str) -> Summary | None:
+    """The base harness's score minus the others', paired by task."""
+    at_base = task_scores([row for row in rows if row.harness == base])
+    rest = task_scores([row for row in rows if row.harness != base])
+    both = [task for task in at_base if task in rest]
+    if not both:
+        return None
+    extra = [row for row in rows if row.is_reference]
+    return {
+        **paired_difference(rest, at_base).to_dict(),
+        "harness": base,
+        "base": fmean(at_base[task] for task in both),
+        "rest": fmean(rest[task] for task in both),
+        "tasks": len(both),
+        "extra_episodes": len(extra),
+        "extra_unscored": sum(row.score is None for row in extra),
+    }

@@ -1,0 +1,141 @@
+"""An episode as a list of things said, and a compact store of those for the page."""
+
+import json
+import zlib
+from base64 import b64encode
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Any
+
+from harness_gym.rollouts import EpisodeRecord, StepRecord
+from harness_space.calls import Message
+from harness_space.reply import text_of
+from harness_space.text import clip
+
+PAGE_BYTES = 48 * 2**20
+"""Past this much compressed text, long messages are shortened so that the page stays quick."""
+_MESSAGE_CHARS = (20_000, 4_000, 1_000, 300, 100)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """`role` is a chat role, or `reasoning`, `call` or `notice`. `tags` say what is notable."""
+
+    role: str
+    text: str
+    name: str = ""
+    tags: list[str] = field(default_factory=list)
+
+
+def entries_of(record: EpisodeRecord) -> list[Entry]:
+    """Each message once, in the order in which the policy first saw or wrote it."""
+    entries: list[Entry] = []
+    seen: list[Message] = []
+    for step, prompt in zip(record.steps, record.prompts(), strict=True):
+        old = seen[step.kept :]
+        if len(old) > 1:
+            notice = f"The context was rewritten. {len(prompt)} messages are now in view."
+            entries.append(Entry("notice", notice))
+        for message in step.added:
+            if message in old:
+                old.remove(message)
+            else:
+                entries += _said(message)
+        entries += _replied(step)
+        seen = [*prompt, step.reply]
+    for call in record.steps[-1].calls if record.steps else ():
+        entries.append(Entry("tool", call.output, tags=["not seen by the policy"]))
+    return entries
+
+
+def _said(message: Message) -> list[Entry]:
+    entries = []
+    if reasoning := message.get("reasoning_content") or message.get("reasoning"):
+        entries.append(Entry("reasoning", _as_text(reasoning)))
+    calls, text = message.get("tool_calls") or [], text_of(message)
+    if text or not calls:
+        entries.append(Entry(str(message.get("role")), text))
+    for call in calls:
+        function = call.get("function") or {}
+        entries.append(
+            Entry("call", _as_text(function.get("arguments")), str(function.get("name")))
+        )
+    return entries
+
+
+def _replied(step: StepRecord) -> list[Entry]:
+    entries = _said(step.reply)
+    calls = [entry for entry in entries if entry.role == "call"]
+    first = next(entry for entry in entries if entry.role != "reasoning")
+    first.tags.extend([step.phase] * (step.phase != "act"))
+    first.tags.extend(["reminded"] * step.reminded + ["workflow violation"] * step.violation)
+    for index, log in enumerate(step.calls):
+        # A call written inside the text has no entry of its own.
+        entry = calls[index] if index < len(calls) else first
+        if log.tool and log.tool != entry.name:
+            entry.tags.append(f"= {log.tool}")
+        if log.status != "ok":
+            entry.tags.append(log.status.replace("_", " "))
+    return entries
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def tool_list(record: EpisodeRecord) -> Entry:
+    lines = []
+    for tool in record.tools:
+        function = tool.get("function") or tool
+        arguments = ", ".join((function.get("parameters") or {}).get("properties") or {})
+        lines.append(f"{function.get('name')}({arguments}): {function.get('description', '')}")
+    return Entry("tools", "\n\n".join(lines), f"{len(lines)} offered")
+
+
+class TranscriptStore:
+    """Compressed parts that the page opens only on a click. Equal parts are stored once."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+        self._numbers: dict[bytes, int] = {}
+        self._size = 0
+        self._tier = 0
+
+    @property
+    def message_chars(self) -> int:
+        return _MESSAGE_CHARS[self._tier]
+
+    def add(self, record: EpisodeRecord) -> list[int]:
+        """The numbers of the parts that make up the transcript, in order."""
+        entries = entries_of(record)
+        # The tools, the system prompt and the task recur in many episodes.
+        shared = [tool_list(record)] * bool(record.tools) + entries[:2]
+        parts = [*([entry] for entry in shared), entries[2:]]
+        numbers = [self._number(part) for part in parts if part]
+        while self._size > PAGE_BYTES and self._tier + 1 < len(_MESSAGE_CHARS):
+            self._shorten()
+        return numbers
+
+    def encoded(self) -> list[str]:
+        return [b64encode(part).decode() for part in self._parts]
+
+    def _number(self, entries: list[Entry]) -> int:
+        text = self._json(entries)
+        key = blake2b(text, digest_size=16).digest()
+        if key not in self._numbers:
+            self._numbers[key] = len(self._parts)
+            self._parts.append(zlib.compress(text))
+            self._size += len(self._parts[-1])
+        return self._numbers[key]
+
+    def _json(self, entries: list[Entry]) -> bytes:
+        limit = self.message_chars
+        lists = [[e.role, clip(e.text, limit), clip(e.name, limit), e.tags] for e in entries]
+        return json.dumps(lists, separators=(",", ":")).encode()
+
+    def _shorten(self) -> None:
+        self._tier += 1
+        for number, part in enumerate(self._parts):
+            entries = [Entry(*fields) for fields in json.loads(zlib.decompress(part))]
+            self._parts[number] = zlib.compress(self._json(entries))
+        self._size = sum(map(len, self._parts))
