@@ -48,7 +48,7 @@ class TokenFormat:
         )
 
     def policy(self, complete: Complete) -> Policy:
-        """A policy for one episode. A prompt is never cut: one that is too long ends the episode."""
+        """For one episode. A prompt is never cut: one that is too long ends the episode."""
         trail = self.trail()
 
         def act(observation: Observation) -> Sampled:

@@ -21,7 +21,6 @@ settings:
   lr_scheduler_type: constant
   temperature: 1.0
   per_device_train_batch_size: 1
-  gradient_checkpointing: true
   use_vllm: true
   vllm_importance_sampling_correction: false
   logging_steps: 1

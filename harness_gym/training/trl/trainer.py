@@ -18,9 +18,9 @@ from harness_gym.schedule.schedule import Row
 from harness_gym.training.hook import TrainingHook
 from harness_gym.training.playing import Completion, EnvPool, MakeEnv, Request, TokenFormat
 from harness_gym.training.reporting import report, without_tokens
+from harness_gym.training.rounds import play_in_rounds
 from harness_gym.training.samples import Sample, episode_samples
 from harness_gym.training.trl.batch import Batch, segment_batch, without_shared_padding
-from harness_gym.training.trl.rounds import play_in_rounds
 from harness_space import UsageError
 
 # The other losses divide by rows, which would weigh an episode by its number of segments.

@@ -25,7 +25,7 @@ from harness_space import UsageError
 
 
 def configure(recipe: Recipe) -> Any:
-    """verl's defaults, under the recipe's. As in Hydra, `+` before a key adds one that verl lacks."""
+    """verl's defaults under the recipe's. As in Hydra, `+key` adds a key that verl lacks."""
     settings, fixed = dict(_flat(recipe.settings)), _fixed(recipe)
     if clash := sorted(fixed.keys() & settings.keys()):
         raise UsageError(f"settings.{clash[0]} follows from the rest of the recipe; set it there")

@@ -61,7 +61,7 @@ def test_two_steps_on_compacted_episodes_change_the_weights(tmp_path):
         num_generations=4,
         per_device_train_batch_size=1,
         gradient_accumulation_steps=4,
-        gradient_checkpointing=False,
+        activation_checkpointing=False,
         max_completion_length=len(call) + 2,
         generation_kwargs={"sequence_bias": steering},
         logging_steps=1,

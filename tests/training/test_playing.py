@@ -1,0 +1,106 @@
+import threading
+from functools import partial
+
+import pytest
+
+from harness_gym.envs import HarnessEnv
+from harness_gym.schedule import Schedule
+from harness_gym.training import episode_samples
+from harness_gym.training.playing import Completion, EnvPool, TokenFormat
+from harness_gym.training.reporting import NothingToLearn, report
+from harness_gym.training.rounds import play_in_rounds
+from harness_space import UsageError, load_space
+from support.ladder import CALL, COMPACTING, Ladder, SetBonus
+
+END = 0
+REPLY = [*CALL.encode(), END]
+
+
+class Bytes:
+    """A tokenizer with a token for each byte."""
+
+    chat_template, eos_token_id = "present", END
+
+    def apply_chat_template(self, messages, tools, **_):
+        names = [tool["function"]["name"] for tool in tools or ()]
+        return (
+            f"{names}" + "".join(f"{m['role']}:{m['content']}\0" for m in messages) + "assistant:"
+        )
+
+    def encode(self, text, **_):
+        return list(text.encode())
+
+    def decode(self, ids, **_):
+        return bytes(ids).decode()
+
+
+make_env = partial(HarnessEnv, Ladder, harnesses=COMPACTING, heights=(7,))
+ROW = next(Schedule(make_env(), 1, 1).rows())
+
+
+def play(window=10_000, reply=100, setup=None, row=ROW, complete=lambda _: Completion(REPLY)):
+    return EnvPool(make_env).play(row, setup, TokenFormat(Bytes(), window, reply), complete)
+
+
+def test_a_compaction_starts_a_sample_and_the_summary_is_trained_on():
+    record = play(setup=SetBonus(10))
+    assert record.reward == 13
+    assert [s.policy_tokens for s in episode_samples(record)] == [7 * len(REPLY), len(REPLY)]
+
+
+def test_a_full_window_ends_and_scores_the_episode_without_cutting_a_prompt():
+    second_prompt = play().steps[1].sampling["prompt_ids"]
+    record = play(window=len(second_prompt) + 15)
+    assert (record.end_reason, record.reward) == ("context_overflow", 3)
+    [sample] = episode_samples(record)
+    assert sample.prompt_ids + sample.response_ids == second_prompt + REPLY[:15]
+
+
+def test_a_first_prompt_over_the_budget_is_reported():
+    too_long = play(window=50)
+    with pytest.warns(UserWarning, match="first prompt is over the token budget"):
+        metrics = report([too_long, play()], load_space(), validation=False)
+    assert metrics["harness/ends/context_overflow"] == 0.5
+    with pytest.raises(NothingToLearn), pytest.warns(UserWarning):
+        report([too_long], load_space(), validation=False)
+
+
+def test_a_sampler_that_gives_nothing_leaves_the_episode_unscored():
+    record = play(complete=lambda _: Completion([]))
+    assert record.reward is None
+    assert "gave no tokens" in record.error
+
+
+def test_a_row_made_for_other_tasks_is_refused():
+    other = HarnessEnv(Ladder)
+    other.family.task_ids = ["a", "c"]
+    with pytest.raises(UsageError):
+        play(row={**ROW, "hash": other.row_hash})
+
+
+def counting(turns):
+    return lambda ask: [ask(10 * turns + turn) for turn in range(turns)]
+
+
+def test_rounds_hold_every_unfinished_episode_in_order():
+    rounds, others_go_on = [], iter([True, True, True, False])
+
+    def answer_all(questions):
+        rounds.append(questions)
+        return [-question for question in questions]
+
+    results = play_in_rounds(
+        [counting(2), counting(0), counting(1)], answer_all, lambda _: next(others_go_on)
+    )
+    assert rounds == [[20, 10], [21], []]
+    assert results == [[-20, -21], [], [-10]]
+
+
+@pytest.mark.parametrize("error", [MemoryError, KeyboardInterrupt])
+def test_a_failed_round_lets_every_thread_go(error):
+    def answer_all(questions):
+        raise error
+
+    with pytest.raises(error):
+        play_in_rounds([counting(3), counting(0), counting(1)], answer_all)
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("episode_")]

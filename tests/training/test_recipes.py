@@ -1,0 +1,93 @@
+import codecs
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+from harness_gym.cli.app import app
+from harness_gym.training.recipe import bundled_recipes, load_recipe
+from harness_space import UsageError
+from support.ladder import BonusHook
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "recipe-v1.yaml"
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [("trl-grpo", (16, 8)), ("verl-grpo", (16, 8)), ("verl-ppo", (128, 1))]
+)
+def test_bundled_recipes_have_the_papers_shape(name, shape):
+    recipe = load_recipe(name)
+    assert (recipe.tasks_per_step, recipe.rollouts) == shape
+    assert (recipe.steps, recipe.env.arguments["k"], recipe.tokens.response) == (300, 2, 32768)
+
+
+@pytest.mark.parametrize("name", bundled_recipes())
+def test_a_shown_recipe_can_be_saved_and_used(name, tmp_path):
+    shown = CliRunner().invoke(app, ["train", name, "steps=7", "--tasks", "mes tâches", "--show"])
+    (tmp_path / "mine.yaml").write_text(shown.output, encoding="utf-8")
+    expected = load_recipe(name, ["steps=7", "env.arguments.tasks=mes tâches"])
+    assert load_recipe(str(tmp_path / "mine.yaml")) == expected
+
+
+@pytest.mark.parametrize(
+    ("mark", "encoding"), [(b"", "utf-8"), (codecs.BOM_UTF8, "utf-8"), (b"", "utf-16")]
+)
+def test_the_stored_sample_opens_as_windows_saves_it(tmp_path, mark, encoding):
+    path = tmp_path / "my recipe.yaml"
+    path.write_bytes(mark + SAMPLE.read_text().replace("\n", "\r\n").encode(encoding))
+    recipe = load_recipe(str(path))
+    assert (recipe.settings, recipe.tokens.window) == ({"learning_rate": 0.000002}, 3072)
+    assert isinstance(recipe.make_hook(), BonusHook)
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("steps", "key=value"),
+        ("steps=0", "at steps"),
+        ("steps=yes", "at steps"),
+        ("stepz=3", "at stepz"),
+        ("format=2", "at format"),
+        ("settings.a=[", "the value of settings.a"),
+        ("settings.a=2026-01-01", "put quotes"),
+        ("settings={a: 1, a: 2}", "a is set twice"),
+        ("settings=&loop {a: *loop}", "32 levels"),
+        ("settings=" + "[" * 2000, "the value of settings"),
+        ("hook.factory=nowhere:Hook", "cannot be built"),
+        ("hook.factory=builtins:dict", "must return a TrainingHook"),
+    ],
+    ids=lambda text: text[:24],
+)
+def test_mistakes_are_named(override, message):
+    with pytest.raises(UsageError, match=message):
+        load_recipe("trl-grpo", [override]).make_hook()
+
+
+def test_an_unknown_recipe_gets_a_suggestion():
+    with pytest.raises(UsageError, match="Did you mean 'verl-ppo'"):
+        load_recipe("verl_ppo")
+
+
+PIECES = [*"a1:[]{},\n -?'\0", "&x ", "*x", "<<: ", "!!int ", "!!bool ", "!!set ", "1e3", "="]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12))
+def test_any_value_is_read_or_refused(pieces):
+    try:
+        recipe = load_recipe(str(SAMPLE), ["settings.x=" + "".join(pieces)])
+    except UsageError as error:
+        assert "settings.x" in str(error)
+    else:
+        assert "x:" in recipe.to_yaml()
+
+
+@pytest.mark.parametrize("trainer", ["trl", "verl"])
+def test_a_missing_trainer_names_its_install_command(trainer):
+    if find_spec(trainer):
+        pytest.skip(f"{trainer} is installed")
+    error = CliRunner().invoke(app, ["train", f"{trainer}-grpo"]).exception
+    assert isinstance(error, UsageError)
+    assert "pip install" in str(error)
