@@ -6,6 +6,7 @@ import os
 import shutil
 import tarfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -24,13 +25,19 @@ class Dataset:
     """`unpack(download, folder)` is called for each URL. `digest` is the folder's `tree_digest`.
 
     Pinning the content rather than the archive lets a host recompress it, and a mirror repack it.
+    Where no digest is known, `verify(folder)` must raise `DownloadError` for the wrong content.
     """
 
     name: str
     credit: str
     urls: Sequence[str]
     unpack: Callable[[Path, Path], None]
-    digest: str
+    digest: str = ""
+    verify: Callable[[Path], None] | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.digest or self.verify):
+            raise ValueError(f"the data set {self.name} needs a digest or a way to verify it")
 
     @property
     def folder(self) -> Path:
@@ -55,8 +62,10 @@ def install(
     with target.with_name(f".{target.name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         shutil.rmtree(staging, ignore_errors=True)
-        if target.is_dir() and tree_digest(target) == dataset.digest:
-            return target
+        with suppress(DownloadError):
+            if target.is_dir():
+                _check(dataset, target, str(target))
+                return target
         try:
             _stage(dataset, mirrors or dataset.urls, staging, progress)
             if target.exists():
@@ -105,9 +114,15 @@ def _stage(dataset: Dataset, urls: Sequence[str], staging: Path, progress: Progr
         except Exception as error:
             # Each archive format has errors of its own for a damaged file.
             raise DownloadError(f"{url} cannot be unpacked: {error}") from error
-    if (found := tree_digest(content)) != dataset.digest:
+    _check(dataset, content, " and ".join(urls))
+
+
+def _check(dataset: Dataset, content: Path, origin: str) -> None:
+    if dataset.verify:
+        dataset.verify(content)
+    if dataset.digest and (found := tree_digest(content)) != dataset.digest:
         raise DownloadError(
-            f"{' and '.join(urls)} is not the pinned content of {dataset.name} "
+            f"{origin} is not the pinned content of {dataset.name} "
             f"(digest {found[:12]}, expected {dataset.digest[:12]}); nothing was installed"
         )
 

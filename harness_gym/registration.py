@@ -34,6 +34,7 @@ def register_family(name: str, family: str | Callable[..., Any], *, fixed: bool 
 def register_bundled_families() -> None:
     register_family("ClawGym", "harness_gym.envs.clawgym:ClawGym", fixed=True)
     register_family("ALFWorld", "harness_gym.envs.alfworld:ALFWorld", fixed=True)
+    _register("ALFWorldText-v0", "harness_gym.envs.alfworld:TextEnv")
     for name, package in _SMALL_FAMILIES.items():
         register_family(name, f"harness_gym.envs.{package}:{name}")
 

@@ -20,10 +20,13 @@ def main() -> None:
 
         from harness_gym.envs.downloads import DownloadError
         from harness_gym.envs.sandbox import SandboxError
+        from harness_gym.policies import ModelError
+        from harness_gym.rollouts import CollectionError
         from harness_space import UsageError
 
         is_users = isinstance(error, UsageError | OSError | gymnasium.error.Error)
-        if not is_users and not isinstance(error, DownloadError | SandboxError):
+        failures = (CollectionError, DownloadError, ModelError, SandboxError)
+        if not is_users and not isinstance(error, failures):
             raise
         print(f"error: {' '.join(str(error).split())}", file=sys.stderr)
         sys.exit(2 if is_users else 1)

@@ -3,13 +3,10 @@
 import csv
 import json
 import os
-import shutil
 import sys
 
 import pytest
 
-from harness_gym.envs.clawgym.corpus import CORPUS, corpus_folder
-from harness_gym.envs.downloads import tree_digest
 from harness_space import harness_set
 from support.playing import BASE, bash, play
 from support.tasks import reference_file
@@ -61,9 +58,3 @@ def test_a_solution_scores_the_same_under_all_243_harnesses(make):
     for harness in harness_set("all"):
         reward = play(env, calls, task=row["task_dir"], harness=harness.name)[1]
         assert reward == pytest.approx(row["score"], abs=1e-9), harness
-
-
-def test_the_pinned_digest_is_that_of_the_corpus(tmp_path):
-    for split in ("clawgym_train", "clawgym_eval"):
-        shutil.copytree(corpus_folder() / split, tmp_path / split)
-    assert tree_digest(tmp_path) == CORPUS.digest

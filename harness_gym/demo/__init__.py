@@ -1,0 +1,5 @@
+"""Two scripted policies on real sandboxed tasks: what a harness does to one that memorised it."""
+
+from harness_gym.demo.run import run_demo
+
+__all__ = ["run_demo"]

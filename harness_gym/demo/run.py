@@ -1,0 +1,87 @@
+"""Runs the demo, and shows where the memoriser breaks."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from harness_gym.demo.scripted import Memoriser, Reader
+from harness_gym.envs.clawgym.starter import StarterTasks
+from harness_gym.evaluation import evaluate
+from harness_gym.evaluation.folder import EPISODES
+from harness_space import load_space
+
+_POLICIES = {"reader": Reader, "memoriser": Memoriser}
+_NOTES = {
+    "reader": "It is given each solution, finds tools by their descriptions and answers each cue.",
+    "memoriser": "It is given each solution, and acts as if it were always under the base harness.",
+}
+
+
+def run_demo(out: Path, task_count: int, sandbox: str, console: Console) -> int:
+    """Writes a report for each policy under `out`. Returns how many episodes went unscored."""
+    tasks = StarterTasks(f"starter:{task_count}")
+    solutions = {tasks.load(task).prompt: tasks.solution(task) for task in tasks.ids}
+    console.print(
+        f"Two scripted policies (no model) work on {task_count} starter tasks in real sandboxes, "
+        "each under the 18 training harnesses.\n"
+    )
+    summaries = {}
+    for name, policy in _POLICIES.items():
+        console.print(f"  {name}: {_NOTES[name]}")
+        # An evaluation resumes from its episodes, and a demo should run each time.
+        (out / name / EPISODES).unlink(missing_ok=True)
+        summaries[name] = evaluate(
+            "HarnessScaled-ClawGym-v0",
+            policy(solutions),
+            out=out / name,
+            harnesses="train",
+            model=f"the scripted {name}",
+            scripted=True,
+            notes=[_NOTES[name]],
+            concurrency=4,
+            progress=console.is_terminal,
+            tasks=tasks.name,
+            sandbox=sandbox,
+        )
+    console.print("", _by_realization(summaries), _verdict(summaries), sep="\n")
+    console.print(f"Report: {out / 'memoriser/report.html'}", soft_wrap=True)
+    return sum(summary["unscored"] for summary in summaries.values())
+
+
+def _by_realization(summaries: dict[str, Any]) -> Table:
+    table = Table("", "realization", title="Mean score, scripted policies", box=box.SIMPLE_HEAD)
+    for name in summaries:
+        table.add_column(name, justify="right")
+    table.add_column("")
+    for component in load_space().components:
+        for realization in component.realizations:
+            scores = [
+                each["realizations"][realization.label]["score"] for each in summaries.values()
+            ]
+            table.add_row(
+                realization.label,
+                realization.title,
+                *("unscored" if score is None else f"{score:.2f}" for score in scores),
+                "#" * round(20 * (scores[-1] or 0)),
+            )
+        table.add_section()
+    return table
+
+
+def _verdict(summaries: dict[str, Any]) -> str:
+    base = load_space().base.name
+    lines = []
+    for name, summary in summaries.items():
+        scores = {harness: each["score"] for harness, each in summary["harnesses"].items()}
+        if None in scores.values():
+            lines.append(f"The {name} has {summary['unscored']} unscored episodes; see its report.")
+        else:
+            lines.append(
+                f"The {name} scores {scores.pop(base):.2f} under the base harness, and "
+                f"{fmean(scores.values()):.2f} under the other {len(scores)}."
+            )
+    return "\n".join(lines)
