@@ -1,7 +1,7 @@
 """Shows a prompt as text for a terminal."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from harness_space.calls import Message
@@ -33,3 +33,16 @@ def format_tools(tools: Iterable[dict[str, Any]]) -> str:
             choices = f" ({', '.join(map(str, schema['enum']))})" if "enum" in schema else ""
             lines.append(f"    {name}: {schema.get('description', '')}{choices}")
     return printable("\n".join(lines))
+
+
+def format_prompts(prompts: Sequence[dict[str, Any]]) -> str:
+    """An episode's prompts, each as what it adds to the last, or whole where it starts anew."""
+    blocks = [format_tools(prompts[0]["tools"])] if prompts[0]["tools"] else []
+    shown: list[Message] = []
+    for messages in (prompt["messages"] for prompt in prompts):
+        if messages[: len(shown)] != shown:
+            blocks.append("----- the prompt starts again, after the same system prompt -----")
+            shown = shown[:1]
+        blocks.append(format_messages(messages[len(shown) :]))
+        shown = messages
+    return "\n\n".join(filter(None, blocks))

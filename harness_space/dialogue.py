@@ -254,5 +254,6 @@ def _system_prompt(
         "names": tools.names,
         "max_turns": max_turns,
     }
-    templates = (prompt.system, *prompt.sections.values(), harness.settings.protocol.instructions)
+    instructions = harness.settings.protocol.instructions or tools.protocol.instructions
+    templates = (prompt.system, *prompt.sections.values(), instructions)
     return "\n\n".join(filter(None, (render(each, **values).rstrip() for each in templates)))

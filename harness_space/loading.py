@@ -24,16 +24,19 @@ def load_space(space: str | os.PathLike[str] | Space = "paper") -> Space:
         raise UsageError(f"space must be a bundled space's name or a file's path, not {space!r}")
     if space in _bundled_files():
         return _bundled(space)
-    if not _is_there(path := _expanded(space)):
-        raise UsageError(_not_found(os.fspath(space)))
-    return checked_space(path)
+    return checked_space(_expanded(space))
 
 
 def checked_space(path: Path) -> Space:
+    """Checks even a bundled space, which `load_space` takes on trust."""
     from harness_space.checking import check_document
 
+    if not _is_there(path):
+        raise UsageError(_not_found(os.fspath(path)))
     document = _read(path, ())
-    return interned(document.space(), lambda space: check_document(document, space))
+    space = document.space()
+    check_document(document, space)
+    return interned(space)
 
 
 def space_file(name: str) -> Path:

@@ -8,7 +8,7 @@ from harness_space.action_calls import read_action, verb_and_argument
 from harness_space.call_blocks import Request, read_blocks
 from harness_space.calls import Message, sole_text_argument
 from harness_space.errors import UsageError
-from harness_space.text_calls import read_text_calls, write_text_call
+from harness_space.text_calls import INSTRUCTIONS, read_text_calls, write_text_call
 
 if TYPE_CHECKING:
     from harness_space.settings import ProtocolSettings
@@ -20,6 +20,7 @@ class NativeProtocol:
 
     is_native = True
     needs_a_call = False
+    instructions = ""
 
     def __init__(self, settings: "ProtocolSettings", tools: Mapping[str, "ShownTool"]) -> None:
         pass
@@ -35,6 +36,7 @@ class NativeProtocol:
 
 class TextProtocol(NativeProtocol):
     is_native = False
+    instructions = INSTRUCTIONS
 
     def __init__(self, settings: "ProtocolSettings", tools: Mapping[str, "ShownTool"]) -> None:
         self._schemas = {name: tool.argument_schemas() for name, tool in tools.items()}

@@ -117,8 +117,6 @@ class ProtocolSettings(Section):
 
     @model_validator(mode="after")
     def _fits_form(self) -> Self:
-        if self.form == "text" and not self.instructions:
-            raise ValueError("form: text needs instructions, or the policy sees no tools")
         for_actions = self.verbs or self.default_tool or self.answer_verb or self.lower_case
         if for_actions and self.form != "action":
             raise ValueError("verbs, default_tool, answer_verb and lower_case need form: action")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
@@ -139,11 +139,9 @@ class Space:
 _LOADED: "WeakValueDictionary[object, Space]" = WeakValueDictionary()
 
 
-def interned(space: Space, check: Callable[[Space], None] | None = None) -> Space:
+def interned(space: Space) -> Space:
     """One object for each content, since harnesses compare and are cached by identity."""
     key = (space.name, space.fingerprint, repr(space.components))
-    if check is not None and key not in _LOADED:
-        check(space)
     return _LOADED.setdefault(key, space)
 
 

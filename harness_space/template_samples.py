@@ -85,7 +85,7 @@ def _workflow_templates(settings: Settings) -> Found:
     yield ("workflow", "verify"), workflow.verify, cue
     yield ("workflow", "unsubmitted"), workflow.unsubmitted, [{"names": _AnyNames()}]
     for name, tool in workflow.tools.items():
-        values = {argument: _sample(schema) for argument, schema in tool.arguments.items()}
+        values = {argument: sample_of(schema) for argument, schema in tool.arguments.items()}
         yield ("workflow", "tools", name, "reply"), tool.reply, [values]
     if workflow.check is not None:
         yield ("workflow", "check", "feedback"), workflow.check.feedback, [{"problems": "One."}]
@@ -97,8 +97,10 @@ def _call_templates(place: Place, call: CallTemplate, samples: Samples | None) -
         yield (*place, "arguments", name), source, samples
 
 
-def _sample(schema: Mapping[str, Any]) -> Any:
-    kind = schema.get("type", "string")
-    if kind == "array":
-        return [_sample(schema.get("items", {}))]
-    return {"string": "text", "boolean": True}.get(kind, 1)
+def sample_of(schema: Mapping[str, Any]) -> Any:
+    """A value that fits the schema of a workflow tool's argument."""
+    if schema.get("enum"):
+        return schema["enum"][0]
+    if schema["type"] == "array":
+        return [sample_of(schema["items"])]
+    return {"string": "sample", "boolean": True}.get(schema["type"], 1)

@@ -14,6 +14,29 @@ from typing import Any
 
 from harness_space.call_blocks import DECODER, Request, scan_blocks
 
+INSTRUCTIONS = """\
+# Calling tools
+
+To call a tool, write a block like this in your reply, and then stop to wait for the result:
+
+<function=TOOL_NAME>
+<parameter=PARAMETER_NAME>
+the value, on as many lines as it needs
+</parameter>
+</function>
+
+Give one parameter block for each value. Write text as it is, with no quotes or escapes, and
+any other value as JSON. Several calls in one reply run in order.
+{% for tool in tools %}
+
+## {{ tool.name }}
+{{ tool.description }}
+{% for name, schema in tool.parameters.properties.items() %}
+- {{ name }}{{ '' if name in tool.parameters.required else ' (optional)' }}: {{ schema | tojson }}
+{% endfor %}
+{% endfor %}
+"""
+
 _TAG = re.compile(r"</?think>|<function=|</function>|<parameter=")
 _NAME = re.compile(r"""["']?([\w.-]{1,64})["']?>""")
 _NEXT = re.compile(r"""\s*+(?:</function>|<parameter=["']?([\w.-]{1,64})["']?( json)?>)""")
@@ -43,11 +66,11 @@ def read_text_calls(content: str, tools: SchemasByTool) -> tuple[str, list[Reque
 def write_text_call(name: str, arguments: Mapping[str, Any], tools: SchemasByTool) -> str:
     lines = [f"<function={name}>"]
     for key, value in arguments.items():
-        is_text = isinstance(value, str)
-        if is_text and _is_raw(tools[name][key]) and not _needs_json(value):
+        is_text, is_raw = isinstance(value, str), _is_raw(tools[name][key])
+        if is_text and is_raw and not _needs_json(value):
             lines.append(f"<parameter={key}>\n{value}\n</parameter>")
         elif value is not None:
-            mark = " json" if is_text or _is_raw(tools[name][key]) else ""
+            mark = " json" if is_text or is_raw else ""
             encoded = json.dumps(value, ensure_ascii=False).replace("</", "<\\/")
             lines.append(f"<parameter={key}{mark}>\n{encoded}\n</parameter>")
     return "\n".join([*lines, "</function>"])

@@ -46,7 +46,7 @@ def read_yaml(path: Path) -> YamlFile:
     if len(content) > MAX_BYTES:
         raise file.mistake((), f"a space's file may hold at most {MAX_BYTES} bytes")
     try:
-        loader = yaml.SafeLoader(content)
+        loader = _Loader(content)
         root = loader.get_single_node()
         file.data = None if root is None else _Converter(file, loader).plain(root, ())
     except yaml.MarkedYAMLError as error:
@@ -61,6 +61,14 @@ def read_yaml(path: Path) -> YamlFile:
     except (ValueError, OverflowError) as error:
         raise file.mistake((), f"not valid YAML: {error}") from None
     return file
+
+
+class _Loader(yaml.SafeLoader):
+    def fetch_flow_collection_start(self, token: Any) -> None:
+        # The scanner's time is quadratic in open brackets, so it must be the one to stop.
+        if self.flow_level > MAX_DEPTH:
+            raise RecursionError
+        super().fetch_flow_collection_start(token)  # type: ignore[no-untyped-call]
 
 
 class _Converter:

@@ -463,27 +463,6 @@ components:
       title: plain text
       protocol:
         form: text
-        instructions: |
-          # Calling tools
-
-          To call a tool, write a block like this in your reply, and then stop to wait for the result:
-
-          <function=TOOL_NAME>
-          <parameter=PARAMETER_NAME>
-          the value, on as many lines as it needs
-          </parameter>
-          </function>
-
-          Give one parameter block for each value. Write text as it is, with no quotes or escapes, and
-          any other value as JSON. Several calls in one reply run in order.
-          {% for tool in tools %}
-
-          ## {{ tool.name }}
-          {{ tool.description }}
-          {% for name, schema in tool.parameters.properties.items() %}
-          - {{ name }} {{ schema | tojson }}{{ '' if name in tool.parameters.required else ' (optional)' }}
-          {% endfor %}
-          {% endfor %}
         result: |
           Result of {{ tool }}:
           {{ output }}
