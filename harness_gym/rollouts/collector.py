@@ -43,6 +43,8 @@ def collect(
     """
     if not isinstance(env, str) and not callable(env):
         raise UsageError("env must be an id or a function that makes an env: each worker needs one")
+    if play is run_episode and not callable(policy):
+        raise UsageError(f"the policy must be a function of an observation, not {policy!r}")
     concurrency = whole_number("concurrency", concurrency, 1)
     if give_up_after is not None:
         whole_number("give_up_after", give_up_after, 1)

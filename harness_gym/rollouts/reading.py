@@ -78,8 +78,7 @@ def scan(file: BinaryIO, path: Path) -> Iterator[tuple[Line, EpisodeRecord]]:
         except ValueError as error:
             if _is_cut_short(data, error):
                 return
-            cause = f"it is not JSON ({error.msg})" if hasattr(error, "msg") else error
-            raise UsageError(f"{path}, line {number}: {cause}") from None
+            raise UsageError(f"{path}, line {number}: {_cause(error)}") from None
         yield Line(number, start, end), record
 
 
@@ -90,8 +89,15 @@ def parse(data: bytes) -> EpisodeRecord:
         raise ValueError("it is nested too deeply") from None
 
 
+def _cause(error: ValueError) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"it is not JSON ({error.msg}); a line holds one record"
+    return "it is not UTF-8 text" if isinstance(error, UnicodeDecodeError) else str(error)
+
+
 def _is_cut_short(data: bytes, error: ValueError) -> bool:
     """Only the start of a line of ours counts, so that nobody else's file is ever trimmed."""
-    is_ours = _OPENING.startswith(data[: len(_OPENING)])
+    # After a power cut, a file may end in zeros.
+    is_ours = _OPENING.startswith(data.rstrip(b"\0")[: len(_OPENING)])
     is_partial = isinstance(error, json.JSONDecodeError | UnicodeDecodeError)
     return is_ours and is_partial and not data.endswith(b"\n")

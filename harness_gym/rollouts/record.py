@@ -98,7 +98,26 @@ class EpisodeRecord:
                 raise ValueError(f"{name}: it should be a finite number or null")
         if (record.score is None) != (record.reward is None):
             raise ValueError("score and reward should both be numbers, or both be null")
+        length = 0
+        for number, step in enumerate(record.steps):
+            if not 0 <= step.kept <= length or not all(map(_is_message, [*step.added, step.reply])):
+                raise ValueError(f"steps.{number}: its messages are damaged")
+            length = step.kept + len(step.added)
         return record
+
+
+def _is_message(message: Message) -> bool:
+    content, calls = message.get("content"), message.get("tool_calls") or []
+    parts = content if isinstance(content, list) else []
+    return (
+        isinstance(message.get("role"), str)
+        and isinstance(content, str | list | None)
+        and all(isinstance(part, dict) for part in parts)
+        and isinstance(calls, list)
+        and all(isinstance(call, dict) for call in calls)
+        and all(isinstance(call.get("function"), dict) for call in calls)
+        and all({"name", "arguments"} <= call["function"].keys() for call in calls)
+    )
 
 
 def _shallow(instance: Any) -> dict[str, Any]:

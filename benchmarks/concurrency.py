@@ -1,0 +1,163 @@
+"""Many sandboxed episodes at once, against the same requests and commands run bare.
+
+A scripted model on loopback takes 1 s for each reply: nine commands, then an answer. The floor
+sends the same request bodies with `http.client`, and runs the same commands and checker with plain
+`bash -c`, from as many threads. Each side runs in a process of its own, and its memory is the peak
+PSS of that process and all below it. The model server is in neither.
+"""
+
+import argparse
+import http.client
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import cycle, islice, product
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from harness_gym.envs.sandbox import WORKSPACE
+from harness_gym.envs.sandbox.warden.processes import descendants
+from harness_gym.policies import OpenAIPolicy
+from harness_gym.rollouts import Job, collect
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+ENV = "HarnessScaled-ClawGym-v0"
+TURNS = 10
+COMMAND = "echo 42 > answer.txt; ls -l; cat answer.txt"
+# Without plans, checks or summaries, an episode is exactly ten requests.
+HARNESSES = [f"S{s}T{t}O{o}C0W0" for s, t, o in product(range(3), repeat=3)]
+
+
+def jobs(count: int) -> list[Job]:
+    return [Job("task", name, seed) for seed, name in enumerate(islice(cycle(HARNESSES), count))]
+
+
+def ours(folder: Path, url: str, episodes: int, concurrency: int, sandbox: str) -> float:
+    policy = OpenAIPolicy("scripted", url, "none")
+    policy.check()
+    started = time.perf_counter()
+    for record in collect(
+        ENV,
+        policy,
+        jobs(episodes),
+        env_kwargs={"tasks": folder / "tasks", "sandbox": sandbox},
+        out=folder / f"episodes-{os.getpid()}.jsonl",
+        concurrency=concurrency,
+    ):
+        if (record.score, record.turns) != (1, TURNS):
+            sys.exit(f"an episode went wrong: {record.score}, {record.error or record.detail}")
+    return time.perf_counter() - started
+
+
+def bare(folder: Path, url: str, episodes: int, concurrency: int, sandbox: str) -> float:
+    bodies = json.loads((folder / "bodies.json").read_text())
+    reward = folder / "tasks/task/reward"
+    checker = (reward / "reward.sh").read_text().replace(f"{WORKSPACE}/reward", str(reward))
+    variables = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
+
+    def episode(job: Job) -> None:
+        connection = http.client.HTTPConnection(urlsplit(url).netloc)
+        with tempfile.TemporaryDirectory() as workspace:
+
+            def run(script: str) -> bytes:
+                return subprocess.check_output(["bash", "-c", script], cwd=workspace, env=variables)
+
+            for body in bodies[job.harness]:
+                connection.request("POST", "/v1/chat/completions", body.encode())
+                message = json.load(connection.getresponse())["choices"][0]["message"]
+                for call in message.get("tool_calls", []):
+                    run(*json.loads(call["function"]["arguments"]).values())
+            if float(run(checker.replace(WORKSPACE, workspace))) != 1:
+                sys.exit("a bare episode did not score 1")
+        connection.close()
+
+    started = time.perf_counter()
+    with ThreadPoolExecutor(concurrency) as pool:
+        list(pool.map(episode, jobs(episodes)))
+    return time.perf_counter() - started
+
+
+def pss(pid: int) -> int:
+    total = 0
+    for each in [pid, *(process.pid for process in descendants(pid))]:
+        with suppress(OSError, IndexError):
+            text = Path(f"/proc/{each}/smaps_rollup").read_text()
+            total += int(text.split("\nPss:")[1].split()[0]) * 1024
+    return total
+
+
+def measure(side: str, *arguments: object) -> tuple[float, float]:
+    """Seconds, and peak GB."""
+    command = [sys.executable, __file__, "--side", side, *map(str, arguments)]
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        while process.returncode is None:
+            peak = max(peak, pss(process.pid))
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(2)
+        if process.returncode:
+            sys.exit(f"the side {side!r} failed")
+        return float(process.communicate()[0]), peak / 1e9
+
+
+def main() -> None:
+    from support.model_server import ModelServer
+    from support.scripted_models import shell_user
+    from support.tasks import write_task
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--concurrency", type=int, default=128)
+    parser.add_argument("--times", type=int, default=10, help="the long run's size; 0 skips it")
+    parser.add_argument("--sandbox", default="auto")
+    given = parser.parse_args()
+    count = given.concurrency
+
+    def model(request: dict) -> object:
+        return shell_user(request, COMMAND, TURNS - 1)
+
+    def slow_model(request: dict) -> object:
+        time.sleep(1)
+        return model(request)
+
+    with tempfile.TemporaryDirectory() as name, ModelServer(slow_model) as server:
+        folder = Path(name)
+        write_task(folder / "tasks/task")
+        arguments = {"tasks": folder / "tasks", "sandbox": given.sandbox}
+        bodies = {
+            record.harness: [
+                json.dumps({"model": server.model, "messages": prompt, "tools": record.tools})
+                for prompt in record.prompts()
+            ]
+            for record in collect(ENV, model, jobs(len(HARNESSES)), env_kwargs=arguments)
+        }
+        (folder / "bodies.json").write_text(json.dumps(bodies))
+
+        floor, _ = measure("bare", folder, server.url, count, count, given.sandbox)
+        seconds, memory = measure("ours", folder, server.url, count, count, given.sandbox)
+        print(f"{count} episodes of {TURNS} turns at once, bare: {floor:.2f} s")
+        print(f"in sandboxes: {seconds:.2f} s, {seconds / floor:.2f}x bare (aim: 1.25x)")
+        print(f"peak PSS: {memory:.2f} GB (aim: under 1.5)", flush=True)
+        if given.times:
+            many = count * given.times
+            longer, peak = measure("ours", folder, server.url, many, count, given.sandbox)
+            each, growth = longer / given.times / seconds, peak / memory
+            print(f"{many} episodes: {longer:.1f} s, {each:.2f}x the time for each (aim: 1.1x)")
+            print(f"peak PSS: {peak:.2f} GB, {growth:.2f}x (aim: 1.1x)")
+
+
+if __name__ == "__main__":
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    if sys.argv[1:2] == ["--side"]:
+        side, folder, url, episodes, concurrency, sandbox = sys.argv[2:]
+        play = {"ours": ours, "bare": bare}[side]
+        print(play(Path(folder), url, int(episodes), int(concurrency), sandbox))
+    else:
+        main()

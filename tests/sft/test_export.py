@@ -1,0 +1,98 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from harness_gym.policies.messages import for_template
+from harness_gym.rollouts import read_records, run_episode
+from harness_gym.sft import chat_rows, rerender
+from harness_space import UsageError, harness_set
+from support.chat import block, call, tool_names
+from support.playing import BASE
+from support.scripted_models import adder
+from support.tally import tally_env
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+def long_episode(harness):
+    """Twenty calls, so every context policy but the base compacts."""
+    pins = {"task": "t0", "harness": harness, "seed": 3}
+    return run_episode(tally_env(), lambda observation: adder(observation, 1), **pins)
+
+
+def scripted(harness, *replies, **arguments):
+    left = iter(replies)
+    return run_episode(tally_env(**arguments), lambda observation: next(left), harness=harness)
+
+
+def work(record):
+    return [(c.status, c.tool, c.arguments) for step in record.steps for c in step.calls]
+
+
+@pytest.mark.parametrize("layout", ["segment", "step"])
+@pytest.mark.parametrize("harness", [BASE, "S1T1O1C1W1", "S2T2O2C2W2"])
+def test_each_reply_is_trained_once_after_the_prompt_that_it_really_had(harness, layout):
+    record = long_episode(harness)
+    rows = chat_rows(record, layout)
+    trained = [
+        row["prompt"] + row["completion"][: at + 1]
+        for row in rows
+        for at, message in enumerate(row["completion"])
+        if message["role"] == "assistant"
+    ]
+    seen = zip(record.prompts(), record.steps, strict=True)
+    assert trained == [for_template([*prompt, step.reply]) for prompt, step in seen]
+    assert len(rows) == (len(record.steps) if layout == "step" else record.steps[-1].segment + 1)
+    assert json.loads(rows[0]["tools"]) == record.tools
+
+
+def test_the_messages_layout_joins_the_halves():
+    record = long_episode("S0T0O0C2W0")
+    joined = [row["prompt"] + row["completion"] for row in chat_rows(record)]
+    assert [row["messages"] for row in chat_rows(record, "messages")] == joined
+    with pytest.raises(UsageError, match="Did you mean 'step'"):
+        chat_rows(record, "steps")
+
+
+@pytest.mark.parametrize("source", [BASE, "S2T2O2C2W2"])
+def test_one_demonstration_gives_18(source):
+    again = list(rerender(tally_env, [long_episode(source)]))
+    assert sorted(each.harness for each in again) == sorted(map(str, harness_set("train")))
+    for record in again:
+        assert (record.score, record.end_reason, record.seed) == (1, "answer", 3)
+        assert work(record) == [("ok", "add_to_tally", {"amount": 1})] * 20
+        assert not any(step.reminded or step.violation for step in record.steps)
+        made_up = {step.phase for step in record.steps if step.sampling.get("scripted")}
+        asked = {step.phase for step in record.steps} - {"act"}
+        assert made_up == (asked if source == BASE else asked & {"summarize"})
+        assert bool(chat_rows(record)[0]["scripted_replies"]) == bool(made_up)
+
+
+def test_names_in_prose_follow_the_harness_and_slips_are_dropped():
+    record = scripted(
+        "S0T0O0C0W1",
+        "Use add_to_tally with `amount`, a large amount. See add_to_tally.py.",
+        "<tool_call>{",
+        call("read_note", {"name": "summary.md"}),
+        block("add_to_tally", {"amount": 20}),
+        "Done.",
+    )
+    (again,) = rerender(tally_env, [record], "S0T2O0C0W1")
+    function = again.steps[1].reply["tool_calls"][0]["function"]
+    (argument,) = json.loads(function["arguments"])
+    plan = f"Use {function['name']} with `{argument}`, a large amount. See add_to_tally.py."
+    assert function["name"] in set(tool_names({"tools": again.tools})) - {"add_to_tally"}
+    assert again.steps[0].reply["content"] == plan
+    assert work(again) == [("ok", "add_to_tally", {"amount": 20})]
+
+
+def test_an_episode_with_no_answer_is_given_none():
+    record = scripted(BASE, block("add_to_tally", {"amount": 20}), max_turns=1)
+    (again,) = rerender(tally_env, [record], BASE)
+    assert (again.score, len(again.steps)) == (1, 1)
+
+
+def test_the_stored_sample_is_what_is_written_today():
+    record = next(read_records(SAMPLES / "episodes-v1.jsonl"))
+    assert chat_rows(record) == [json.loads((SAMPLES / "sft-v1.jsonl").read_text())]
