@@ -87,6 +87,8 @@ class HarnessEnv(gym.Env[Observation, Any]):
             raise UsageError(f"render_mode must be 'ansi' or None, not {render_mode!r}")
         if summarizer is not None and not callable(summarizer):
             raise UsageError("summarizer must be a callable from an observation to a summary")
+        if even_anchors not in (True, False):
+            raise UsageError(f"even_anchors must be True or False, not {even_anchors!r}")
         self.render_mode = render_mode
         self.observation_space = PromptSpace()
         self.action_space = ReplySpace()

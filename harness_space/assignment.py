@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from random import Random
-from typing import TypeVar
 
 from harness_space.errors import UsageError, suggestion, whole_number
 from harness_space.noise import stable_hash
 from harness_space.space import Harness
+from orthogonal_designs.chance import draw
+from orthogonal_designs.neighbours import PAIRINGS, Neighbours
 
-PAIRINGS = ("nearest", "random", "repeat")
-
-Item = TypeVar("Item")
+_MOST_REPEATS = 10_000
 
 
 class Assigner:
@@ -37,30 +36,38 @@ class Assigner:
             raise UsageError(f"there is no pairing {pairing!r}. {suggestion(pairing, PAIRINGS)}")
         if not self.harnesses:
             raise UsageError("there are no harnesses to assign; give at least one")
+        if self.k > _MOST_REPEATS and pairing == "repeat":
+            raise UsageError(f"an anchor can be repeated at most {_MOST_REPEATS:,} times, not {k}")
         if self.k > len(self.harnesses) and pairing != "repeat":
             raise UsageError(f"k={k} is more than the {len(self.harnesses)} harnesses in the set")
-        self._rings: dict[int, list[list[Harness]]] = {}
+        self._neighbours = Neighbours([harness.levels for harness in self.harnesses])
+        self._rings: dict[int, list[list[int]]] = {}
         self._dealt = self._deal(deal)
 
     def __call__(self, task_id: str) -> tuple[Harness, ...]:
-        """The anchor, then its k - 1 partners. Ties in distance are broken at random."""
+        """The anchor, then its k - 1 partners. `Neighbours` says how ties are broken."""
         dealt = self._dealt.get(task_id)
-        luck, anchor = dealt or divmod(self._hash(task_id), len(self.harnesses))
-        chosen = [self.harnesses[anchor]]
+        dealt_round, anchor = dealt or (0, self._hash(task_id) % len(self.harnesses))
         if self.pairing == "repeat" or self.k == 1:
-            return tuple(chosen * self.k)
-        for ring in self._rings_around(anchor):
-            count = min(self.k - len(chosen), len(ring))
-            if len(ring) == 1:
-                chosen += ring
-            elif dealt and self.pairing == "nearest":
-                # Here `luck` is the round of the deal, so tied neighbours take turns.
-                chosen += [ring[(luck * count + n) % len(ring)] for n in range(count)]
-            else:
-                chosen += draw(ring, count, self._hash(task_id, len(chosen)))
-            if len(chosen) == self.k:
-                break
-        return tuple(chosen)
+            return (self.harnesses[anchor],) * self.k
+        chosen = [anchor]
+        if self.pairing == "random":
+            others = draw(range(len(self.harnesses) - 1), self.k - 1, self._random(task_id, 1))
+            chosen += [other + (other >= anchor) for other in others]
+        else:
+            for ring in self._rings_around(anchor):
+                count = min(self.k - len(chosen), len(ring))
+                if len(ring) == 1 or count == 0:
+                    chosen += ring[:count]
+                elif dealt:
+                    # Tied neighbours take turns, from one round of the deal to the next.
+                    chosen += [ring[(dealt_round * count + n) % len(ring)] for n in range(count)]
+                else:
+                    chosen += draw(ring, count, self._random(task_id, len(chosen)))
+        return tuple([self.harnesses[index] for index in chosen])
+
+    def _random(self, *keys: object) -> Random:
+        return Random(self._hash(*keys))
 
     def _hash(self, *keys: object) -> int:
         return stable_hash("assign", self.seed, *keys)
@@ -71,29 +78,10 @@ class Assigner:
         if not tasks:
             return {}
         size = len(self.harnesses)
-        seats = draw(range(size), size, self._hash())
+        seats = draw(range(size), size, self._random())
         return {task: (n // size, seats[n % size]) for n, task in enumerate(tasks)}
 
-    def _rings_around(self, anchor: int) -> list[list[Harness]]:
-        """The other harnesses, in groups of equally good partners, the best group first."""
+    def _rings_around(self, anchor: int) -> list[list[int]]:
         if anchor not in self._rings:
-            own = self.harnesses[anchor].levels
-            rings: list[list[Harness]] = [[] for _ in range(len(own) + 1)]
-            for index, other in enumerate(self.harnesses):
-                if index != anchor:
-                    distance = sum(a != b for a, b in zip(own, other.levels, strict=True))
-                    rings[distance if self.pairing == "nearest" else 0].append(other)
-            self._rings[anchor] = [ring for ring in rings if ring]
+            self._rings[anchor] = self._neighbours.rings(anchor, self.k - 1)
         return self._rings[anchor]
-
-
-def draw(items: Sequence[Item], count: int, seed: int) -> list[Item]:
-    """`count` different items. Unlike `Random.sample`, it is the same in every Python version."""
-    uniform = Random(seed).random
-    moved: dict[int, int] = {}
-    drawn = []
-    for place in range(count):
-        pick = place + int(uniform() * (len(items) - place))
-        drawn.append(items[moved.get(pick, pick)])
-        moved[pick] = moved.get(place, place)
-    return drawn

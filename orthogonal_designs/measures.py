@@ -1,30 +1,146 @@
-"""How balanced a design is. A design has a row for each run and a column for each factor."""
+"""How balanced a design is.
 
-from collections.abc import Sequence
+Where `levels` is left out, each factor is taken to end at the highest level that it shows.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Design = NDArray[np.int64]
+from orthogonal_designs.checks import Design, DesignError, checked_design
+
+Figures = NDArray[np.float64]
+
+MOST_COMPARED_RUNS = 5000
+
+
+@dataclass(frozen=True)
+class Imbalance:
+    """How far a design is from strength 2. All three are 0 for an orthogonal array.
+
+    `level_gap` is the largest difference between how often two levels of one factor appear, and
+    `pair_gap` the same for two combinations of two factors. `aliasing` is A1 + A2 of the
+    word-length pattern, which weighs every factor and pair.
+    """
+
+    level_gap: int
+    pair_gap: int
+    aliasing: float
+
+
+def strength_of(design: ArrayLike, levels: Iterable[int] | None = None) -> int:
+    """The largest t for which every t factors show all their combinations equally often."""
+    rows, counts = checked_design(design, levels)
+    varying = [factor for factor, count in enumerate(counts) if count > 1]
+    columns, sizes = np.asfortranarray(rows[:, varying]), [counts[factor] for factor in varying]
+    for strength in range(len(varying)):
+        if not has_strength(columns, sizes, strength + 1):
+            return strength
+    return len(counts)
+
+
+def has_strength(design: Design, levels: Sequence[int], strength: int) -> bool:
+    """Counts every combination in every set of `strength` columns."""
+    runs, columns = len(design), np.ascontiguousarray(design.T)
+    if prod(sorted(levels, reverse=True)[:strength]) > runs:
+        return False
+
+    def is_even(cells: Design, size: int, start: int, left: int) -> bool:
+        if left == 0:
+            return bool(np.bincount(cells).max() * size == runs)
+        scaled: dict[int, Design] = {}
+        for factor in range(start, len(levels) - left + 1):
+            count = levels[factor]
+            if count not in scaled:
+                scaled[count] = cells * count
+            if not is_even(scaled[count] + columns[factor], size * count, factor + 1, left - 1):
+                return False
+        return True
+
+    return is_even(np.zeros(runs, np.int64), 1, 0, strength)
+
+
+def pair_counts(
+    design: ArrayLike, levels: Iterable[int] | None = None
+) -> dict[tuple[int, int], Design]:
+    """For factors i < j, a table of how often each level of i meets each level of j."""
+    rows, counts = checked_design(design, levels)
+    return {
+        (i, j): np.bincount(
+            rows[:, i] * counts[j] + rows[:, j], minlength=counts[i] * counts[j]
+        ).reshape(counts[i], counts[j])
+        for i, j in combinations(range(len(counts)), 2)
+    }
+
+
+def imbalance(design: ArrayLike, levels: Iterable[int] | None = None) -> Imbalance:
+    """How far the counts of levels and of pairs of levels are from equal."""
+    rows, counts = checked_design(design, levels)
+    singles = [np.bincount(rows[:, i], minlength=count) for i, count in enumerate(counts)]
+    pairs = pair_counts(rows, counts)
+
+    def excess(table: Design) -> int:
+        return table.size * int((table**2).sum()) - len(rows) ** 2
+
+    own = [excess(table) for table in singles]
+    shared = [excess(table) - own[i] - own[j] for (i, j), table in pairs.items()]
+    return Imbalance(
+        max(int(np.ptp(table)) for table in singles),
+        max((int(np.ptp(table)) for table in pairs.values()), default=0),
+        (sum(own) + sum(shared)) / len(rows) ** 2,
+    )
 
 
 def hamming_distances(design: ArrayLike) -> Design:
     """For every two runs, the number of factors in which they differ."""
-    rows = np.asarray(design)
-    distances: Design = (rows[:, None, :] != rows[None, :, :]).sum(axis=2)
+    rows, _ = checked_design(design)
+    if len(rows) > MOST_COMPARED_RUNS:
+        raise DesignError(
+            f"comparing every two runs is limited to {MOST_COMPARED_RUNS:,} runs, not {len(rows):,}"
+        )
+    distances = np.zeros((len(rows), len(rows)), np.int64)
+    for column in rows.T:
+        distances += column[:, None] != column
     return distances
 
 
-def strength_of(design: ArrayLike, levels: Sequence[int]) -> int:
-    """The largest t for which every t columns show all their combinations equally often."""
-    rows = np.asarray(design)
-    for size in range(1, len(levels) + 1):
-        for columns in combinations(range(len(levels)), size):
-            shape = [levels[column] for column in columns]
-            cells = np.ravel_multi_index(tuple(rows[:, columns].T), shape)
-            counts = np.bincount(cells, minlength=prod(shape))
-            if counts.min() != counts.max():
-                return size - 1
-    return len(levels)
+def distance_distribution(design: ArrayLike) -> Figures:
+    """For each distance from 0 up, the mean number of runs that far from a run, itself included."""
+    rows, counts = checked_design(design)
+    return np.bincount(hamming_distances(rows).ravel(), minlength=len(counts) + 1) / len(rows)
+
+
+def word_length_pattern(design: ArrayLike, levels: Iterable[int] | None = None) -> Figures:
+    """The generalized word-length pattern A0, A1, ... of Xu and Wu (2001).
+
+    Aj measures how far sets of j factors are from balance: strength t means A1 to At are 0.
+    """
+    rows, counts = checked_design(design, levels)
+    groups = {count: rows[:, np.array(counts) == count] for count in sorted(set(counts))}
+    # A pair of runs counts only through its distance within each group of like factors.
+    kinds = np.zeros(1, np.int64)
+    polynomials = [np.ones(1, object)]
+    for count, group in groups.items():
+        width = group.shape[1]
+        codes = kinds * (width + 1) + hamming_distances(group).ravel()
+        seen = np.bincount(codes) > 0
+        kinds = (np.cumsum(seen) - 1)[codes]
+        polynomials = [
+            _times(polynomials[code // (width + 1)], count, width, code % (width + 1))
+            for code in np.flatnonzero(seen).tolist()
+        ]
+    total = np.dot(np.bincount(kinds).astype(object), np.array(polynomials))
+    return np.array([term / len(rows) ** 2 for term in total])
+
+
+def _times(
+    polynomial: NDArray[np.object_], levels: int, width: int, distance: int
+) -> NDArray[np.object_]:
+    """Multiplies by (1 - z) where two runs differ, and by (1 + (s - 1) z) where they agree."""
+    for weight in [-1] * distance + [levels - 1] * (width - distance):
+        polynomial = np.convolve(polynomial, np.array([1, weight], object))
+    return polynomial

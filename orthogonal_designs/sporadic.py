@@ -1,0 +1,36 @@
+"""Small building blocks that belong to no family. Each word is a row.
+
+The 6 by 6 scheme is in the order that gives Taguchi's L18. The others came from a backtracking
+search for mutually orthogonal columns.
+"""
+
+import numpy as np
+
+from orthogonal_designs.checks import Design
+
+# By rows and group order.
+SCHEMES = {
+    (6, 3): "000000 001122 010212 022110 012021 021201",
+    (12, 3): """
+        000000000000 000011112222 000102221112 001220120121 010221202011 012012020211
+        012120012102 012202111020 021020211210 021102102201 021211021002 022111200120
+    """,
+    (12, 4): """
+        000000000000 000111222333 000222333111 012123013023 012231130302 012312301230
+        023013123201 023130231120 023301312012 031023201312 031230012231 031302120123
+    """,
+}
+
+# Arrays of strength 2, by their levels.
+ARRAYS = {
+    (3, *[2] * 4): "00000 01100 01011 00111 11010 11001 10110 10101 21110 21101 20011 20000",
+    (5, *[2] * 8): """
+        000000000 011001011 010110101 001111110 110100110 110011011 101110001 101001100
+        211000110 210011101 201101001 200110010 311010000 310101000 301010111 300101111
+        411111010 411100101 400011100 400000011
+    """,
+}
+
+
+def parsed(text: str) -> Design:
+    return np.array([list(map(int, row)) for row in text.split()])
