@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
-from harness_space import UsageError
+from harness_space import Harness, UsageError
 from harness_space.errors import whole_number
 from harness_space.noise import stable_hash
 
@@ -66,15 +66,15 @@ class Schedule:
             from datasets import Dataset
         except ImportError as error:
             raise UsageError(
-                'a Dataset needs the datasets package: `pip install datasets`, or `pip install ".'
-                '[trl]"` in a clone'
+                "a Dataset needs the datasets package: `pip install datasets`, or "
+                '`pip install ".[trl]"` in a clone'
             ) from error
         return Dataset.from_list(list(self.rows(start_step, worker, workers)))
 
     def _rows(self, start_step: int, worker: int, workers: int) -> Iterator[Row]:
         k, width = self._assigner.k, self.tasks_per_step
         batches = islice(self._batches(), start_step // k, None)
-        batch = []
+        batch: list[tuple[str, tuple[Harness, ...]]] = []
         for step in range(start_step, self.steps):
             if step % k == 0 or not batch:
                 batch = [(task, self._assigner(task)) for task in next(batches)]

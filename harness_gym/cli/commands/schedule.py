@@ -3,7 +3,7 @@
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -40,8 +40,12 @@ def schedule(
 
     from harness_gym.schedule import Schedule
     from harness_gym.schedule.files import save_rows, write_rows
+    from harness_space import UsageError
 
-    given = {"tasks": tasks, "harnesses": harnesses, "k": k}
+    # An id with a module before it is registered only once `gym.make` has imported that.
+    if ":" not in env and "harnesses" not in gym.spec(env).kwargs:
+        raise UsageError(f"{env} has no harnesses to schedule; use one like {options.DEFAULT_ENV}")
+    given: dict[str, Any] = {"tasks": tasks, "harnesses": harnesses, "k": k}
     made = gym.make(
         env,
         space=space,
