@@ -104,7 +104,7 @@ class SmallFamily(ABC, Generic[T]):
     def solution(self, task_id: str) -> Draft:
         return self.task(task_id).solution
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         pass
 
     def _resources(self, task: T) -> int:

@@ -9,7 +9,7 @@ from typing import Any, Self
 from harness_gym.envs.criteria import Check, Conduct, Criterion, Draft
 from harness_gym.envs.family import Ending, Score
 from harness_gym.envs.small.words import best_matches
-from harness_space import Briefing, ToolCall, ToolResult
+from harness_space import Briefing, ToolCall, ToolResult, ToolSpec
 from harness_space.arguments import BadArgument, checked
 from harness_space.text import clip, encodable
 
@@ -31,7 +31,7 @@ class SmallWorld(ABC):
 
     def call(self, call: ToolCall) -> ToolResult:
         try:
-            call = self._fitted(call)
+            call = fitted(call, self.briefing.tools)
             result = self._run(call)
         except Refusal as refusal:
             result = ToolResult(str(refusal), 1)
@@ -103,21 +103,22 @@ class SmallWorld(ABC):
                 twin.call(call)
             yield twin
 
-    def _fitted(self, call: ToolCall) -> ToolCall:
-        """A harness has already done this, but a draft's calls come straight from a model."""
-        spec = next((tool for tool in self.briefing.tools if tool.name == call.tool), None)
-        if spec is None:
-            raise Refusal("There is no such tool.")
-        given = {name: value for name, value in call.arguments.items() if value is not None}
-        if not set(spec.arguments) - set(spec.optional) <= set(given) <= set(spec.arguments):
-            raise Refusal(f"The tool takes these arguments: {', '.join(spec.arguments) or 'none'}.")
-        arguments: dict[str, Any] = {}
-        for name, value in given.items():
-            try:
-                arguments[name] = checked(value, spec.arguments[name])
-            except BadArgument as problem:
-                raise Refusal(f"{name} {problem}.") from None
-        return ToolCall(call.tool, arguments)
+
+def fitted(call: ToolCall, tools: Sequence[ToolSpec]) -> ToolCall:
+    """Checks a call as a harness would, since a draft's calls come straight from a model."""
+    spec = next((tool for tool in tools if tool.name == call.tool), None)
+    if spec is None:
+        raise Refusal("There is no such tool.")
+    given = {name: value for name, value in call.arguments.items() if value is not None}
+    if not set(spec.arguments) - set(spec.optional) <= set(given) <= set(spec.arguments):
+        raise Refusal(f"The tool takes these arguments: {', '.join(spec.arguments) or 'none'}.")
+    arguments: dict[str, Any] = {}
+    for name, value in given.items():
+        try:
+            arguments[name] = checked(value, spec.arguments[name])
+        except BadArgument as problem:
+            raise Refusal(f"{name} {problem}.") from None
+    return ToolCall(call.tool, arguments)
 
 
 def text_argument(description: str) -> dict[str, Any]:

@@ -1,0 +1,72 @@
+"""DB-Bench's two rules: one compares answers, the other hashes a table."""
+
+import ast
+import json
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from hashlib import md5
+
+from harness_gym.envs.dbbench.table import Row
+from harness_gym.envs.small.answers import stated_answer
+
+_ZEROS = {"", "none", "null", "undefined", "nan"} | {
+    sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")
+}
+_LONGEST_LIST = 20_000
+
+
+def table_hash(rows: Iterable[Row]) -> str:
+    marks = (_md5(",".join(cell for cell in row if cell is not None))[:5] for row in rows)
+    return _md5(",".join(sorted(marks)))
+
+
+def answers_match(given: Sequence[str], label: Sequence[str]) -> bool:
+    ours, theirs = [_normalised(v) for v in given], [_normalised(v) for v in label]
+    try:
+        numbers = sorted(map(float, ours)), sorted(map(float, theirs))
+    except ValueError:
+        return set(ours) == set(theirs)
+    return len(ours) == len(theirs) and all(
+        abs(a - b) <= 0.01 for a, b in zip(*numbers, strict=True)
+    )
+
+
+def listed_values(text: str) -> list[str] | None:
+    """The items of a list in JSON or Python notation, where a row of one value counts as that."""
+    if not text.startswith("[") or len(text) > _LONGEST_LIST:
+        return None
+    for parse in (json.loads, ast.literal_eval):
+        with (
+            suppress(
+                ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError
+            ),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            if isinstance(items := parse(text), list):
+                return [
+                    str(item[0] if isinstance(item, list | tuple) and len(item) == 1 else item)
+                    for item in items
+                ]
+    return None
+
+
+def answer_values(message: str) -> list[str]:
+    """An empty message gives no values; it would otherwise count as the answer 0."""
+    text = stated_answer(message)
+    values = listed_values(text)
+    if values is None:
+        return [text] if text else []
+    return values
+
+
+def _normalised(value: str) -> str:
+    value = value.strip().strip("'\"").strip()
+    if value.endswith("%"):
+        return value[:-1].strip()
+    value = value.replace(",", "")
+    return "0" if value.lower() in _ZEROS else value
+
+
+def _md5(text: str) -> str:
+    return md5(text.encode(), usedforsecurity=False).hexdigest()

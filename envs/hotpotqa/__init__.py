@@ -1,0 +1,5 @@
+"""HotpotQA's questions, in the distractor setting."""
+
+from harness_gym.envs.hotpotqa.family import HotpotQA
+
+__all__ = ["HotpotQA"]

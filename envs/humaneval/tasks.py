@@ -1,0 +1,58 @@
+"""A problem as HumanEval stores it, and as the policy is given it."""
+
+import ast
+import re
+import warnings
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from harness_gym.envs.clawgym.tools import PYTHON
+from harness_gym.envs.criteria import Draft
+from harness_space import Briefing
+
+_RULES = (
+    "Complete the Python function. You may try code out first; there is no network.",
+    "Your final message must hold the whole function, with any imports and helpers it needs, in "
+    "one fenced code block. Only that block is tested.",
+)
+
+
+class Problem(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: str = Field(validation_alias="task_id", min_length=1)
+    prompt: str
+    entry_point: str = Field(pattern=r"^[^\W\d]\w*$")
+    canonical_solution: str
+    test: str
+
+    @model_validator(mode="after")
+    def _can_be_run(self) -> Self:
+        """A fault here would otherwise look like the policy's, and score 0."""
+        for field, function in (("prompt", self.entry_point), ("test", "check")):
+            source = getattr(self, field)
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    ast.parse(source)
+            except (SyntaxError, RecursionError, MemoryError) as error:
+                raise ValueError(f"{field}: not valid Python by itself ({error})") from None
+            if not re.search(rf"^def {function}\b", source, re.MULTILINE):
+                raise ValueError(f"{field}: it does not define {function}")
+        return self
+
+    @property
+    def subtype(self) -> str:
+        return "function"
+
+    @property
+    def briefing(self) -> Briefing:
+        return Briefing(f"Complete this function.\n\n{_fenced(self.prompt)}", (PYTHON,), _RULES)
+
+    @property
+    def solution(self) -> Draft:
+        return Draft(_fenced(self.prompt + self.canonical_solution))
+
+
+def _fenced(code: str) -> str:
+    return "```python\n" + code.strip("\n") + "\n```"
