@@ -9,7 +9,7 @@ from harness_gym.envs.small.reading import locate, read_records
 
 
 class HotpotQA(SmallFamily[Question]):
-    """`tasks` is `hotpotqa` or a file in HotpotQA's format, with `:train` or `:test` for a split."""
+    """`tasks` is `hotpotqa` or a file in its format, with `:train` or `:test` for a split."""
 
     domain = DATASET.name
     subtypes = ("bridge", "comparison")

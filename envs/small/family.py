@@ -104,6 +104,9 @@ class SmallFamily(ABC, Generic[T]):
     def solution(self, task_id: str) -> Draft:
         return self.task(task_id).solution
 
+    def task_content(self, task_id: str) -> bytes:
+        return self.task(task_id).briefing.task.encode()
+
     def close(self) -> None:
         pass
 
