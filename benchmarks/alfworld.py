@@ -8,10 +8,14 @@ the admissible ones, and the time taken to choose them is left out.
 
 import argparse
 import gc
+import json
 import multiprocessing
 import os
 import random
+import sys
+import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -123,15 +127,15 @@ def memory_over_resets(games):
 
 def alone(work, *arguments):
     """In a new process, so that no cache is warm and no memory is another measurement's."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(work, arguments)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
 def report_speed(games):
     tasks = list(ALFWorld(games).task_ids)
     random.Random(0).shuffle(tasks)
     reset, step, bare = alone(time_upstream, games, tasks[:UPSTREAM_GAMES])
-    new, again, harnessed = alone(time_harnessed, games, tasks)
+    new, again, harnessed = alone(time_harnessed, games, tasks[:500])
     print(f"{'':44}{'ms':>10}{'faster by':>12}")
     print(f"{'alfworld: reset to a new game':44}{reset * 1e3:10.1f}")
     print(f"{'alfworld: step':44}{step * 1e3:10.1f}")
@@ -144,12 +148,7 @@ def report_speed(games):
         print(f"{label:44}{ours * 1e3:10.4f}{theirs / ours:11,.0f}x")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--games", type=Path, default=split_folder("valid_seen"))
-    games = parser.parse_args().games.absolute()
-    if not games.is_dir():
-        parser.error(f"{games} is missing; run `harness-gym data get alfworld`, or give --games")
+def report(games):
     print(f"{len(ALFWorld(games).task_ids)} games, {TURNS} turns each, the 18 training harnesses")
     if find_spec("alfworld"):
         report_speed(games)
@@ -160,6 +159,28 @@ def main():
     )
     for count, megabytes in alone(memory_over_resets, games).items():
         print(f"after {count:,} resets: {megabytes:.1f} MB")
+
+
+def write_generated(folder):
+    games = ALFWorld("generated:300").games
+    for task in games.ids:
+        (folder / task).mkdir(parents=True)
+        (folder / task / "game.tw-pddl").write_text(json.dumps(games.find(task).document()))
+    return folder
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--games", type=Path, help="default: alfworld:train, or generated games")
+    games = parser.parse_args().games
+    # This script has the package's name, and would hide it.
+    sys.path.remove(str(Path(__file__).resolve().parent))
+    if games or split_folder("train").is_dir():
+        report((games or split_folder("train")).absolute())
+    else:
+        print("These are generated games, which are smaller than the official ones.")
+        with tempfile.TemporaryDirectory() as folder:
+            report(write_generated(Path(folder)))
 
 
 if __name__ == "__main__":

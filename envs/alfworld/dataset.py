@@ -6,8 +6,10 @@ import shutil
 import zipfile
 from pathlib import Path
 
-from harness_gym.envs.alfworld.files import GAME_FILE
-from harness_gym.envs.downloads import Dataset
+from harness_gym.envs.alfworld.files import GAME_FILE, GameFile
+from harness_gym.envs.alfworld.folders import game_folders
+from harness_gym.envs.downloads import Dataset, DownloadError
+from harness_space import UsageError
 
 SPLITS = {"train": 3553, "valid_seen": 140, "valid_unseen": 134}
 """How many games each split has."""
@@ -29,12 +31,26 @@ def _unpack(archive: Path, folder: Path) -> None:
                     shutil.copyfileobj(source, target)
 
 
+def _verify(folder: Path) -> None:
+    """We have no digest of the archive, so this checks the counts and that each game is whole."""
+    for split, expected in SPLITS.items():
+        root = folder / _TOP / split
+        try:
+            games = game_folders(root) if root.is_dir() else ()
+            for game in games:
+                GameFile.at(root / game / GAME_FILE).document()
+        except UsageError as error:
+            raise DownloadError(str(error)) from error
+        if len(games) != expected:
+            raise DownloadError(f"{split} has {len(games):,} solvable games, not {expected:,}")
+
+
 DATASET = Dataset(
     name="alfworld",
     credit="3,827 games from alfworld/alfworld (MIT)",
     urls=["https://github.com/alfworld/alfworld/releases/download/0.4.2/json_2.1.3_tw-pddl.zip"],
     unpack=_unpack,
-    digest="",
+    verify=_verify,
 )
 
 

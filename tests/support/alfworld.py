@@ -76,7 +76,7 @@ def walk(engine, seed, steps):
     for step in range(steps):
         admissible = engine.admissible_commands
         seen.update(admissible)
-        if 0.55 < step / steps and (plan := expert_plan(engine)) and rng.random() < 0.8:
+        if step / steps > 0.55 and (plan := expert_plan(engine)) and rng.random() < 0.8:
             yield plan[0]
         elif rng.random() < 0.15:
             yield _spoil(rng.choice(admissible), sorted(seen), rng)
