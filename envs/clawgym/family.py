@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterable
 
+from harness_gym.envs.clawgym.imports import missing_imports
 from harness_gym.envs.clawgym.judging import Judge
 from harness_gym.envs.clawgym.live_web import LiveWeb
-from harness_gym.envs.clawgym.modules import missing_modules
 from harness_gym.envs.clawgym.sources import open_source
-from harness_gym.envs.clawgym.task import TaskSource
+from harness_gym.envs.clawgym.task import BrokenTask, TaskSource
 from harness_gym.envs.clawgym.world import ClawGymWorld
 from harness_gym.envs.downloads import data_home
 from harness_gym.envs.family import Runtime
@@ -18,8 +18,8 @@ from harness_space import UsageError
 class ClawGym:
     """`tasks` is `starter`, `clawgym:train`, `clawgym:eval`, a folder or a `.jsonl` file.
 
-    `docs/task-sets.md` describes `judge`, `live_hosts` and `search_url`. `shared` lists further
-    paths that every sandbox may read.
+    `docs/task-sets.md` describes `task_judge`, `live_hosts` and `search_url`. `shared` lists
+    further paths that every sandbox may read.
     """
 
     def __init__(
@@ -27,18 +27,19 @@ class ClawGym:
         tasks: str | os.PathLike[str] | None,
         runtime: Runtime,
         *,
-        judge: Judge | None = None,
+        task_judge: Judge | None = None,
         live_hosts: str | Iterable[str] = (),
         search_url: str = "",
         shared: Iterable[str] = (),
     ) -> None:
         self.tasks = open_source(tasks)
         self.source, self.task_ids = self.tasks.name, self.tasks.ids
-        _require_judge(self.tasks, judge)
-        self._judge = judge
+        _require_judge(self.tasks, task_judge)
+        self._judge = task_judge
         self._live = LiveWeb(live_hosts, search_url) if live_hosts or search_url else None
         self.sandboxes = Sandboxes(runtime, [*self.tasks.private, data_home()], shared)
-        if missing := missing_modules(self.sandboxes, getattr(self.tasks, "modules", ())):
+        modules = getattr(self.tasks, "modules", ())
+        if modules and (missing := sorted(missing_imports(modules, self.sandboxes))):
             self.close()
             raise UsageError(
                 f"grading {self.source} needs {', '.join(missing)} in the Python that tasks see; "
@@ -49,17 +50,26 @@ class ClawGym:
         task = self.tasks.load(task_id)
         return ClawGymWorld(task, self.sandboxes.open(), self._judge, self._live)
 
+    def task_content(self, task_id: str) -> bytes:
+        """What tells this task from another with the same id, for a schedule's hash."""
+        try:
+            task = self.tasks.load(task_id)
+        except (BrokenTask, OSError):
+            return b""
+        files = sorted((file.path, file.content or b"") for file in task.inputs)
+        return repr((task.prompt, files)).encode()
+
     def close(self) -> None:
         self.sandboxes.close()
 
 
 def _require_judge(tasks: TaskSource, judge: Judge | None) -> None:
     if judge is not None and not callable(judge):
-        raise UsageError("judge must be a callable from an observation to a reply, as a policy is")
+        raise UsageError("task_judge must be a callable from an observation to a reply")
     judged = set(getattr(tasks, "judged", ())).intersection(tasks.ids)
     if judged and judge is None:
         others = f", or run the rest as 'automated:{tasks.name}'" * (len(judged) < len(tasks.ids))
         raise UsageError(
             f"{len(judged)} of the {len(tasks.ids)} tasks in {tasks.name} are scored by a model. "
-            f"Give a judge (judge=, or --judge-model){others}."
+            f"Give a judge (task_judge=, or --task-judge-model){others}."
         )

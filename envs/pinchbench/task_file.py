@@ -71,7 +71,8 @@ def read_task_file(path: Path) -> TaskFileText:
         raise BrokenTask(f"{path} must start with YAML front matter between two lines of ---")
     try:
         front = yaml.safe_load(f"\n{parts[1]}")
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except Exception as error:
+        # For a value that does not fit its tag, PyYAML raises whatever Python does.
         cause = " ".join(str(error).split())
         raise BrokenTask(f"{path}: the front matter is not valid YAML: {cause}") from error
     _, *pieces = _HEADING.split(parts[2])

@@ -1,6 +1,7 @@
 """Runs the chosen checks on each task of a source."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -10,13 +11,13 @@ from harness_gym.audit.checker_code import read_checker_code
 from harness_gym.audit.findings import CHECKS, Audit, Finding
 from harness_gym.audit.prompt_paths import named_files
 from harness_gym.audit.trials import GRADED_CHECKS, graded_findings
-from harness_gym.envs.clawgym.modules import missing_modules
+from harness_gym.envs.clawgym.imports import checker_imports, missing_imports
 from harness_gym.envs.clawgym.sources import open_source
 from harness_gym.envs.clawgym.task import BrokenTask, TaskSource
 from harness_gym.envs.downloads import data_home
 from harness_gym.envs.family import Runtime
 from harness_gym.envs.limits import Limits
-from harness_gym.envs.sandbox import Sandboxes, SandboxError
+from harness_gym.envs.sandbox import SandboxError, Sandboxes
 from harness_space.errors import UsageError, suggestion, whole_number
 
 
@@ -40,6 +41,8 @@ def audit(
     findings: list[Finding] = []
     with ExitStack() as stack:
         sandboxes = stack.enter_context(closing(Sandboxes(runtime, [*source.private, data_home()])))
+        # Parsing silences warnings, and threads that do so at once could leave them silenced.
+        stack.enter_context(warnings.catch_warnings())
         pool = ThreadPoolExecutor(workers)
         stack.callback(pool.shutdown, cancel_futures=True)
         auditor = _Auditor(source, sandboxes, chosen)
@@ -67,21 +70,22 @@ class _Auditor:
         named = named_files(task.prompt, {file.path for file in task.inputs})
         for path, words in named.missing.items():
             yield Finding(task_id, "inputs", f"{path}, in {words!r}")
-        if not {"imports", "clock", "runs-work"}.isdisjoint(self._checks):
-            code = read_checker_code(task, named.outputs)
-            for name in self._missing(code.imports):
-                yield Finding(task_id, "imports", f"{name}, in {code.imports[name]}")
+        if "imports" in self._checks:
+            for name in self._missing(checker_imports(task)):
+                yield Finding(task_id, "imports", name)
+        if "clock" in self._checks or "runs-work" in self._checks:
+            code = read_checker_code(task)
             for check, calls in (("clock", code.clock), ("runs-work", code.loaders)):
                 for name, place in list(calls.items())[:1]:
                     yield Finding(task_id, check, f"{name}(), in {place}")
         if task.reward and not GRADED_CHECKS.isdisjoint(self._checks):
             yield from graded_findings(self._sandboxes, task_id, task, named.outputs, self._checks)
 
-    def _missing(self, modules: Mapping[str, str]) -> list[str]:
-        unknown = [name for name in modules if name not in self._is_missing]
-        missing = missing_modules(self._sandboxes, unknown)
-        self._is_missing.update({name: name in missing for name in unknown})
-        return [name for name in modules if self._is_missing[name]]
+    def _missing(self, modules: set[str]) -> list[str]:
+        if unknown := [name for name in modules if name not in self._is_missing]:
+            missing = missing_imports(unknown, self._sandboxes)
+            self._is_missing.update({name: name in missing for name in unknown})
+        return [name for name in sorted(modules) if self._is_missing[name]]
 
 
 def _chosen(given: Iterable[str], known: Sequence[str], kind: str) -> list[str]:
