@@ -1,0 +1,96 @@
+"""How to start one agent program without a terminal, and point it at the relay."""
+
+import os
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field
+
+from harness_gym.envs.clawgym.task import BrokenTask
+from harness_gym.envs.clawgym.task_text import read_text, validated
+from harness_gym.envs.sandbox.layout import HOME, WORKSPACE
+from harness_space.errors import UsageError, suggestion
+from harness_space.templates import TemplateFailure, render
+
+PORT = 18431
+"""On the jail's own loopback, so every episode can use the same one."""
+
+_BUNDLED = Path(__file__).parent / "adapters"
+
+
+class Adapter(BaseModel):
+    """`docs/blackbox.md` describes each field. Paths in `files` are relative to the home folder."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    format: Literal[1]
+    name: str = Field(pattern=r"^\w[\w.-]*$")
+    version: str = Field(pattern=r"^\w[\w.+-]*$")
+    program: str = Field(min_length=1)
+    arguments: list[str] = []
+    task_on_stdin: bool = False
+    environment: dict[str, str] = {}
+    files: dict[str, str] = {}
+    readable: list[str] = []
+    native_tools: bool = True
+    version_arguments: list[str] = ["--version"]
+    install: str = ""
+
+    @property
+    def install_hint(self) -> str:
+        command = render(self.install, version=self.version)
+        return f"Install it with: {command}" if command else f"Install version {self.version}"
+
+    def filled(self, task: str, context_tokens: int) -> dict[str, Any]:
+        """The program sees a made-up model name and key; the real ones stay with the policy."""
+        values = {
+            "task": task,
+            "url": f"http://127.0.0.1:{PORT}",
+            "model": "policy",
+            "key": "not-a-key",
+            "context_tokens": context_tokens,
+            "home": HOME,
+            "workspace": WORKSPACE,
+        }
+        return {
+            "arguments": [render(each, **values) for each in self.arguments],
+            "environment": {n: render(text, **values) for n, text in self.environment.items()},
+            "files": {path: render(text, **values) for path, text in self.files.items()},
+        }
+
+
+def load_adapter(agent: str | os.PathLike[str]) -> Adapter:
+    """A bundled adapter's name, with `@version` to pin another, or the path of a YAML file."""
+    bundled = {path.stem: path for path in sorted(_BUNDLED.glob("*.yaml"))}
+    name, _, version = os.fspath(agent).partition("@")
+    if name in bundled:
+        return _read(bundled[name], {"version": version} if version else {})
+    if not Path(agent).expanduser().is_file():
+        hint = suggestion(name, bundled)
+        raise UsageError(f"{os.fspath(agent)!r} is no bundled agent and no YAML file. {hint}")
+    return _read(Path(agent).expanduser(), {})
+
+
+def _read(path: Path, overrides: dict[str, str]) -> Adapter:
+    try:
+        # This loader keeps every value as text, so that version 1.10 does not become 1.1.
+        data = yaml.load(read_text(path), yaml.BaseLoader)
+        if isinstance(data, dict):
+            data |= {**overrides, **({"format": 1} if data.get("format") == "1" else {})}
+        adapter = validated(Adapter, data, path)
+    except BrokenTask as error:
+        raise UsageError(str(error)) from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    try:
+        render(adapter.install, version=adapter.version)
+        uses_task = adapter.filled("one task", 1) != adapter.filled("another", 1)
+    except TemplateFailure as error:
+        raise UsageError(f"{path} has a template that cannot be filled: {error}") from None
+    if not adapter.task_on_stdin and not uses_task:
+        raise UsageError(f"{path} never passes the task on; use {{{{ task }}}} or task_on_stdin")
+    for name in adapter.files:
+        if name.startswith("/") or ".." in PurePosixPath(name).parts:
+            raise UsageError(f"{path}: files: {name!r} must lie inside the home folder")
+    return adapter

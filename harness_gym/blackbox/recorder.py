@@ -1,0 +1,100 @@
+"""Keeps what a program asked and what the policy replied, as an episode's steps."""
+
+import json
+from typing import Any
+
+from harness_gym.blackbox.wires import Answer
+from harness_gym.blackbox.wires.wire import function_call
+from harness_gym.rollouts import Sampled, StepRecord
+from harness_space.call_blocks import read_blocks, read_request
+from harness_space.calls import Message
+from harness_space.dialogue import Observation
+from harness_space.reply import read_reply, text_of
+from harness_space.steps import CallLog, Step
+
+_CHARS_A_TOKEN = 4
+
+
+class Recorder:
+    """With `native_tools`, a request that offers none is for a title or a summary, not a turn."""
+
+    def __init__(self, native_tools: bool, max_reply_bytes: int) -> None:
+        self.steps: list[StepRecord] = []
+        self.tools: list[dict[str, Any]] = []
+        self.turns = self.calls = 0
+        self._native_tools, self._max_reply_bytes = native_tools, max_reply_bytes
+        self._prompt: list[Message] = []
+
+    def is_turn(self, observation: Observation) -> bool:
+        return bool(observation["tools"]) or not self._native_tools
+
+    def add(self, observation: Observation, action: object, request_bytes: int) -> Answer:
+        sampled = action if isinstance(action, Sampled) else Sampled(action)
+        reply = self._reply(sampled.action, bool(observation["tools"]))
+        prompt, previous = observation["messages"], self._prompt
+        pairs = enumerate(zip(previous, prompt, strict=False))
+        kept = next((n for n, (old, new) in pairs if old != new), min(len(previous), len(prompt)))
+        segment = (self.steps[-1].segment if self.steps else 0) + (kept < len(previous))
+        is_turn = self.is_turn(observation)
+        phase: Any = "act" if is_turn else "summarize"
+        self.steps.append(
+            StepRecord(phase, segment, kept, prompt[kept:], reply, sampling=sampled.sampling)
+        )
+        self._prompt, self.tools = prompt, self.tools or observation["tools"]
+        self.turns += is_turn
+        # Programs compact by these counts, so a policy that gives none gets a rough guess.
+        usage = sampled.sampling.get("usage") or {}
+        return Answer(
+            f"reply{len(self.steps)}",
+            reply,
+            sampled.sampling.get("finish_reason") == "length",
+            usage.get("prompt_tokens") or request_bytes // _CHARS_A_TOKEN,
+            usage.get("completion_tokens") or len(json.dumps(reply)) // _CHARS_A_TOKEN,
+        )
+
+    @property
+    def final_message(self) -> str:
+        turns = [step for step in self.steps if step.phase == "act"]
+        return read_blocks(turns[-1].reply["content"])[0] if turns else ""
+
+    def steps_for_grader(self) -> list[Step]:
+        """Calls under the program's own names. Their status is unknown, so no record has them."""
+        outputs: dict[str, str] = {}
+        for message in (each for step in self.steps for each in step.added):
+            if message["role"] == "tool":
+                outputs.setdefault(message["tool_call_id"], text_of(message))
+        steps = []
+        for step in self.steps:
+            steps.append(Step(step.phase, step.segment, step.reply))
+            for call in step.reply.get("tool_calls", []):
+                asked = read_request(call["function"]["name"], call["function"]["arguments"])
+                if not asked.problem:
+                    output = outputs.get(call["id"], "")
+                    steps[-1].calls.append(CallLog("ok", output, asked.name, asked.arguments, 0))
+        return steps
+
+    def _reply(self, action: object, has_tools: bool) -> Message:
+        """Calls written as text become real ones, as they do in our own harnesses."""
+        read = read_reply(action, self._max_reply_bytes)
+        reply: Message = {"role": "assistant", "content": text_of(read.message)}
+        calls = [
+            (call["function"]["name"], call["function"]["arguments"])
+            for call in read.message.get("tool_calls") or []
+        ]
+        if has_tools and not calls and any(request.name for request in read.requests):
+            reply["content"] = read.text
+            calls = [
+                (request.name, json.dumps(request.arguments, ensure_ascii=False))
+                for request in read.requests
+                if request.name
+            ]
+        if isinstance(reasoning := read.message.get("reasoning_content"), str):
+            reply["reasoning_content"] = reasoning
+        if calls:
+            # Some programs strip an id to letters and digits, and some fail if one is repeated.
+            reply["tool_calls"] = [
+                function_call(f"call{number:05d}", name, arguments)
+                for number, (name, arguments) in enumerate(calls, self.calls + 1)
+            ]
+            self.calls += len(calls)
+        return reply
