@@ -1,0 +1,110 @@
+import json
+import os
+import shlex
+
+import pytest
+
+from harness_gym.audit import CHECKS, Audit, Finding, audit
+from harness_space import UsageError
+from support.benchmarks import write_pinchbench
+from support.cli import harness_gym
+from support.pages import examples
+from support.tasks import PROJECT, write_task
+
+STRICT = """\
+import json, pathlib, sys
+answer = pathlib.Path(sys.argv[1], "answer.txt")
+print(json.dumps({"right": answer.is_file() and answer.read_text() == "42"}))
+"""
+FAULTS = {
+    "sound": {},
+    "nothing": {"checker": 'print(\'{"a": 1, "b": 0, "c": 0, "d": 0}\')'},
+    "empty": {"checker": STRICT.replace(' and answer.read_text() == "42"', "")},
+    "crash": {"checker": STRICT.replace('answer.read_text() == "42"', "int(answer.read_text())")},
+    "varies": {
+        "checker": "import random; print({'a': random.random()}.__repr__().replace(*'\\'\"'))"
+    },
+    "imports": {"checker": f"try: import no_such_module\nexcept ImportError: pass\n{STRICT}"},
+    "inputs": {"user_query": "Read logs/run.log and data.csv, then write answer.txt."},
+    "clock": {"checker": f"import datetime; datetime.date.today()\n{STRICT}"},
+    "runs-work": {"checker": f"import sys; sys.path.append(sys.argv[1])\n{STRICT}"},
+}
+
+
+@pytest.fixture(scope="module")
+def tasks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tâches with spaces")
+    for name, fault in FAULTS.items():
+        write_task(folder / name, **{"checker": STRICT, "inputs": {"data.csv": "a"}, **fault})
+    (write_task(folder / "broken") / "data_entry.json").write_text("{")
+    return folder
+
+
+def test_each_planted_fault_is_found_in_its_task_alone(tasks):
+    result = audit(tasks)
+    found = {(each.check, each.task): each for each in result.findings}
+    # A random score is above zero too, and may be higher for empty files.
+    assert {key for key in found if key[1] != "varies"} == {(c, c) for c in CHECKS if c != "varies"}
+    assert result.failing("varies") == ["varies"]
+    assert found["nothing", "nothing"].score == 0.25
+    assert found["empty", "empty"].detail == "1 for answer.txt"
+    assert found["crash", "crash"].detail.startswith("on empty files: ValueError")
+    assert found["imports", "imports"].detail == "no_such_module"
+    assert found["inputs", "inputs"].detail.startswith("logs/run.log")
+    assert "data_entry.json is not valid JSON" in found["broken", "broken"].detail
+
+
+def test_json_matches_the_stored_sample_and_strict_fails(tasks):
+    flags = ["--task", "nothing", "--task", "sound", "--checks", "nothing", "--json", "--strict"]
+    done = harness_gym("audit", "--tasks", ".", *flags, cwd=tasks)
+    assert done.returncode == 1
+    sample = json.loads((PROJECT / "tests/samples/audit-v1.json").read_text())
+    assert json.loads(done.stdout) == sample
+
+
+def test_only_the_checkers_share_of_a_judged_task_counts(tmp_path):
+    front = "grading_weights: {automated: 1, llm_judge: 3}"
+    write_pinchbench(tmp_path, kind="hybrid", front=front)
+    write_pinchbench(tmp_path, "task_02", kind="llm_judge")
+    result = audit(tmp_path, checks=["empty", "crash", "runs-work"])
+    assert [(each.task, each.score) for each in result.findings] == [("task_01", 0.125)]
+    assert "2 tasks also need a judge" in result.text()
+
+
+def test_an_output_that_clashes_with_an_input_is_left_out(tmp_path):
+    query = "Write a.txt/b.txt, c.txt and c.txt/d.txt."
+    write_task(tmp_path / "t", inputs={"a.txt": ""}, user_query=query)
+    assert audit(tmp_path, checks=["empty"]).findings == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [({"checks": ["nothin"]}, "Did you mean 'nothing'"), ({"only": ["sund"]}, "'sound'")],
+)
+def test_mistakes_are_named(tasks, arguments, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        audit(tasks, **arguments)
+
+
+def test_a_tasks_text_cannot_drive_the_terminal():
+    text = Audit("s", 1, 0, ["crash"], [Finding("t\x1b[2J", "crash", "a\nb\x07")]).text()
+    assert text.endswith("t [2J: a b")
+
+
+def test_the_pages_examples_run():
+    [command] = examples("task-sets.md", "bash")
+    done = harness_gym(*shlex.split(command)[1:])
+    assert (done.returncode, done.stdout.split("\n")[0]) == (0, "starter:2: 2 tasks")
+    exec(examples("task-sets.md", "python")[0], {})
+
+
+@pytest.mark.corpus
+@pytest.mark.skipif(not os.environ.get("CLAWGYM_DATA"), reason="CLAWGYM_DATA is not set")
+def test_the_corpus_missing_logs_are_found():
+    """The lists are model-labelled."""
+    train = "0244 0249 0278 0436 0449 0458 0899 0905 1156 1341 1526 1612 1622 1664 1795 1797 1975"
+    for split, numbers in (("eval", "0042 0062 0179"), ("train", train)):
+        found = set(audit(f"clawgym:{split}", checks=["inputs"]).failing("inputs"))
+        expected = {f"task_{number}" for number in numbers.split()}
+        assert expected <= found
+        assert len(found - expected) <= 6
