@@ -34,14 +34,12 @@ class Setting:
         self, layout: Layout, script: str, cwd: str, variables: Mapping[str, str] | None = None
     ) -> Jail:
         """Runs a bash script in a new jail. Paths in all three arguments are the fixed ones."""
-        # Set from inside, where the kernel counts only this jail's processes.
-        cap = f"ulimit -u {self.limits.processes} 2>&-; " if self.backend.caps_processes else ""
         environment = {**self._environment, **(variables or {})}
         plan = Plan(
             argv=[
                 self._bash,
                 "-c",
-                f"{cap}echo ready >&{STATUS_FD}; {layout.inward(script)}",
+                f"{self._ulimits}echo ready >&{STATUS_FD}; {layout.inward(script)}",
                 "bash",
             ],
             environment={name: layout.inward(value) for name, value in environment.items()},
@@ -57,6 +55,18 @@ class Setting:
             disk_bytes=self.limits.disk_bytes,
         )
         return Jail(self.lease, self.backend.confine(plan, layout))
+
+    @cached_property
+    def _ulimits(self) -> str:
+        """One fails only if the user's own limit is lower, and that then applies."""
+        # -d rather than -v: runtimes reserve far more address space than they ever use.
+        wanted = {"d": self.limits.memory_bytes // 1024, "f": self.limits.disk_bytes // 1024}
+        wanted |= {"n": 4096, "c": 0}
+        if self.backend.caps_processes:
+            wanted["u"] = self.limits.processes
+        return (
+            f"{{ {''.join(f'ulimit -{flag} {value}; ' for flag, value in wanted.items())}}} 2>&-; "
+        )
 
     @cached_property
     def _bash(self) -> str:

@@ -90,7 +90,7 @@ def test_a_supervisor_killed_from_outside_is_our_failure(box):
     assert eventually(lambda: running(sleep) == 1)
     family = processes.descendants(os.getpid())
     wardens = {each.pid for each in family if each.parent == os.getpid()}
-    (supervisor,) = [each.pid for each in family if each.parent in wardens and is_alive(each.pid)]
+    (supervisor,) = {e.pid for e in family if e.parent in wardens} & {e.parent for e in family}
     os.kill(supervisor, 9)
     assert eventually(lambda: running(sleep) == 0)
     with pytest.raises(SandboxError, match="supervisor has gone"):

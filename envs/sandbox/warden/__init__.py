@@ -4,5 +4,5 @@ A trainer is large and has threads, so it cannot fork cheaply or safely; the war
 outlives a trainer that is killed, and tidies up after it. It runs under `python -I -S`, so this
 package uses the standard library and relative imports only, and few of those, to start quickly.
 
-    trainer -> warden (server, watchdog) -> a supervisor for each jail -> the confined program
+    trainer -> warden (server, watchdog) -> a supervisor for each live jail -> the confined program
 """

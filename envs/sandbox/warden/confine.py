@@ -1,13 +1,10 @@
-"""What a jail's first process does to itself before it becomes the sandboxed program."""
+"""Starts a jail's first process."""
 
 from __future__ import annotations
 
-import fcntl
 import os
-import resource
 import signal
 import socket
-from contextlib import suppress
 
 from . import kernel, landlock, seccomp
 
@@ -18,34 +15,65 @@ if TYPE_CHECKING:
 STATUS_FD = 97
 FIRST_DATA_FD = 100
 
+# Python ignores some signals, a trainer may ignore more, and both would pass through `exec`.
+_RESET_SIGNALS = (*range(1, 9), *range(10, 19), *range(20, 32))
 _CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
-_MS_RDONLY, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_PRIVATE = 1, 32, 0x1000, 0x4000, 0x40000
+_MS_RDONLY, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_SLAVE = 1, 32, 0x1000, 0x4000, 0x80000
 
 
-def become(plan: Plan, streams: list[int], to_supervisor: socket.socket) -> None:
-    """Does not return, except by raising. `streams` are stdin, stdout, stderr and status."""
-    os.setsid()
-    # Moved out of the way first, since their numbers may be among those that they must take.
-    sources = [*streams, *map(_pipe_holding, plan["data"]), to_supervisor.detach()]
-    *sources, spare = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 200) for fd in sources]
-    targets = [0, 1, 2, STATUS_FD, *range(FIRST_DATA_FD, FIRST_DATA_FD + len(plan["data"]))]
-    for source, target in zip(sources, targets, strict=True):
-        os.dup2(source, target)
-    os.chdir(plan["cwd"])
-    os.umask(0o022)
-    _set_limits(plan)
-    if plan["freeze_devices"]:
+def start(plan: Plan, streams: list[int]) -> tuple[int, list[int]]:
+    """Returns its pid, and the broker's descriptor if it has one.
+
+    `streams` are its stdin, stdout, stderr and status.
+    """
+    if plan["freeze_devices"] and not os.statvfs("/dev").f_flag & os.ST_RDONLY:
         _freeze_devices()
-    if abi := plan["landlock_abi"]:
-        kernel.drop_privileges()
-        landlock.restrict(abi, plan["root"], plan["readable"], plan["listable"])
-        listener = seccomp.install(seccomp.landlock_filter(abi))
-        socket.send_fds(socket.socket(fileno=os.dup(spare)), [b"."], [listener])
-    # Python ignores some signals, a trainer may ignore more, and both would pass through `exec`.
-    for number in (*range(1, 9), *range(10, 19), *range(20, 32)):
-        signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    os.execve(plan["argv"][0], plan["argv"], plan["environment"])
+    data = list(map(_pipe_holding, plan["data"]))
+    moves = [*zip(streams, (0, 1, 2, STATUS_FD), strict=True)]
+    moves += [(source, target) for target, source in enumerate(data, FIRST_DATA_FD)]
+    try:
+        os.chdir(plan["cwd"])
+        if plan["landlock_abi"]:
+            return _fork_under_landlock(plan, moves)
+        return os.posix_spawn(
+            plan["argv"][0],
+            plan["argv"],
+            plan["environment"],
+            file_actions=[(os.POSIX_SPAWN_DUP2, *move) for move in moves],
+            setsid=True,
+            setsigmask=(),
+            setsigdef=_RESET_SIGNALS,
+        ), []
+    finally:
+        os.chdir("/")
+        for descriptor in data:
+            os.close(descriptor)
+
+
+def _fork_under_landlock(plan: Plan, moves: list[tuple[int, int]]) -> tuple[int, list[int]]:
+    # As much as possible happens before the fork, after which every page touched is copied.
+    program = seccomp.landlock_filter(plan["landlock_abi"])
+    rules = landlock.ruleset(plan["landlock_abi"], plan["root"], plan["readable"], plan["listable"])
+    ours, theirs = socket.socketpair()
+    with ours, theirs, open(rules, "rb", buffering=0):
+        if pid := os.fork():
+            theirs.close()
+            return pid, socket.recv_fds(ours, 1, 1)[1]
+        try:
+            os.setsid()
+            for source, target in moves:
+                os.dup2(source, target)
+            kernel.drop_privileges()
+            kernel.syscall("landlock_restrict_self", rules, 0)
+            socket.send_fds(theirs, [b"."], [seccomp.install(program)])
+            for number in _RESET_SIGNALS:
+                kernel.reset_signal(number)
+            signal.pthread_sigmask(signal.SIG_SETMASK, [])
+            os.execve(plan["argv"][0], plan["argv"], plan["environment"])
+        except BaseException as error:
+            os.write(2, f"{error}\n".encode(errors="replace"))
+        finally:
+            os._exit(126)
 
 
 def _pipe_holding(data: bytes) -> int:
@@ -53,22 +81,6 @@ def _pipe_holding(data: bytes) -> int:
     os.write(writer, data)
     os.close(writer)
     return reader
-
-
-def _set_limits(plan: Plan) -> None:
-    for kind, wanted in (
-        # Not RLIMIT_AS: runtimes reserve far more address space than they ever use.
-        (resource.RLIMIT_DATA, plan["memory_bytes"]),
-        (resource.RLIMIT_FSIZE, plan["disk_bytes"]),
-        (resource.RLIMIT_NOFILE, 4096),
-        (resource.RLIMIT_CORE, 0),
-    ):
-        ceiling = resource.getrlimit(kind)[1]
-        value = wanted if ceiling == resource.RLIM_INFINITY else min(wanted, ceiling)
-        resource.setrlimit(kind, (value, value))
-    # If the machine runs out of memory, a sandbox should be killed before the trainer is.
-    with suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as file:
-        file.write(b"1000")
 
 
 def _freeze_devices() -> None:
@@ -85,7 +97,7 @@ def _freeze_devices() -> None:
         ):
             with open(f"/proc/self/{name}", "wb", buffering=0) as file:
                 file.write(text.encode())
-    kernel.syscall("mount", None, b"/", None, _MS_REC | _MS_PRIVATE, None)
+    kernel.syscall("mount", None, b"/", None, _MS_REC | _MS_SLAVE, None)
     if not os.path.ismount("/dev"):
         kernel.syscall("mount", b"/dev", b"/dev", None, _MS_BIND | _MS_REC, None)
     kept = os.statvfs("/dev").f_flag & (os.ST_NOSUID | os.ST_NOEXEC)

@@ -121,6 +121,11 @@ def drop_privileges() -> None:
     syscall("capset", bytes((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0)), bytes(24))
 
 
+def reset_signal(number: int) -> None:
+    """As `signal.signal(number, SIG_DFL)`, but touching far less memory in a forked child."""
+    _libc.signal(number, None)
+
+
 def _prctl(option: int) -> None:
     _checked("prctl", _libc.prctl(option, *map(ctypes.c_ulong, (1, 0, 0, 0))))
 

@@ -1,4 +1,4 @@
-"""Confines this process's view of the file system with Landlock."""
+"""Builds the Landlock rules that confine a jail's view of the file system."""
 
 import os
 import stat
@@ -21,12 +21,12 @@ def abi_version() -> int:
         return 0
 
 
-def restrict(abi: int, root: str, readable: list[str], listable: list[str]) -> None:
+def ruleset(abi: int, root: str, readable: list[str], listable: list[str]) -> int:
     """Allows everything under `root`, reading under `readable`, and nothing else but listing."""
     # Version 2 adds moves between folders, 3 truncation and 6 scopes.
     handled = (1 << (12 + min(abi, 3))) - 1
     attributes = struct.pack("QQQ", handled, 0, _SCOPE_SOCKETS_AND_SIGNALS if abi >= 6 else 0)
-    ruleset = kernel.syscall("landlock_create_ruleset", attributes, len(attributes), 0)
+    rules = kernel.syscall("landlock_create_ruleset", attributes, len(attributes), 0)
     grants = [
         ([root], handled & ~(_MAKE_CHAR | _MAKE_BLOCK)),
         (readable, _EXECUTE | _READ_FILE | _READ_DIR),
@@ -35,12 +35,11 @@ def restrict(abi: int, root: str, readable: list[str], listable: list[str]) -> N
     ]
     for paths, rights in grants:
         for path in paths:
-            _allow(ruleset, path, rights)
-    kernel.syscall("landlock_restrict_self", ruleset, 0)
-    os.close(ruleset)
+            _allow(rules, path, rights)
+    return rules
 
 
-def _allow(ruleset: int, path: str, rights: int) -> None:
+def _allow(rules: int, path: str, rights: int) -> None:
     try:
         target = os.open(path, os.O_PATH)
     except (FileNotFoundError, PermissionError):
@@ -48,7 +47,5 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
     if not stat.S_ISDIR(os.fstat(target).st_mode):
         rights &= _FILE_RIGHTS
     path_beneath = 1
-    kernel.syscall(
-        "landlock_add_rule", ruleset, path_beneath, struct.pack("=Qi", rights, target), 0
-    )
+    kernel.syscall("landlock_add_rule", rules, path_beneath, struct.pack("=Qi", rights, target), 0)
     os.close(target)

@@ -1,4 +1,4 @@
-"""Looks after one jail, from its first process to the death of its last."""
+"""Looks after one jail at a time, from its first process to the death of its last."""
 
 from __future__ import annotations
 
@@ -22,50 +22,81 @@ STOP_SIGNALS: dict[int, str] = {
     watchdog.TOO_MANY_PROCESSES: "processes",
     signal.SIGTERM: "shutdown",
 }
+_LARGEST_REQUEST = 1 << 18
 _TICK = 0.2
-_PATIENCE = 0.02
+_PATIENCE = 0.05
 
 
-def supervise(plan: Plan, control: socket.socket, streams: list[int]) -> None:
-    """Reports (exit code, why it was stopped) on `control`, once no process of the jail is left.
+def work(channel: socket.socket) -> None:
+    """Runs each jail that the warden hands over, until the warden goes.
 
-    The other end asks for a stop by shutting `control` down, or by dying.
+    Once no process of a jail is left, its control socket gets (exit code, why it was stopped). The
+    other end asks for a stop by shutting that socket down, or by dying.
     """
     kernel.adopt_orphans()
-    ours, theirs = socket.socketpair()
-    leader = os.fork()
-    if leader == 0:
-        try:
-            confine.become(plan, streams, theirs)
-        except BaseException as error:
-            os.write(2, f"{error}\n".encode(errors="replace"))
-        finally:
-            os._exit(126)
-    for descriptor in (*streams, theirs.detach()):
-        os.close(descriptor)
-    listeners = socket.recv_fds(ours, 1, 1)[1] if plan["landlock_abi"] else []
+    # Jails inherit this: if the machine runs out of memory, they go before the trainer does.
+    with suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as file:
+        file.write(b"1000")
+    signals = _signal_pipe()
+    while True:
+        request, descriptors = receive(channel)
+        if not request:
+            return
+        # Any signal that is waiting was meant for the previous jail.
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        with suppress(BlockingIOError):
+            os.read(signals, 1 << 16)
+        with socket.socket(fileno=descriptors[0]) as control:
+            watched = (control.fileno(), channel.fileno(), signals)
+            report = _supervise(marshal.loads(request)[1], descriptors[1:], watched)
+            # The warden first, so that the owner's next jail finds us free.
+            for listener, message in ((channel, b"."), (control, marshal.dumps(report))):
+                with suppress(OSError):
+                    listener.send(message)
+
+
+def receive(channel: socket.socket) -> tuple[bytes, list[int]]:
     try:
-        stopped = _watch(plan, leader, control, listeners)
+        request, descriptors, _, _ = socket.recv_fds(channel, _LARGEST_REQUEST, 5)
+    except ConnectionError:
+        return b"", []
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    return request, descriptors
+
+
+def _supervise(plan: Plan, streams: list[int], watched: tuple[int, int, int]) -> tuple[int, str]:
+    try:
+        leader, listeners = confine.start(plan, streams)
+    except (OSError, ValueError) as error:
+        with suppress(OSError):
+            os.write(streams[2], f"{error}\n".encode(errors="replace"))
+        return 126, ""
+    finally:
+        for descriptor in streams:
+            os.close(descriptor)
+    try:
+        stopped = _watch(plan, leader, listeners, *watched)
     finally:
         # With no broker nothing can change its group, so nothing can outrun the kills.
         for listener in listeners:
             os.close(listener)
         exit_code = _end_everything(leader)
-    with suppress(OSError):
-        control.send(marshal.dumps((exit_code, stopped)))
+    return exit_code, stopped
 
 
-def _watch(plan: Plan, leader: int, control: socket.socket, listeners: list[int]) -> str:
-    signals = _signal_pipe()
+def _watch(
+    plan: Plan, leader: int, listeners: list[int], control: int, warden: int, signals: int
+) -> str:
     poller = select.poll()
-    for descriptor in (control.fileno(), signals, *listeners):
+    for descriptor in (control, warden, signals, *listeners):
         poller.register(descriptor, select.POLLIN)
     disk = DiskWatch(plan["root"], plan["disk_bytes"])
     next_tick = time.monotonic() + _TICK
     while not _has_exited(leader):
         for descriptor, events in poller.poll(_TICK * 1000):
-            if descriptor == control.fileno():
-                return "asked"
+            if descriptor in (control, warden):
+                return "asked" if descriptor == control else "shutdown"
             if descriptor == signals:
                 for number in os.read(signals, 4096):
                     if number in STOP_SIGNALS:
@@ -86,7 +117,6 @@ def _signal_pipe() -> int:
     signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
     for number in (signal.SIGCHLD, *STOP_SIGNALS):
         signal.signal(number, lambda *_: None)
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])
     return reader
 
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from collections.abc import Container
 from contextlib import suppress
 
 from . import processes
@@ -16,7 +17,7 @@ _FORGET_OUTSIDERS_AFTER = 10.0
 
 
 class Watchdog:
-    """`limits` maps each supervisor's pid to its jail's (bytes of memory, processes)."""
+    """`limits` maps each busy supervisor's pid to its jail's (bytes of memory, processes)."""
 
     def __init__(self) -> None:
         self.limits: dict[int, tuple[int, int]] = {}
@@ -24,14 +25,14 @@ class Watchdog:
         self._outsiders: set[int] = set()
         self._forget_at = 0.0
 
-    def scan(self) -> None:
+    def scan(self, supervisors: Container[int]) -> None:
         started = time.process_time()
         children = self._read_table()
         for child in children.pop(os.getpid(), []):
             jail = processes.descendants(child.pid, children)
             if child.pid in self.limits:
                 self._judge(child.pid, jail)
-            else:
+            elif child.pid not in supervisors:
                 # Its supervisor was killed from outside, and we have inherited it.
                 for process in (child, *jail):
                     _signal(process.pid, signal.SIGKILL)
