@@ -12,8 +12,8 @@ from orthogonal_designs.mixed import fitted
 from orthogonal_designs.plans import Plan, crossed, folded, full_factorial, stacked, varying
 
 # These keep building and verifying an array to a fraction of a second.
-_MOST_CELLS = 7_200_000
-_MOST_COUNTS = 80_000_000
+_MOST_CELLS = 4_800_000
+_MOST_COUNTS = 50_000_000
 # Verifying costs as much for each set of columns as this many more runs would.
 _RUNS_PER_CALL = 1000
 _MOST_SIZES_TRIED = 200

@@ -82,9 +82,12 @@ def _row(line: str, place: str) -> Row:
     if not isinstance(row, dict):
         raise UsageError(f"{place} is not a schedule row: it must be a JSON object")
     for key in ("step", "seed"):
+        # A table library may have turned 3 into 3.0.
+        if isinstance(row.get(key), float) and row[key].is_integer():
+            row[key] = int(row[key])
         if type(row.get(key)) is not int or row[key] < 0:
             raise UsageError(f"{place} needs a {key!r} that is a whole number of at least 0")
-    for key in ("task", "source", "harness", "hash"):
+    for key in ("task", "harness", "hash"):
         if not isinstance(row.get(key), str) or not row[key]:
             raise UsageError(f"{place} needs a {key!r} that is text")
     if not HASH_FORMAT.fullmatch(row["hash"]):

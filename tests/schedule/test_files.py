@@ -34,12 +34,13 @@ def test_the_stored_sample_is_what_we_still_make():
         TEXT.replace("\n", "\n \n").encode(),
         TEXT.replace("\n{", "\n\ufeff{").encode(),
         TEXT.rstrip().encode(),
+        TEXT.replace(', "hash"', '.0, "hash"').encode(),
     ],
-    ids=["windows", "powershell", "blank lines", "joined", "no last line end"],
+    ids=["windows", "powershell", "blank lines", "joined", "no last line end", "floats"],
 )
 def test_files_as_people_save_them(tmp_path, content):
     (tmp_path / "plan d'été.jsonl").write_bytes(content)
-    assert read_schedule(tmp_path / "plan d'été.jsonl") == ROWS
+    assert json.dumps(read_schedule(tmp_path / "plan d'été.jsonl")) == json.dumps(ROWS)
 
 
 @pytest.mark.parametrize(
