@@ -18,6 +18,7 @@ from typing import IO, Any
 
 _PR_SET_DUMPABLE = 4
 _LONGEST_REPLY = 2**26
+_SCALARS: dict[type, type] = {str: str, bytes: bytes, int: int, numbers.Real: float}
 
 
 class _Failure(Exception):
@@ -39,7 +40,7 @@ def _plain(value: Any) -> Any:
             return container(map(_plain, value))
     if type(value).__module__ == "numpy":
         return _plain(value.tolist())
-    for kind, make in ((str, str), (bytes, bytes), (int, int), (numbers.Real, float)):
+    for kind, make in _SCALARS.items():
         if isinstance(value, kind):
             return make(value)
     raise TypeError(f"the result is a {type(value).__name__}, which is not plain data")
@@ -59,7 +60,8 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
         for source in sources:
             exec(compile(source, "solution", "exec"), vars(module))
 
-    function, arguments, keywords = load, (), {}
+    function, arguments = load, ()
+    keywords: dict[str, Any] = {}
     while True:
         try:
             reply = pickle.dumps(("", _plain(function(*arguments, **keywords))))

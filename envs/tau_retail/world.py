@@ -102,4 +102,4 @@ class RetailWorld(SmallWorld):
 
 def _written(calls: Sequence[ToolCall]) -> list[str]:
     writes = (call.arguments for call in calls if call.tool in _WRITERS)
-    return [arguments.get("order_id", arguments.get("user_id")) for arguments in writes]
+    return [str(arguments.get("order_id", arguments.get("user_id"))) for arguments in writes]

@@ -4,7 +4,7 @@ import json
 
 PROBLEM = {
     "task_id": "Own/0",
-    "prompt": 'def double(n):\n    """Twice n.\n    >>> double(2)\n    4\n    double(0) => 0\n    """\n',
+    "prompt": 'def double(n):\n    """>>> double(2)\n    4\n    double(0) => 0\n    """\n',
     "entry_point": "double",
     "canonical_solution": "    return 2 * n\n",
     "test": "def check(candidate):\n    assert candidate(21) == 42\n",
