@@ -6,7 +6,7 @@ from typing import Any
 
 from harness_gym.envs.transcript import printable
 from harness_gym.report.behaviour import spelt_out
-from harness_gym.report.findings import gap_in_words, interval, points, without_findings
+from harness_gym.report.findings import cautions, gap_in_words, interval, points, without_findings
 
 
 def summary_text(summary: Mapping[str, Any], folder: Path) -> str:
@@ -17,6 +17,8 @@ def summary_text(summary: Mapping[str, Any], folder: Path) -> str:
         f"Tasks: {summary['tasks']:,}. "
         f"Tokens: {tokens['prompt']:,} read, {tokens['completion']:,} written."
     )
+    if summary["errors"]:
+        lines.append(f"The commonest reason for no score: {next(iter(summary['errors']))}")
     if summary["score"] is not None:
         bounds = {"low": summary["score_low"], "high": summary["score_high"]}
         lines.append(f"Score: {points(summary['score'])} out of 100{interval(bounds)}.")
@@ -25,6 +27,7 @@ def summary_text(summary: Mapping[str, Any], folder: Path) -> str:
     lines.append("")
     found = [f"* {finding['headline']}. {finding['text']}" for finding in summary["findings"]]
     lines += found or [without_findings(summary)]
+    lines += cautions(summary)
     if (judged := summary["behaviour"]["model_judged"]) and judged["scores"]:
         grades = (f"{spelt_out(name)} {s['estimate']:.2f}" for name, s in judged["scores"].items())
         lines.append(f"Model-judged by {judged['judge']}: {', '.join(grades)}.")

@@ -23,13 +23,10 @@ class Effects:
     interactions: Terms
 
     def significant(self) -> list[str]:
-        """The terms that survive Holm's correction: interactions last, the largest first."""
-        return [
-            name
-            for terms in (self.main, self.interactions)
-            for name in sorted(terms, key=lambda name: -abs(terms[name]["estimate"]))
-            if terms[name]["significant"]
-        ]
+        """The terms that survive Holm's correction, the largest first."""
+        terms = self.main | self.interactions
+        names = [name for name, term in terms.items() if term["significant"]]
+        return sorted(names, key=lambda name: -abs(terms[name]["estimate"]))
 
 
 def labels_in(space: Space, harnesses: Iterable[str]) -> dict[str, list[str]]:

@@ -12,6 +12,7 @@ from harness_space.space import Component
 
 # A behaviour is worth a mention when it rises by this much an episode, and at least doubles.
 _NOTABLE_RISE = 0.1
+_UNEVEN_SHARE = 0.1
 
 
 def findings_of(
@@ -33,7 +34,7 @@ def findings_of(
                 if other != name
             ]
             if partners:
-                text += f" That is an average: the size depends on {' and '.join(partners)}."
+                text += f" That is an average, and it depends on {' and '.join(partners)}."
             text += _symptom(by_realization[name], by_realization.get(against[0], []))
         else:
             headline, text = _interaction(where, effects.interactions[name], owners)
@@ -67,6 +68,30 @@ def without_findings(summary: Mapping[str, Any]) -> str:
     )
 
 
+def cautions(summary: Mapping[str, Any]) -> list[str]:
+    """What could make the findings mislead."""
+    said = []
+    is_fixed = all(group["tasks"] == summary["tasks"] for group in summary["harnesses"].values())
+    is_confounded = is_fixed and len(summary["effects"]) > 2 and not summary["interactions"]
+    if summary["findings"] and is_confounded:
+        said.append(
+            "With a fixed set of harnesses, an interaction between two parts can pass for the "
+            "effect of a third. The default design avoids that."
+        )
+    shares = {
+        label: group["unscored"] / group["episodes"]
+        for label, group in summary["realizations"].items()
+    }
+    if shares and max(shares.values()) - min(shares.values()) > _UNEVEN_SHARE:
+        worst = max(shares, key=shares.__getitem__)
+        said.append(
+            f"Unscored episodes are uneven: {shares[worst]:.0%} under {worst}, against "
+            f"{summary['unscored'] / summary['episodes']:.0%} overall. Leaving them out may bias "
+            "the effects. Run the evaluation again to retry them."
+        )
+    return said
+
+
 def gap_in_words(gap: Mapping[str, Any]) -> str:
     return (
         f"The base harness scores {points(gap['base'])} and the others {points(gap['rest'])}, "
@@ -91,8 +116,8 @@ def _main(label: str, term: Mapping[str, Any], component: Component) -> tuple[st
     base = _titled(component.realizations[0].label, component)
     return (
         f"{'Loses' if sign < 0 else 'Gains'} {size} points under {_titled(label, component)}",
-        f"Changing the {component.title} from {base} to {label} "
-        f"{'lowers' if sign < 0 else 'raises'} the score by {size} points{interval(term, sign)}.",
+        f"Against the base {component.title}, {base}, the score "
+        f"{'falls' if sign < 0 else 'rises'} by {size}{interval(term, sign)}.",
     )
 
 

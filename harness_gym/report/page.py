@@ -1,8 +1,8 @@
 """Renders the page. The template escapes every value, and the script only ever sets text."""
 
 from base64 import b64encode
-from collections import Counter
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -24,7 +24,6 @@ from harness_space import Space
 _SCRIPTS = ("data.js", "viewer.js", "episodes.js", "map.js", "paired.js")
 _PARTS_PER_BLOCK = 64
 _PAPERS_PAIR = ("S0T2O1C1W2", "S2T1O1C2W0")
-_ERRORS_SHOWN = 8
 
 
 def render_page(
@@ -47,7 +46,6 @@ def render_page(
         summary=summary,
         space=space,
         has_episodes=bool(rows),
-        errors=Counter(row.error for row in rows if row.score is None).most_common(_ERRORS_SHOWN),
         message_chars=store.message_chars,
         style=_asset("page.css"),
         script=script,
@@ -122,6 +120,7 @@ def _template() -> Template:
     jinja.filters.update(
         points=findings.points,
         cell=_cell,
+        as_dict=asdict,
         spelt_out=spelt_out,
         thousands="{:,}".format,
         kind=lambda item: type(item).__name__,
@@ -131,6 +130,7 @@ def _template() -> Template:
         line_plot_address=line_plot_address,
         gap_in_words=findings.gap_in_words,
         without_findings=findings.without_findings,
+        cautions=findings.cautions,
         COUNTS=COUNTS,
         JUDGED=JUDGED,
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from io import BytesIO
 from itertools import cycle
 from math import ceil
+from textwrap import fill
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from harness_space.text import encodable
 # Okabe and Ito's colours, which stay apart under colour blindness.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 _DASHES = ("-", "--", ":", "-.")
+_LEGEND_CHARS = 32
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "harness-gym",
@@ -78,7 +80,7 @@ def line_plot_address(plot: LinePlot) -> str:
                 low, high = np.array(series.low, float), np.array(series.high, float)
                 axes.fill_between(series.x, low, high, color=colour, alpha=0.15, linewidth=0)
         axes.set(xlabel=_drawable(plot.x_label), ylabel=_drawable(plot.y_label), axisbelow=True)
-        labels = [_drawable(series.label) for series in plot.series]
+        labels = [fill(_drawable(series.label), _LEGEND_CHARS) for series in plot.series]
         if any(labels):
             figure.legend(lines, labels, loc="outside right upper", frameon=False)
         figure.savefig(image, format="svg", metadata={"Date": None})

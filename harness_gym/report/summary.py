@@ -13,6 +13,7 @@ from harness_space import Space
 
 FORMAT = "harness-gym/summary"
 VERSION = 1
+_ERRORS_KEPT = 8
 
 Summary = dict[str, Any]
 
@@ -37,6 +38,7 @@ def summarize(every_row: list[Row], space: Space) -> Summary:
         "findings": findings_of(effects, space, by_realization),
         "base_gap": _base_gap(every_row, space.base.name),
         "end_reasons": dict(Counter(row.end_reason for row in rows).most_common()),
+        "errors": dict(Counter(r.error for r in rows if r.score is None).most_common(_ERRORS_KEPT)),
         "tokens": {
             "prompt": sum(row.prompt_tokens for row in every_row),
             "completion": sum(row.completion_tokens for row in every_row),

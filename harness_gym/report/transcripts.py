@@ -1,6 +1,7 @@
 """An episode as a list of things said, and a compact store of those for the page."""
 
 import json
+import re
 import zlib
 from base64 import b64encode
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from harness_space.text import clip
 PAGE_BYTES = 48 * 2**20
 """Past this much compressed text, long messages are shortened so that the page stays quick."""
 _MESSAGE_CHARS = (20_000, 4_000, 1_000, 300, 100)
+_GAP = re.compile(r"\n\[\.\.\. (\d{1,12}) characters omitted \.\.\.\]\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +132,7 @@ class TranscriptStore:
 
     def _json(self, entries: list[Entry]) -> bytes:
         limit = self.message_chars
-        lists = [[e.role, clip(e.text, limit), clip(e.name, limit), e.tags] for e in entries]
+        lists = [[e.role, _clipped(e.text, limit), clip(e.name, limit), e.tags] for e in entries]
         return json.dumps(lists, separators=(",", ":")).encode()
 
     def _shorten(self) -> None:
@@ -139,3 +141,11 @@ class TranscriptStore:
             entries = [Entry(*fields) for fields in json.loads(zlib.decompress(part))]
             self._parts[number] = zlib.compress(self._json(entries))
         self._size = sum(map(len, self._parts))
+
+
+def _clipped(text: str, limit: int) -> str:
+    """A text that was clipped before still says how much is missing in all."""
+    middle = len(text) // 2
+    if len(text) > limit and (gap := _GAP.search(text, max(0, middle - 50), middle + 50)):
+        return clip(text[: gap.start()] + text[gap.end() :], limit, int(gap[1]))
+    return clip(text, limit)

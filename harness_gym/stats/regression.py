@@ -67,11 +67,11 @@ def _sandwich(clusters: list[tuple[Floats, Floats]], contrasts: Floats) -> tuple
     variances = np.zeros(contrasts.shape[1])
     weights, projections = [], []
     for basis, residuals in clusters:
-        leverages, axes = np.linalg.eigh(basis.T @ basis)
-        # A direction that one task alone decides leaves no residual to learn its noise from.
-        room = 1 - leverages
-        stretch = np.where(room > _ZERO, 1 / np.sqrt(np.maximum(room, _ZERO)), 0)
-        adjusted = basis @ (axes * stretch) @ (axes.T @ contrasts)
+        # The two are equal; each takes the root of the smaller matrix.
+        if len(basis) < basis.shape[1]:
+            adjusted = _correction(basis @ basis.T) @ basis @ contrasts
+        else:
+            adjusted = basis @ (_correction(basis.T @ basis) @ contrasts)
         variances += (residuals @ adjusted) ** 2
         weights.append((adjusted**2).sum(axis=0))
         projections.append(adjusted.T @ basis)
@@ -84,3 +84,12 @@ def _sandwich(clusters: list[tuple[Floats, Floats]], contrasts: Floats) -> tuple
     # Unless every direction of a contrast left residuals, the sandwich is blind to some noise.
     is_known = trace > (1 - 1e-6) * (contrasts**2).sum(axis=0)
     return variances, np.where(is_known, trace**2 / np.where(is_known, squares, 1), 0)
+
+
+def _correction(leverage: Floats) -> Floats:
+    """The inverse square root of (I - leverage)."""
+    sizes, axes = np.linalg.eigh(leverage)
+    # A direction that one task alone decides leaves no residual to learn its noise from.
+    stretch = np.where(1 - sizes > _ZERO, 1 / np.sqrt(np.maximum(1 - sizes, _ZERO)), 0)
+    root: Floats = (axes * stretch) @ axes.T
+    return root

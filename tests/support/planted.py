@@ -2,24 +2,15 @@
 
 import re
 
-import gymnasium as gym
 import numpy as np
 
-from harness_gym.envs import HarnessEnv
 from harness_gym.evaluation.design import shifted_design
 from harness_gym.report.rows import Row
 from harness_space import load_space
 from harness_space.noise import stable_hash
 from support.chat import call
-from support.tally import Tally
 
-ENV = "HarnessScaled-PlantedTally-v0"
 SPACE = load_space("paper")
-
-
-def register():
-    if ENV not in gym.registry:
-        gym.register(ENV, HarnessEnv, kwargs={"family": Tally})
 
 
 def tally_policy(shortfall, answer="Done."):
