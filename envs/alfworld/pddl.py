@@ -165,4 +165,6 @@ def _check_arguments(facts: dict[str, list[str]], kinds: dict[str, str]) -> None
                 raise UnknownGameError(f"its :init uses {brief(name)}, which :objects lacks")
             if kind and found - {kind}:
                 name = next(name for name in column if kinds[name] != kind)
-                raise UnknownGameError(f"in its :init, {predicate} needs a {kind}: {brief(name)}")
+                raise UnknownGameError(
+                    f"in its :init, {predicate} needs type {kind}: {brief(name)}"
+                )
