@@ -1,10 +1,10 @@
-"""Takes the examples out of a page under docs/."""
+"""Finds the examples in the docs."""
 
 import re
 
 from support.tasks import PROJECT
 
 
-def examples(page, language):
-    text = (PROJECT / "docs" / page).read_text(encoding="utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+def examples(page, language="python"):
+    text = (PROJECT / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
