@@ -6,8 +6,9 @@ from typing import Any
 
 from harness_gym.envs.family import Ending, Family, Score
 from harness_gym.envs.notes import WorldWithNotes, with_notes
-from harness_space import Briefing, Harness, ToolCall, ToolResult, UsageError
+from harness_space import Briefing, Harness, ToolCall, ToolResult, UsageError, load_space
 from harness_space.dialogue import Dialogue, DialogueOptions
+from harness_space.templates import TemplateFailure
 from harness_space.text import encodable
 
 
@@ -28,11 +29,19 @@ class LiveEpisode:
             self.dialogue = Dialogue(harness, self.world.briefing, self.world, seed, options)
         except BaseException as error:
             self.world.close()
+            if isinstance(error, TemplateFailure):
+                where = f"{harness} in the space {harness.space.name!r}"
+                raise UsageError(f"a template of {where} fails on {task}: {error}") from None
             if isinstance(error, UsageError) or not isinstance(error, Exception):
                 raise
             # `reset` cannot truncate, so the first step does.
             self.error, self.world = _describe(error), _Unopened()
-            self.dialogue = Dialogue(harness, self.world.briefing, self.world, seed, options)
+            try:
+                self.dialogue = Dialogue(harness, self.world.briefing, self.world, seed, options)
+            except TemplateFailure:
+                # A user's template may name a tool, and the stand-in has none.
+                plain = load_space().base
+                self.dialogue = Dialogue(plain, self.world.briefing, self.world, seed, options)
 
     @property
     def reward(self) -> float:

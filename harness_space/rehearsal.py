@@ -7,11 +7,12 @@ from typing import Any
 
 from harness_space.calls import Briefing, ToolCall, ToolResult, ToolSpec, sole_text_argument
 from harness_space.dialogue import Dialogue, DialogueOptions, Observation
-from harness_space.errors import UsageError
+from harness_space.errors import UsageError, suggestion
 from harness_space.facades import Facades, call_misfit
+from harness_space.settings import ToolSettings
 from harness_space.space import Harness, Space
 from harness_space.template_samples import sample_of
-from harness_space.templates import TemplateFailure, names_used
+from harness_space.templates import TemplateFailure, names_used, render_call
 
 _MOST_CALLS = 40
 _LONG_OUTPUT = "".join(f"line {number:3} of a long output{' .' * 88}\n" for number in range(1, 33))
@@ -77,6 +78,8 @@ def warnings_about(space: Space, tools: tuple[ToolSpec, ...]) -> Iterator[str]:
         causes = []
         if misfit := Facades(settings.tools, tools).misfit:
             causes.append(f"its facades do not apply to ClawGym: {misfit}")
+        else:
+            causes += _translation_problems(settings.tools, specs)
         if check := settings.workflow.check:
             given = list(check.arguments)
             if misfit := call_misfit(specs, check.tool, given, given):
@@ -92,6 +95,19 @@ def warnings_about(space: Space, tools: tuple[ToolSpec, ...]) -> Iterator[str]:
         for one, other in combinations(component.realizations, 2):
             if one.settings == other.settings:
                 yield f"{other.label}: it sets just what {one.label} does"
+
+
+def _translation_problems(settings: ToolSettings, specs: Mapping[str, ToolSpec]) -> Iterator[str]:
+    for tool, translations in settings.translations.items():
+        if tool not in specs:
+            yield f"tools.translations.{tool}: ClawGym has no such tool. {suggestion(tool, specs)}"
+            continue
+        values = {name: sample_of(schema) for name, schema in specs[tool].arguments.items()}
+        for index, translation in enumerate(translations):
+            try:
+                render_call(translation, **{**values, **translation.when})
+            except TemplateFailure as failure:
+                yield f"tools.translations.{tool}[{index}]: the template fails: {failure}"
 
 
 def _replies(dialogue: Dialogue, world: _StandIn, harness: Harness) -> Iterator[object]:
@@ -114,7 +130,10 @@ def _replies(dialogue: Dialogue, world: _StandIn, harness: Harness) -> Iterator[
     yield from acting(first, usual)
     yield "<think>(cut off"
     if settings.protocol.form != "action":
-        for name in ("no_such_tool", dialogue.tools.encode(first, usual)[0]):
+        for name in (
+            "no_such_tool",
+            dialogue.tools.names.get(first, next(iter(dialogue.tools.shown))),
+        ):
             yield dialogue.tools.protocol.write(name, {}, "(a remark)", len(dialogue.steps))
     for name, tool in settings.workflow.tools.items():
         if not tool.submits:

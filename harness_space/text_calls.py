@@ -42,7 +42,7 @@ _NAME = re.compile(r"""["']?([\w.-]{1,64})["']?>""")
 _NEXT = re.compile(r"""\s*+(?:</function>|<parameter=["']?([\w.-]{1,64})["']?( json)?>)""")
 # A closing tag ends a value only before another tag of the call, so values may mention it.
 _VALUE_END = re.compile(r"</parameter>(?=\s*+(?:<parameter=|</function>))")
-_NEW_CALL = re.compile(r"</parameter>\s*+<function=|</function>\s*+<function=")
+_CLOSING = re.compile(r"</parameter>|</function>")
 _WRAPPER = re.compile(r"</?tool_call>")
 
 SchemasByTool = Mapping[str, Mapping[str, Mapping[str, Any]]]
@@ -67,7 +67,7 @@ def write_text_call(name: str, arguments: Mapping[str, Any], tools: SchemasByToo
     lines = [f"<function={name}>"]
     for key, value in arguments.items():
         is_text, is_raw = isinstance(value, str), _is_raw(tools[name][key])
-        if is_text and is_raw and not _needs_json(value):
+        if is_text and is_raw and not _CLOSING.search(value):
             lines.append(f"<parameter={key}>\n{value}\n</parameter>")
         elif value is not None:
             mark = " json" if is_text or is_raw else ""
@@ -89,7 +89,7 @@ def _read_call(content: str, start: int, tools: SchemasByTool) -> tuple[Request,
         if end is None:
             return Request(problem="the call is never closed"), len(content)
         value = content[tag.end() : end.start()]
-        if _NEW_CALL.search(value):
+        if (closing := _CLOSING.search(value)) and "<function=" in value[closing.end() :]:
             return _broken("a call begins before the last one is closed", content, end.end())
         if key in request.arguments:
             return _broken("an argument is given twice", content, end.end())
@@ -109,10 +109,6 @@ def _broken(problem: str, content: str, start: int) -> tuple[Request, int]:
 
 def _is_raw(schema: Mapping[str, Any]) -> bool:
     return bool(schema.get("type", "string") == "string")
-
-
-def _needs_json(value: str) -> bool:
-    return "</parameter>" in value or "</function>" in value
 
 
 def _unframed(value: str) -> str:

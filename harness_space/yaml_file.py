@@ -15,6 +15,7 @@ MAX_VALUES = 100_000
 MAX_CHARS = 16 * 2**20
 
 Place = tuple[str | int, ...]
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
 _MERGE = "tag:yaml.org,2002:merge"
 _SCALARS = {f"tag:yaml.org,2002:{kind}" for kind in ("null", "bool", "int", "float")}
 _TEXTS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "timestamp", "value")}
@@ -52,7 +53,7 @@ def read_yaml(path: Path) -> YamlFile:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        raise UsageError(f"{path}{line}: not valid YAML: {cause}") from None
+        raise UsageError(f"{path}{line}: not valid YAML: {cause}{_unseen(content)}") from None
     except yaml.reader.ReaderError as error:
         cause = f"not UTF-8 text: {error.reason} at position {error.position}; save it as UTF-8"
         raise file.mistake((), cause) from None
@@ -63,12 +64,22 @@ def read_yaml(path: Path) -> YamlFile:
     return file
 
 
+def _unseen(content: bytes) -> str:
+    """Points out the likeliest cause that an editor does not show."""
+    for number, line in enumerate(content.split(b"\n"), 1):
+        if line.lstrip(b" ").startswith(b"\t"):
+            return f". Line {number} is indented with a tab; use spaces"
+        if line.lstrip(b" ").startswith(_NO_BREAK_SPACE) or b":" + _NO_BREAK_SPACE in line:
+            return f". Line {number} has a no-break space; use a plain one"
+    return ""
+
+
 class _Loader(yaml.SafeLoader):
     def fetch_flow_collection_start(self, token: Any) -> None:
         # The scanner's time is quadratic in open brackets, so it must be the one to stop.
         if self.flow_level > MAX_DEPTH:
             raise RecursionError
-        super().fetch_flow_collection_start(token)  # type: ignore[no-untyped-call]
+        super().fetch_flow_collection_start(token)
 
 
 class _Converter:

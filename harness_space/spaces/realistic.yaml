@@ -157,7 +157,7 @@ components:
                 command: &view |-
                   {% set file = path | within('/root/.openclaw/workspace') | quote %}
                   {% if view_range is defined and view_range %}
-                  cat -n {{ file }} | sed -n '{{ view_range[0] }},{{ '$' if view_range[1] == -1 else view_range[1] }}p'
+                  cat -n {{ file }} | sed -n '{{ view_range[0] }},{{ '$' if view_range[-1] == -1 else view_range[-1] }}p'
                   {%- else %}
                   if [ -d {{ file }} ]; then ls -Rp {{ file }}; else cat -n {{ file }}; fi
                   {%- endif %}

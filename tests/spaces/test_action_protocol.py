@@ -177,8 +177,10 @@ def test_a_default_tool_that_the_family_lacks_is_the_users_mistake(tmp_path):
 
 
 @pytest.mark.parametrize("method", ["__init__", "views"])
-def test_a_world_that_fails_before_the_first_prompt_leaves_the_episode_unscored(method):
-    env, _ = started(world=type("Broken", (Room,), {method: lambda self: 1 / 0}))
+def test_a_world_that_fails_before_the_first_prompt_leaves_the_episode_unscored(method, tmp_path):
+    file = tmp_path / "space.yaml"
+    file.write_text(f"extends: {SPACE}\n" + "defaults: {prompt: {system: '{{ names.act }}'}}")
+    env, _ = started(space=file, world=type("Broken", (Room,), {method: lambda self: 1 / 0}))
     _, _, terminated, truncated, info = act(env, "leave")
     assert (terminated, truncated) == (False, True)
     assert "ZeroDivisionError" in info["error"]

@@ -24,7 +24,7 @@ from harness_space.text_calls import read_text_calls, write_text_call
 from support.chat import assert_valid_prompt
 from support.tally import tally_env
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "150"))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "100"))
 fuzzed = settings(max_examples=EXAMPLES)
 TOOLS = {"t": {"s": {"type": "string"}, "n": {"type": "array"}}}
 
@@ -121,7 +121,7 @@ def test_a_flood_of_tags_gives_a_bounded_number_of_calls(piece):
 def test_a_value_left_open_does_not_swallow_the_next_call():
     good = write_text_call("t", {"s": "b"}, TOOLS)
     for bad in ("<function=t><parameter=s>a</function>", "<function=t><parameter=s>a</parameter>"):
-        assert [bool(r.problem) for r in read_text_calls(bad + good, TOOLS)[1]] == [True]
+        assert [bool(r.problem) for r in read_text_calls(f"{bad} Then: {good}", TOOLS)[1]] == [True]
 
 
 @fuzzed

@@ -88,7 +88,8 @@ def test_a_file_extends_another_beside_it(written):
         ("extend: paper", "line 1: extend: there is no such key. Did you mean 'extends'"),
         ("extends: papre", "line 1: extends: there is no harness space 'papre'.*'paper'"),
         ("extends: my space é.yaml", "extends: .* leads back to this file"),
-        ("a: 1\n\tb: 2", "line 2: not valid YAML"),
+        ("a: 1\n\tb: 2", "line 2: not valid YAML.*indented with a tab"),
+        ("a:\u00a01\nb: 2", "Line 1 has a no-break space"),
         (b"extends: caf\xe9\n", "not UTF-8"),
         ("extends: paper\nextends: paper", "line 2: extends: this key is given twice"),
         ("extends: !!python/name:os.system", "extends: the tag .* is not allowed"),
@@ -142,6 +143,21 @@ def test_a_template_that_fails_on_some_output_leaves_the_episode_unscored(writte
     env.reset(options={"harness": "S0T0O3C0W0"})
     *_, truncated, info = env.step(env.action_for("say_back", text="hi"))
     assert truncated and "division by zero" in info["error"]
+
+
+def test_a_prompt_that_names_a_tool_of_another_family_is_refused_at_reset(written):
+    file = written("extends: paper\ndefaults: {prompt: {sections: {a: '{{ names.act }}'}}}")
+    with pytest.raises(UsageError, match=r"a template of S.* fails on t\d: .*'act'"):
+        tally_env(space=file).reset()
+
+
+def test_check_renders_translations_with_clawgyms_arguments(written):
+    change = "{execute_python: [{tool: bash, arguments: {command: '{{ cdoe }}'}}]}"
+    file = written(
+        f"extends: realistic\ncomponents:\n T:\n  T0:\n   tools:\n    translations: {change}"
+    )
+    output = CliRunner().invoke(app, ["check", str(file)]).output
+    assert "tools.translations.execute_python[0]: the template fails: 'cdoe'" in output
 
 
 def test_a_space_reaches_another_process_without_its_file_and_comes_back_itself(written):

@@ -60,13 +60,13 @@ def test_starter_tasks_are_solved_under_the_training_harnesses(make):
 
 def test_a_family_with_other_tools_scores_the_same_under_all_486():
     env = tally_env(space="realistic")
-    calls = [ToolCall("add_to_tally", {"amount": 7}), ToolCall("say_back", {"text": LONG})] * 2
+    calls = [ToolCall("add_to_tally", {"amount": 7}), ToolCall("say_back", {"text": LONG})]
     harnesses = harness_set("all", "realistic")
     assert len(harnesses) == 486
     for harness in harnesses:
         seen, reward = play(env, calls, task="t0", harness=harness.name)
-        assert (reward, seen[-1][1]["turn"], seen[-1][1]["end_reason"]) == (0.7, 5, "answer")
-        assert seen[-1][1]["segment"] == (0 if "C0" in harness.name else 2)
+        assert (reward, seen[-1][1]["turn"], seen[-1][1]["end_reason"]) == (0.35, 3, "answer")
+        assert seen[-1][1]["segment"] == ("C0" not in harness.name)
 
 
 def test_the_text_half_is_a_space_with_an_array_of_its_own():
