@@ -1,18 +1,19 @@
 """Plays a run's jobs on a Ray cluster. Only the driver writes records, so none is written twice."""
 
+import math
 import os
 import threading
-from collections import deque
+from collections import Counter, deque
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import cycle, zip_longest
-from typing import Any
+from itertools import cycle
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 
 from harness_gym.rollouts.jobs import CollectionError, Job
-from harness_gym.rollouts.pausing import Gate
+from harness_gym.rollouts.pausing import Gate, Stopped
 from harness_gym.rollouts.player import (
     Player,
     Recipe,
@@ -24,15 +25,21 @@ from harness_gym.rollouts.player import (
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_space import UsageError
 
-_TRIES_AFTER_A_CRASH = 3
+_TRIES = 5
 _SECONDS_TO_CLOSE = 15
+
+
+class _Placed(NamedTuple):
+    actor: Any
+    node: str
 
 
 class Cluster:
     """Joins a running cluster, and starts at most one host process for each of its CPUs.
 
     Hosts reserve no CPUs, since they mostly wait, and a trainer's placement groups may need them
-    all. A host whose node dies restarts on another, and plays its unfinished jobs again.
+    all. Ray scatters such actors at random unless each is tied to a node, and a tied one cannot
+    restart elsewhere. So we replace a lost host ourselves, and play its unfinished jobs again.
     """
 
     def __init__(self, address: str, recipe: Recipe, concurrency: int) -> None:
@@ -41,7 +48,7 @@ class Cluster:
         except ImportError:
             raise UsageError('a Ray cluster needs `pip install ".[ray]"`') from None
         self._ray = ray
-        self._hosts: list[Any] = []
+        self._hosts: list[_Placed] = []
         self._lock = threading.Lock()
         self._has_joined = not ray.is_initialized()
         if self._has_joined:
@@ -51,29 +58,32 @@ class Cluster:
         except BaseException:
             self.close()
             raise
-        self._next_host = cycle(self._hosts)
+        self._next_place = cycle(range(len(self._hosts)))
 
     def new_player(self) -> "_RemotePlayer":
-        return _RemotePlayer(self, next(self._next_host))
+        return _RemotePlayer(self, next(self._next_place))
 
-    def play(self, host: Any, job: Job) -> EpisodeRecord:
-        errors = self._ray.exceptions
-        try:
-            record: EpisodeRecord = self._ray.get(host.play.remote(job))
-        except errors.RayTaskError as error:
-            raise error.cause from None
-        except errors.RayError as error:
-            return failed_record(job, f"Ray lost the episode: {str(error).splitlines()[0]}")
-        return record
+    def play(self, place: int, job: Job) -> EpisodeRecord:
+        errors, lost = self._ray.exceptions, None
+        for _ in range(_TRIES):
+            host = self._host(place, lost)
+            try:
+                record: EpisodeRecord = self._ray.get(host.actor.play.remote(job))
+                return record
+            except errors.RayTaskError as error:
+                raise error.cause from None
+            except errors.RayError as error:
+                lost, cause = host, str(error).splitlines()[0]
+        return failed_record(job, f"Ray lost the episode {_TRIES} times: {cause}")
 
     def stop_hosts(self) -> None:
         with self._lock:
             hosts, self._hosts = self._hosts, []
             if hosts:
-                closing = [host.close.remote() for host in hosts]
+                closing = [host.actor.close.remote() for host in hosts]
                 self._ray.wait(closing, num_returns=len(hosts), timeout=_SECONDS_TO_CLOSE)
             for host in hosts:
-                self._ray.kill(host)
+                self._ray.kill(host.actor)
 
     def close(self) -> None:
         try:
@@ -92,37 +102,53 @@ class Cluster:
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise UsageError(f"no Ray cluster is at {address!r} ({error}); {fix}") from None
 
-    def _start_hosts(self, recipe: Recipe, concurrency: int) -> None:
+    def _host(self, place: int, lost: _Placed | None) -> _Placed:
+        with self._lock:
+            if not self._hosts:
+                raise Stopped
+            if self._hosts[place] is lost:
+                self._ray.kill(lost.actor)
+                # A dead node still counts as alive for a while.
+                self._hosts[place] = self._start_host(self._cpus(), avoided=lost.node)
+            return self._hosts[place]
+
+    def _cpus(self) -> dict[str, float]:
+        nodes = [node for node in self._ray.nodes() if node["Alive"]]
+        cpus = {node["NodeID"]: node["Resources"].get("CPU", 0) for node in nodes}
+        if not any(cpus.values()):
+            raise CollectionError("no living node of the Ray cluster has a CPU")
+        return {node: count for node, count in cpus.items() if count}
+
+    def _start_host(self, cpus: dict[str, float], avoided: str = "") -> _Placed:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        ray = self._ray
-        nodes = [node for node in ray.nodes() if node["Alive"]]
-        cpus = [[node["NodeID"]] * int(node["Resources"].get("CPU", 0)) for node in nodes]
-        places = [node for row in zip_longest(*cpus) for node in row if node][:concurrency]
-        if not places:
-            raise UsageError("no node of the Ray cluster has a CPU")
+        load = Counter(host.node for host in self._hosts)
+        node = min(cpus, key=lambda node: (node == avoided, load[node] / cpus[node]))
+        options = self._host_class.options(
+            num_cpus=0,
+            max_concurrency=self._slots + 1,
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
+        )
+        return _Placed(options.remote(self._recipe, self._slots, os.getcwd()), node)
+
+    def _start_hosts(self, recipe: Recipe, concurrency: int) -> None:
+        ray, cpus = self._ray, self._cpus()
         if isinstance(recipe.env, str) and recipe.env in gym.registry:
             # An id that the user registered in this process is unknown in the others.
             recipe = replace(recipe, env=partial(_make, gym.spec(recipe.env)))
         try:
-            stored = ray.put(recipe)
+            self._recipe = ray.put(recipe)
         except Exception as error:
             cause = str(error).splitlines()[0]
             raise UsageError(
                 f"on Ray, the env, policy and play must be picklable: {cause}"
             ) from None
-        slots = -(-concurrency // len(places))
-        for node in places:
-            host = ray.remote(Host).options(
-                num_cpus=0,
-                max_concurrency=slots + 1,
-                max_restarts=-1,
-                max_task_retries=_TRIES_AFTER_A_CRASH,
-                scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True),
-            )
-            self._hosts.append(host.remote(stored, slots, os.getcwd()))
+        count = min(concurrency, math.ceil(sum(cpus.values())))
+        self._slots, self._host_class = math.ceil(concurrency / count), ray.remote(Host)
+        for _ in range(count):
+            self._hosts.append(self._start_host(cpus))
         try:
-            ray.get([host.check.remote() for host in self._hosts])
+            ray.get([host.actor.check.remote() for host in self._hosts])
         except ray.exceptions.RayError as error:
             if isinstance(mistake := getattr(error, "cause", None), UsageError):
                 raise UsageError(f"on a node of the Ray cluster: {mistake}") from None
@@ -133,14 +159,14 @@ class Cluster:
 
 
 class _RemotePlayer:
-    def __init__(self, cluster: Cluster, host: Any) -> None:
-        self._cluster, self._host = cluster, host
+    def __init__(self, cluster: Cluster, place: int) -> None:
+        self._cluster, self._place = cluster, place
         # Ray must not be shut down under a thread that is still waiting in it.
         self._gate = Gate(lambda: None)
 
     def play(self, job: Job) -> EpisodeRecord:
         with self._gate.entered():
-            return self._cluster.play(self._host, job)
+            return self._cluster.play(self._place, job)
 
     def stop(self) -> None:
         self._gate.shut()
@@ -172,6 +198,9 @@ class Host:
             self._players.append(player := Player(self._recipe))
         try:
             return player.play(job)
+        except Stopped:
+            # Ray takes anything but an `Exception` for a crash, and says so loudly.
+            raise CollectionError("the run has stopped") from None
         finally:
             self._idle.append(player)
 

@@ -11,7 +11,7 @@ _SECONDS_BETWEEN_LINES = 30
 
 class Counts:
     def __init__(self) -> None:
-        self.episodes = self.unscored = 0
+        self.episodes = self.unscored = self.tokens = 0
         self.end_reasons: Counter[str] = Counter()
         self._total_score = 0.0
 
@@ -20,6 +20,10 @@ class Counts:
         self.unscored += record.score is None
         self.end_reasons[record.end_reason] += 1
         self._total_score += record.score or 0.0
+        for step in record.steps:
+            if isinstance(usage := step.sampling.get("usage"), dict):
+                counts = (usage.get("prompt_tokens"), usage.get("completion_tokens"))
+                self.tokens += sum(count for count in counts if isinstance(count, int))
 
     @property
     def score(self) -> float | None:
@@ -28,7 +32,8 @@ class Counts:
 
     def __str__(self) -> str:
         score = "no score" if self.score is None else f"mean score {self.score:.3f}"
-        return f"{score}, {self.unscored} unscored"
+        tokens = f", {self.tokens:,} tokens" if self.tokens else ""
+        return f"{score}, {self.unscored} unscored{tokens}"
 
 
 class ProgressDisplay:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+import os
 import re
 import socket
 from collections.abc import Callable, Mapping
@@ -40,6 +41,8 @@ def serve(
         raise UsageError(f"the idle time must be a positive number, not {idle_seconds!r}")
     if find_spec("openenv") is None:
         raise UsageError('serving needs `pip install ".[openenv]"`')
+    # OpenEnv imports Gradio, which would otherwise be free to report usage.
+    os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
     import uvicorn
 
     reserve_files(concurrency)
