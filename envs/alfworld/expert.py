@@ -22,7 +22,13 @@ def expert_plan(engine: Engine) -> list[str] | None:
             trial.step(command)
             if trial.won:
                 return commands[:count]
-    return None
+    # What is in hand may be needed in a receptacle, as a lamp is.
+    draft, trial = _Draft(state), state.copy()
+    draft.free_hands()
+    for command in draft.commands:
+        trial.step(command)
+    rest = expert_plan(trial) if draft.commands else None
+    return None if rest is None else draft.commands + rest
 
 
 class Expert:
@@ -56,8 +62,7 @@ class _Draft:
     def fetch(self, thing: str, source: str) -> None:
         if self._holding == thing:
             return
-        if self._holding:
-            self._free_hands()
+        self.free_hands()
         self._reach(source)
         self.commands.append(f"take {thing} from {source}")
         self._holding = thing
@@ -76,7 +81,9 @@ class _Draft:
     def _is_shut(self, receptacle: str) -> bool:
         return receptacle in self._game.openable and receptacle not in self._opened
 
-    def _free_hands(self) -> None:
+    def free_hands(self) -> None:
+        if not self._holding:
+            return
         game = self._game
         kind = game.type_of.get(self._holding)
         spots = [

@@ -8,7 +8,7 @@ from harness_gym.envs.alfworld.engines import Engine, EngineOptions, require_fla
 from harness_gym.envs.alfworld.sources import TaskTypes, open_source
 from harness_gym.envs.alfworld.wording import Dialect
 from harness_gym.envs.family import Ending, Runtime, Score
-from harness_space import Briefing, ToolCall, ToolResult, ToolSpec
+from harness_space import Briefing, ToolCall, ToolResult, ToolSpec, UsageError
 
 ACT = ToolSpec(
     "act",
@@ -41,6 +41,14 @@ class ALFWorld:
     def start(self, task_id: str) -> Engine:
         """The bare engine, at the start of a game."""
         return self._options.start(self.games.find(task_id))
+
+    def task_content(self, task_id: str) -> bytes:
+        """What tells this game from another with the same id, for a schedule's hash."""
+        try:
+            problem = self.games.find(task_id).document()["pddl_problem"]
+        except UsageError:
+            return b""
+        return " ".join(problem.split()).encode("utf-8", "surrogatepass")
 
     def open(self, task_id: str, seed: int) -> "Household":
         return Household(self.start(task_id), self._show_admissible)

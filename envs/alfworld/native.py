@@ -37,6 +37,7 @@ class NativeEngine:
         self.game = game
         self.dialect = dialect or game.dialect
         self._accept_both = accept_both
+        self._admissible: list[str] | None = None
         self.reset()
 
     def reset(self) -> str:
@@ -135,7 +136,7 @@ class NativeEngine:
                     if (thing, self.location) in self._things_at:
                         moves[f"slice {thing} with {held}"] = (NativeEngine._slice, thing, "")
         self._moves = moves
-        self._admissible: list[str] | None = None
+        self._admissible = None
         self.won = self._goal_holds()
 
     def _goal_holds(self) -> bool:

@@ -127,7 +127,7 @@ def brief(text: str) -> str:
 def _body(text: str, section: str) -> str:
     text = text.rstrip()
     if not text.endswith(")"):
-        raise UnknownGameError(f"its problem's {section} is cut off, or lacks a ')'")
+        raise UnknownGameError(f"its problem's {section} is cut off, or does not end with ')'")
     return text[:-1]
 
 

@@ -27,6 +27,8 @@ def require_textworld() -> None:
 
 
 class TextWorldEngine:
+    feedback: str
+
     def __init__(
         self,
         document: dict[str, str],
@@ -82,7 +84,7 @@ class TextWorldEngine:
             _idle.append(env)
 
     def _take(self, state: Any) -> str:
-        self.feedback: str = state["feedback"]
+        self.feedback = str(state["feedback"])
         self.won = bool(state["won"])
         self._admissible: list[str] = state["admissible_commands"]
         return self.feedback

@@ -83,6 +83,12 @@ def test_the_expert_knows_a_game_that_is_won_or_cannot_be(tmp_path):
     assert expert_plan(corner(tmp_path / "no fit", COOL, "AppleType", "FridgeType")) is None
 
 
+def test_the_expert_puts_down_a_lamp_that_it_holds(tmp_path):
+    engine = corner(tmp_path, LOOK, "MugType", "LaptopType")
+    wins(engine, ["open drawer 1", "take laptop 1 from drawer 1"])
+    assert_expert_wins(engine)
+
+
 def test_the_corners_of_the_rules(tmp_path):
     engine = corner(tmp_path)
     start = state(engine)

@@ -38,6 +38,14 @@ def test_an_id_is_the_games_folder_and_clutter_is_passed_over(tmp_path):
     assert not family.start("b/trial 1").won
 
 
+def test_a_tasks_content_follows_the_game_and_not_its_path(tmp_path):
+    games = {"a": GAME, "b": GAME, "c": corner_game(thing="MugType"), "broken": {}}
+    for name, game in games.items():
+        write_game(tmp_path / name, game)
+    a, b, c, broken = map(ALFWorld(tmp_path).task_content, games)
+    assert a == b != c != broken == b""
+
+
 def test_a_kept_listing_notices_changes(tmp_path):
     write_game(tmp_path / "deep/a", GAME)
     for path in (tmp_path, *tmp_path.rglob("*")):
