@@ -40,11 +40,14 @@ class Files:
         data = self._layout.inward(text).encode(errors="surrogateescape")
         if disk.usage(self._layout.root) + len(data) > self._disk_bytes:
             raise OSError(errno.EDQUOT, "That would go over the disk limit")
-        with self._opened(path, os.O_WRONLY | os.O_CREAT) as file:
-            _require_regular(file, stat.S_IWUSR)
-            with open(file, "wb", closefd=False) as writer:
-                writer.write(data)
-                writer.truncate()
+        try:
+            with self._opened(path, os.O_WRONLY | os.O_CREAT) as file:
+                _require_regular(file, stat.S_IWUSR)
+                with open(file, "wb", closefd=False) as writer:
+                    writer.write(data)
+                    writer.truncate()
+        finally:
+            self._layout.require_room()
 
     def entries(self, path: str) -> list[str]:
         """A folder's names in order. Those of folders end with a slash."""

@@ -6,6 +6,7 @@ import shlex
 import stat
 import tempfile
 
+from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.warden import disk
 
 # The workspace is where ClawGym's checkers expect it. All else that is writable lies beside it, so
@@ -16,6 +17,8 @@ HOME = f"{ROOT}/home"
 TEMP = f"{ROOT}/tmp"
 NOTES = f"{ROOT}/notes"
 SHIMS = f"{ROOT}/bin"
+
+_LEAST_FREE_BYTES = 64 * 1024
 
 
 class Layout:
@@ -55,6 +58,13 @@ class Layout:
             if name != os.path.basename(WORKSPACE):
                 disk.remove(os.path.join(self.root, name))
         self.repair()
+
+    def require_room(self) -> None:
+        """On a full disk, good work fails. Call this only while within the sandbox's own limit."""
+        system = os.statvfs(self.folder)
+        has_inodes = system.f_favail > 0 or system.f_files == 0
+        if system.f_bavail * system.f_frsize < _LEAST_FREE_BYTES or not has_inodes:
+            raise SandboxError("the disk that holds TMPDIR is full")
 
     def real(self, fixed_path: str) -> str:
         return self.root + fixed_path.removeprefix(ROOT)

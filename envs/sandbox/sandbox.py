@@ -90,6 +90,8 @@ class Sandbox:
                 event, _ = jail.exchange(b"", deadline - time.monotonic(), out, errors)
             exit_code, limit = jail.stop()
             jail.drain(out, errors)
+        if limit != "disk":
+            self.layout.require_room()
         cause = limit or {"ended": "", "status": "timeout"}.get(event, event)
         stdout, stderr = (c.text(_KEPT_OF_CHECKER, self.layout.outward) for c in (out, errors))
         stopped = cause and describe_stop(cause, self.limits, seconds)

@@ -51,6 +51,7 @@ class Shell:
         elif exit_code:
             notes.append(f"[exit code {exit_code}]")
 
+        self._layout.require_room()
         ending = "\n".join(notes)
         room = self._limits.output_chars - (len(ending) + 1 if notes else 0)
         text = output.text(room, self._layout.outward)

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 
 import gymnasium as gym
 import pytest
@@ -184,3 +186,30 @@ def test_the_turn_limit_and_finish_are_scored_endings(make, tasks):
     env.step(call(SOLVE.tool, SOLVE.arguments))
     _, reward, terminated, truncated, info = env.unwrapped.finish("length")
     assert (reward, terminated, truncated, info["end_reason"]) == (1, True, False, "length")
+
+
+ON_A_FULL_DISK = """
+import contextlib, os, sys, gymnasium, harness_gym
+env = gymnasium.make("Harness-ClawGym-S0T0O0C0W0-v0", tasks=sys.argv[1])
+for tool, arguments in [
+    ("execute_bash", {"command": "echo 42 > answer.txt"}),
+    ("file_editor", {"command": "create", "path": "answer.txt", "file_text": "42"}),
+]:
+    env.reset()
+    with contextlib.suppress(OSError), open("filler", "wb", buffering=0) as filler:
+        filler.write(bytes(2**21))
+    _, _, terminated, truncated, info = env.step(env.unwrapped.action_for(tool, **arguments))
+    os.remove("filler")
+    print(terminated, truncated, info["error"])
+"""
+
+
+def test_a_disk_that_something_else_filled_leaves_the_episode_unscored(tasks, tmp_path):
+    private = ["unshare", "--user", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
+        pytest.skip("needs user namespaces, to mount a small disk")
+    (tmp_path / "disk").mkdir()
+    script = 'mount -t tmpfs -o size=1m none disk && cd disk && TMPDIR=$PWD "$@"'
+    command = [*private, "sh", "-c", script, "sh", sys.executable, "-c", ON_A_FULL_DISK, tasks]
+    lines = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
+    assert lines == ["False True SandboxError: the disk that holds TMPDIR is full"] * 2
