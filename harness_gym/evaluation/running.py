@@ -83,7 +83,7 @@ def evaluate(
 
     earlier = Manifest.read(folder) if (folder / EPISODES).exists() else None
     manifest = Manifest(
-        model=name_of(policy or play) if model is None else model,
+        model=name_of(play if policy is None else policy) if model is None else model,
         scripted=scripted,
         title=title,
         notes=[notes] if isinstance(notes, str) else list(notes),

@@ -1,11 +1,12 @@
 """An episode without its transcript: all that the statistics and the tables need."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from harness_gym.report.behaviour import behaviour_counts
+from harness_gym.report.transcripts import content_of, object_at
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.stats.means import means_by
-from harness_space.reply import text_of
 from harness_space.text import clip
 
 REFERENCE = "reference"
@@ -40,8 +41,8 @@ class Row:
 
 
 def row_of(record: EpisodeRecord) -> Row:
-    usages = [step.sampling.get("usage") or {} for step in record.steps]
-    judgement = record.labels.get(JUDGEMENT) or {}
+    usages = [object_at(step.sampling, "usage") for step in record.steps]
+    judgement = object_at(record.labels, JUDGEMENT)
     return Row(
         task=record.task,
         harness=record.harness,
@@ -51,16 +52,20 @@ def row_of(record: EpisodeRecord) -> Row:
         end_reason=record.end_reason,
         error=clip(record.error, _NOTE_CHARS),
         detail=clip(record.detail, _NOTE_CHARS),
-        final_message=clip(text_of(record.steps[-1].reply), _NOTE_CHARS) if record.steps else "",
+        final_message=clip(content_of(record.steps[-1].reply), _NOTE_CHARS) if record.steps else "",
         turns=record.turns,
-        prompt_tokens=sum(usage.get("prompt_tokens") or 0 for usage in usages),
-        completion_tokens=sum(usage.get("completion_tokens") or 0 for usage in usages),
-        is_reference=bool(record.labels.get(REFERENCE)),
+        prompt_tokens=_total(usages, "prompt_tokens"),
+        completion_tokens=_total(usages, "completion_tokens"),
+        is_reference=record.labels.get(REFERENCE) is True,
         logs_calls=any(step.calls for step in record.steps),
         counts=behaviour_counts(record),
         judge=judgement.get("model", ""),
         judged=judgement.get("scores", {}),
     )
+
+
+def _total(usages: list[dict[str, Any]], key: str) -> int:
+    return sum(usage[key] for usage in usages if isinstance(usage.get(key), int))
 
 
 def with_distinct_tasks(rows: list[Row]) -> list[Row]:

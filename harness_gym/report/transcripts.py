@@ -54,11 +54,12 @@ def _said(message: Message) -> list[Entry]:
     entries = []
     if reasoning := message.get("reasoning_content") or message.get("reasoning"):
         entries.append(Entry("reasoning", _as_text(reasoning)))
-    calls, text = message.get("tool_calls") or [], text_of(message)
+    calls, text = message.get("tool_calls"), content_of(message)
+    calls = calls if isinstance(calls, list) else []
     if text or not calls:
         entries.append(Entry(str(message.get("role")), text))
     for call in calls:
-        function = call.get("function") or {}
+        function = object_at(call, "function") or {"arguments": call}
         entries.append(
             Entry("call", _as_text(function.get("arguments")), str(function.get("name")))
         )
@@ -81,6 +82,18 @@ def _replied(step: StepRecord) -> list[Entry]:
     return entries
 
 
+def content_of(message: Message) -> str:
+    """Records may come from any loop, and one odd message must not cost a run its report."""
+    content = message.get("content")
+    is_in_parts = isinstance(content, list) and all(isinstance(part, dict) for part in content)
+    return text_of(message) if content is None or is_in_parts else _as_text(content)
+
+
+def object_at(data: object, key: str) -> dict[str, Any]:
+    found = data.get(key) if isinstance(data, dict) else None
+    return found if isinstance(found, dict) else {}
+
+
 def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
@@ -88,8 +101,8 @@ def _as_text(value: Any) -> str:
 def tool_list(record: EpisodeRecord) -> Entry:
     lines = []
     for tool in record.tools:
-        function = tool.get("function") or tool
-        arguments = ", ".join((function.get("parameters") or {}).get("properties") or {})
+        function = object_at(tool, "function") or tool
+        arguments = ", ".join(object_at(function.get("parameters"), "properties"))
         lines.append(f"{function.get('name')}({arguments}): {function.get('description', '')}")
     return Entry("tools", "\n\n".join(lines), f"{len(lines)} offered")
 

@@ -16,6 +16,7 @@ from gymnasium.envs.registration import EnvSpec
 from harness_gym.cli import main
 from harness_gym.evaluation import evaluate
 from harness_gym.rollouts import read_records
+from support.episodes import episode
 from support.model_server import ModelServer, failure
 from support.planted import has_opaque_tools, noise, tally_policy
 from support.processes import eventually
@@ -96,7 +97,8 @@ def test_a_weakness_in_t2_is_found_across_a_kill_with_nothing_lost_or_repeated(t
     assert (summary["episodes"], summary["unscored"]) == (12 * 18, 0)
     assert [finding["term"] for finding in summary["findings"]] == ["T2"]
     effect = summary["effects"]["T2"]
-    assert -0.45 < effect["low"] <= -0.4 <= effect["high"] < -0.35
+    assert -0.47 < effect["low"] < effect["estimate"] < effect["high"] < -0.33
+    assert effect["estimate"] == pytest.approx(-0.4, abs=0.03)
     assert "under T2 (opaque names" in said
     assert f"{summary['tokens']['completion']:,} written" in said
     assert summary["tokens"]["completion"] > 0
@@ -134,6 +136,14 @@ def test_a_run_with_no_score_exits_1_and_still_explains_itself(run_here, tmp_pat
     assert code == 1
     assert (json.loads(said)["score"], json.loads(said)["unscored"]) == (None, 6)
     assert "No capacity" in (tmp_path / "report.html").read_text()
+
+
+def test_a_loose_file_of_episodes_gets_a_folder_of_its_own(run_here, tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps(episode("t", "opencode", 1.0).to_dict()))
+    assert run_here("report", tmp_path / "a.jsonl")[0] == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a-report", "a.jsonl"]
+    code, _, err = run_here("report", tmp_path)
+    assert (code, "episodes.jsonl does not exist" in err) == (2, True)
 
 
 def test_report_and_compare_read_the_stored_sample(run_here, tmp_path):

@@ -138,6 +138,14 @@ def test_a_report_without_episodes_is_only_its_sections(tmp_path):
     assert "Findings" not in page.text
 
 
+@pytest.mark.parametrize("odd", [None, 3, "x", [3], [{"function": 3}], {"properties": 3}])
+def test_an_oddly_shaped_record_is_still_reported(odd):
+    record = episode("t", BASE, 1.0, odd, tools=[{"function": odd, "parameters": odd}])
+    record.steps[0].reply["tool_calls"] = odd
+    record.steps[0].sampling["usage"] = odd
+    assert Report([record]).summary["score"] == 1
+
+
 def test_ragged_sections_are_refused():
     with pytest.raises(UsageError, match="one value for each x"):
         Series("a", [0, 1], [0])

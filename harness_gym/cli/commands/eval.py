@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from harness_gym.cli import models, options
+from harness_gym.cli import models, options, task_sets
 from harness_gym.cli.commands import report
 
 Harnesses = Annotated[
@@ -70,6 +70,11 @@ def run_evaluation(
     judge_model: report.JudgeModel = None,
     judge_base_url: report.JudgeBaseUrl = None,
     judge_api_key_env: report.JudgeApiKeyEnv = None,
+    task_judge_model: task_sets.TaskJudgeModel = None,
+    task_judge_base_url: task_sets.TaskJudgeBaseUrl = None,
+    task_judge_api_key_env: task_sets.TaskJudgeApiKeyEnv = None,
+    live_hosts: task_sets.LiveHosts = None,
+    search_url: task_sets.SearchUrl = None,
     scripted: Scripted = False,
     as_json: options.AsJson = False,
 ) -> None:
@@ -94,6 +99,14 @@ def run_evaluation(
         judge_base_url, judge_api_key_env = base_url, judge_api_key_env or api_key_env
     judge = report.build_judge(judge_model, judge_base_url, judge_api_key_env)
     given: dict[str, Any] = {"tasks": tasks, "max_turns": max_turns, "python": python}
+    given |= {"live_hosts": live_hosts, "search_url": search_url}
+    given |= task_sets.task_judge_kwargs(
+        task_judge_model,
+        task_judge_base_url,
+        task_judge_api_key_env,
+        policy_base_url=base_url,
+        policy_api_key_env=api_key_env,
+    )
     # Defaults stay out of the records, so that Python can resume what this command began.
     given["space"] = None if space == "paper" else space
     summary = evaluate(

@@ -45,7 +45,8 @@ def build_judge(model: str | None, base_url: str | None, key_env: str | None) ->
 def write_report(
     run: Annotated[Path, typer.Argument(help="An evaluation's folder, or a file of episodes.")],
     out: Annotated[
-        Path | None, typer.Option("--out", help="A folder. Default: beside the episodes.")
+        Path | None,
+        typer.Option("--out", help="A folder. Default: the evaluation's, or <file>-report."),
     ] = None,
     space: StoredSpace = None,
     judge_model: JudgeModel = None,
@@ -62,5 +63,7 @@ def write_report(
     if judge := build_judge(judge_model, judge_base_url, judge_api_key_env):
         stored = stored.judged_by(judge, concurrency=concurrency, progress=True)
     report = stored.report(space)
-    folder = report.write(out or stored.episodes.parent).parent
+    # A loose file may lie beside someone's own summary.json.
+    folder = out or (run if run.is_dir() else run.with_name(f"{run.stem}-report"))
+    report.write(folder)
     print(json.dumps(report.summary, indent=2) if as_json else summary_text(report.summary, folder))
