@@ -21,6 +21,8 @@ from itertools import cycle, islice, product
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import numpy as np
+
 from harness_gym.envs.sandbox import WORKSPACE
 from harness_gym.envs.sandbox.warden.processes import descendants
 from harness_gym.policies import OpenAIPolicy
@@ -39,10 +41,15 @@ def jobs(count: int) -> list[Job]:
     return [Job("task", name, seed) for seed, name in enumerate(islice(cycle(HARNESSES), count))]
 
 
-def ours(folder: Path, url: str, episodes: int, concurrency: int, sandbox: str) -> float:
+def clocks() -> np.ndarray:
+    """Seconds of wall time, and of CPU time here and in ended children."""
+    return np.array([time.perf_counter(), sum(os.times()[:4])])
+
+
+def ours(folder: Path, url: str, episodes: int, concurrency: int, sandbox: str) -> np.ndarray:
     policy = OpenAIPolicy("scripted", url, "none")
     policy.check()
-    started = time.perf_counter()
+    started = clocks()
     for record in collect(
         ENV,
         policy,
@@ -53,10 +60,10 @@ def ours(folder: Path, url: str, episodes: int, concurrency: int, sandbox: str) 
     ):
         if (record.score, record.turns) != (1, TURNS):
             sys.exit(f"an episode went wrong: {record.score}, {record.error or record.detail}")
-    return time.perf_counter() - started
+    return clocks() - started
 
 
-def bare(folder: Path, url: str, episodes: int, concurrency: int, sandbox: str) -> float:
+def bare(folder: Path, url: str, episodes: int, concurrency: int, sandbox: str) -> np.ndarray:
     bodies = json.loads((folder / "bodies.json").read_text())
     reward = folder / "tasks/task/reward"
     checker = (reward / "reward.sh").read_text().replace(f"{WORKSPACE}/reward", str(reward))
@@ -78,10 +85,10 @@ def bare(folder: Path, url: str, episodes: int, concurrency: int, sandbox: str) 
                 sys.exit("a bare episode did not score 1")
         connection.close()
 
-    started = time.perf_counter()
+    started = clocks()
     with ThreadPoolExecutor(concurrency) as pool:
         list(pool.map(episode, jobs(episodes)))
-    return time.perf_counter() - started
+    return clocks() - started
 
 
 def pss(pid: int) -> int:
@@ -93,8 +100,8 @@ def pss(pid: int) -> int:
     return total
 
 
-def measure(side: str, *arguments: object) -> tuple[float, float]:
-    """Seconds, and peak GB."""
+def measure(side: str, *arguments: object) -> tuple[float, float, float]:
+    """Seconds, CPU seconds and peak GB."""
     command = [sys.executable, __file__, "--side", side, *map(str, arguments)]
     peak = 0
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
@@ -104,7 +111,8 @@ def measure(side: str, *arguments: object) -> tuple[float, float]:
                 process.wait(2)
         if process.returncode:
             sys.exit(f"the side {side!r} failed")
-        return float(process.communicate()[0]), peak / 1e9
+        seconds, cpu = map(float, process.communicate()[0].split())
+        return seconds, cpu, peak / 1e9
 
 
 def main() -> None:
@@ -139,14 +147,15 @@ def main() -> None:
         }
         (folder / "bodies.json").write_text(json.dumps(bodies))
 
-        floor, _ = measure("bare", folder, server.url, count, count, given.sandbox)
-        seconds, memory = measure("ours", folder, server.url, count, count, given.sandbox)
+        floor, floor_cpu, _ = measure("bare", folder, server.url, count, count, given.sandbox)
+        seconds, cpu, memory = measure("ours", folder, server.url, count, count, given.sandbox)
         print(f"{count} episodes of {TURNS} turns at once, bare: {floor:.2f} s")
         print(f"in sandboxes: {seconds:.2f} s, {seconds / floor:.2f}x bare (aim: 1.25x)")
+        print(f"CPU time: {cpu:.1f} s, and {floor_cpu:.1f} s bare")
         print(f"peak PSS: {memory:.2f} GB (aim: under 1.5)", flush=True)
         if given.times:
             many = count * given.times
-            longer, peak = measure("ours", folder, server.url, many, count, given.sandbox)
+            longer, _, peak = measure("ours", folder, server.url, many, count, given.sandbox)
             each, growth = longer / given.times / seconds, peak / memory
             print(f"{many} episodes: {longer:.1f} s, {each:.2f}x the time for each (aim: 1.1x)")
             print(f"peak PSS: {peak:.2f} GB, {growth:.2f}x (aim: 1.1x)")
@@ -158,6 +167,6 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--side"]:
         side, folder, url, episodes, concurrency, sandbox = sys.argv[2:]
         play = {"ours": ours, "bare": bare}[side]
-        print(play(Path(folder), url, int(episodes), int(concurrency), sandbox))
+        print(*play(Path(folder), url, int(episodes), int(concurrency), sandbox))
     else:
         main()

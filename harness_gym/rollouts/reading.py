@@ -91,7 +91,7 @@ def parse(data: bytes) -> EpisodeRecord:
 
 def _cause(error: ValueError) -> str:
     if isinstance(error, json.JSONDecodeError):
-        return f"it is not JSON ({error.msg}); a line holds one record"
+        return f"it is not JSON ({error.msg}); each record needs a line of its own"
     return "it is not UTF-8 text" if isinstance(error, UnicodeDecodeError) else str(error)
 
 
@@ -99,5 +99,6 @@ def _is_cut_short(data: bytes, error: ValueError) -> bool:
     """Only the start of a line of ours counts, so that nobody else's file is ever trimmed."""
     # After a power cut, a file may end in zeros.
     is_ours = _OPENING.startswith(data.rstrip(b"\0")[: len(_OPENING)])
-    is_partial = isinstance(error, json.JSONDecodeError | UnicodeDecodeError)
+    # Extra data follows a whole record, as in a file whose lines end in carriage returns.
+    is_partial = isinstance(error, json.JSONDecodeError) and error.msg != "Extra data"
     return is_ours and is_partial and not data.endswith(b"\n")

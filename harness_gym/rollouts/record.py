@@ -85,7 +85,9 @@ class EpisodeRecord:
 
         if not isinstance(data, dict) or data.get("format") != FORMAT:
             raise ValueError("it is not an episode record")
-        if data.get("version") != VERSION:
+        if type(data.get("version")) is not int:
+            raise ValueError("version: it should be a whole number")
+        if data["version"] != VERSION:
             raise ValueError(f"its format is version {data.get('version')}; upgrade harness-gym")
         try:
             record = _validator().validate_python(data)

@@ -12,7 +12,10 @@ from harness_gym.envs import Limits
 
 _SECRET = re.compile(r"(^|[_-])(key|apikey|token|secret|password|authorization)$", re.IGNORECASE)
 # A job names its own harness, and the rest are about the machine rather than the experiment.
-_NOT_RECORDED = ("harnesses", "k", "assignment_seed", "sandbox", "python", "shared", "render_mode")
+_NOT_RECORDED = (
+    *("harnesses", "k", "assignment_seed", "pairing", "even_anchors"),
+    *("sandbox", "python", "shared", "render_mode"),
+)
 
 
 def describe_run(env: object, env_kwargs: Mapping[str, Any], policy: object) -> dict[str, Any]:

@@ -147,6 +147,14 @@ def test_a_file_that_is_not_ours_is_left_alone(tmp_path, text):
     assert path.read_text() == text
 
 
+def test_records_joined_by_carriage_returns_are_not_taken_for_one_cut_short(out):
+    list(collect(tally_env, adder, JOBS[:2], out=out))
+    out.write_bytes(joined := out.read_bytes().replace(b"\n", b"\r"))
+    with pytest.raises(UsageError, match="a line of its own"):
+        list(collect(tally_env, adder, JOBS, out=out))
+    assert out.read_bytes() == joined
+
+
 def test_two_runs_cannot_share_a_file(out):
     first = collect(tally_env, adder, JOBS, out=out)
     next(first)

@@ -4,11 +4,13 @@ import json
 import pickle
 
 import pytest
+from typer.testing import CliRunner
 
+from harness_gym.cli.app import app
 from harness_gym.policies import TokenTrail, TransformersPolicy
 from harness_gym.policies.messages import for_template
 from harness_gym.policies.templates import load_template
-from harness_gym.rollouts import Job, Sampled, collect, run_episode
+from harness_gym.rollouts import Job, Sampled, collect, read_records, run_episode
 from harness_gym.sft import chat_rows, rerender
 from harness_space import UsageError
 from support.chat import block
@@ -100,6 +102,14 @@ def test_logprobs_equal_a_forward_pass_and_threads_keep_their_own_tokens(tiny):
 def test_a_prompt_past_the_window_is_scored_and_never_cut(tiny):
     record = run_episode(tally_env(), TransformersPolicy(tiny, context_tokens=100), harness=BASE)
     assert (record.score, record.end_reason, record.steps) == (0, "context_overflow", [])
+
+
+def test_the_command_runs_a_local_model(tiny, tmp_path):
+    command = ["rollout", "--local", "--model", tiny, "--max-tokens", "3", "--temperature", "0"]
+    command += ["--tasks", "starter:1", "--harnesses", BASE, "--out", str(tmp_path / "out.jsonl")]
+    assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0
+    (record,) = read_records(tmp_path / "out.jsonl")
+    assert len(record.steps[0].sampling["completion_ids"]) == 3
 
 
 def test_trl_trains_on_each_reply_once_with_each_harness_s_own_names(tiny, tmp_path):
