@@ -13,11 +13,11 @@ from harness_gym.envs.clawgym.task_text import read_text, validated
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n(.*)", re.DOTALL)
 _HEADING = re.compile(
-    r"^##[ \t]+(Prompt|Expected Behavior|Grading Criteria|Automated Checks|LLM Judge Rubric"
-    r"|Additional Notes)[ \t]*$",
+    r"^## (Prompt|Expected Behavior|Grading Criteria|Automated Checks|LLM Judge Rubric"
+    r"|Additional Notes)[^\S\n]*$".replace(" ", r"[^\S\n]+"),
     re.MULTILINE | re.IGNORECASE,
 )
-_ANY_HEADING = re.compile(r"^##[ \t]+\S", re.MULTILINE)
+_ANY_HEADING = re.compile(r"##\s+\S")
 _CODE = re.compile(r"^```python[ \t]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -77,7 +77,7 @@ def read_task_file(path: Path) -> TaskFileText:
         raise BrokenTask(f"{path}: the front matter is not valid YAML: {cause}") from error
     _, *pieces = _HEADING.split(parts[2])
     sections = {
-        heading.lower(): _up_to_next_heading(text)
+        " ".join(heading.lower().split()): _up_to_next_heading(text)
         for heading, text in zip(pieces[::2], pieces[1::2], strict=True)
     }
     return TaskFileText(validated(FrontMatter, front, path), sections)

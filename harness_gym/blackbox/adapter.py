@@ -33,6 +33,7 @@ class Adapter(BaseModel):
     environment: dict[str, str] = {}
     files: dict[str, str] = {}
     readable: list[str] = []
+    helpers: list[str] = []
     native_tools: bool = True
     version_arguments: list[str] = ["--version"]
     install: str = ""

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -55,6 +56,13 @@ class Agent:
                 f"{self.install.command[-1]} is not version {adapter.version}; it says "
                 f"{said[:120]!r}. {adapter.install_hint}, or pin yours, as {adapter.name}@VERSION"
             )
+        for helper in adapter.helpers:
+            if sandbox.run(shlex.join(["command", "-v", helper]), 60).exit_code:
+                warnings.warn(
+                    f"some of {adapter.name}'s tools will fail and lower its scores, because the "
+                    f"sandbox has no {helper!r}; install it in /usr/bin or /usr/local/bin",
+                    stacklevel=3,
+                )
 
     def prepare(self, sandbox: Sandbox, task: str) -> Callable[[], Completed]:
         """Gives the function that runs it to its end, once a relay is at `RELAY_SOCKET`."""

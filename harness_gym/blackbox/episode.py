@@ -52,7 +52,9 @@ class BlackBoxEpisode:
             said = clip(f"{relay.last_refusal} {ended.stderr or ended.stdout}".strip(), 1500)
             if not self.recorder.turns:
                 raise NotScored(f"{self._agent.name} ended before its first turn ({how}): {said}")
-            reason, complaint = "agent_failed", f"the program ended ({how}): {said}"
+            complaint = f"the program ended ({how}): {said}"
+            # OpenCode exits with 1 after any error, even one from which it recovered.
+            reason = "" if self.recorder.has_answered else "agent_failed"
         final_message = "" if reason else self.recorder.final_message
         ending = Ending(reason or "answer", final_message, self.recorder.steps_for_grader())
         score = self._world.score(ending)

@@ -36,7 +36,7 @@ class Recorder:
         kept = next((n for n, (old, new) in pairs if old != new), min(len(previous), len(prompt)))
         segment = (self.steps[-1].segment if self.steps else 0) + (kept < len(previous))
         is_turn = self.is_turn(observation)
-        phase: Any = "act" if is_turn else "summarize"
+        phase = "act" if is_turn else "summarize"
         self.steps.append(
             StepRecord(phase, segment, kept, prompt[kept:], reply, sampling=sampled.sampling)
         )
@@ -53,6 +53,11 @@ class Recorder:
         )
 
     @property
+    def has_answered(self) -> bool:
+        last = self.steps[-1]
+        return self._native_tools and last.phase == "act" and "tool_calls" not in last.reply
+
+    @property
     def final_message(self) -> str:
         turns = [step for step in self.steps if step.phase == "act"]
         return read_blocks(turns[-1].reply["content"])[0] if turns else ""
@@ -65,7 +70,7 @@ class Recorder:
                 outputs.setdefault(message["tool_call_id"], text_of(message))
         steps = []
         for step in self.steps:
-            steps.append(Step(step.phase, step.segment, step.reply))
+            steps.append(Step("act", step.segment, step.reply))
             for call in step.reply.get("tool_calls", []):
                 asked = read_request(call["function"]["name"], call["function"]["arguments"])
                 if not asked.problem:

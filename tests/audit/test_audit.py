@@ -92,10 +92,10 @@ def test_a_tasks_text_cannot_drive_the_terminal():
 
 
 def test_the_pages_examples_run():
-    [command] = examples("task-sets.md", "bash")
+    [command] = examples("docs/task-sets.md", "bash")
     done = harness_gym(*shlex.split(command)[1:])
     assert (done.returncode, done.stdout.split("\n")[0]) == (0, "starter:2: 2 tasks")
-    exec(examples("task-sets.md", "python")[0], {})
+    exec(examples("docs/task-sets.md", "python")[0], {})
 
 
 @pytest.mark.corpus

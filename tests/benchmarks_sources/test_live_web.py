@@ -155,7 +155,7 @@ def test_the_pages_example_goes_live_and_the_default_does_not(make, monkeypatch)
 
     monkeypatch.setattr(family, "LiveWeb", made_up)
     names = {}
-    exec(examples("task-sets.md", "python")[2], names)
+    exec(examples("docs/task-sets.md", "python")[2], names)
     with names["env"] as env:
         observation, _ = env.reset(options={"harness": BASE})
         assert "*.wikipedia.org" in observation["messages"][0]["content"]

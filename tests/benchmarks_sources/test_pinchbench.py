@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from harness_gym.envs.clawgym.task import BrokenTask
 from harness_gym.rollouts import run_episode
 from harness_space import UsageError
 from support.benchmarks import ScriptedJudge, pinchbench_text, write_pinchbench
+from support.cli import harness_gym
 from support.model_server import ModelServer
 from support.pages import examples
 from support.playing import BASE, bash, play
@@ -95,7 +97,7 @@ def test_sessions_become_one_request(tmp_path):
 def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
     source = open_source(write_pinchbench(tmp_path, kind="hybrid"))
     plain = source.load("task_01")
-    text = "\n" + pinchbench_text("hybrid")
+    text = "\n" + pinchbench_text("hybrid").replace("## LLM Judge", "##\xa0LLM\xa0Judge")
     (tmp_path / "tasks/task_01.md").write_text(text, encoding=encoding, newline="\r\n")
     assert source.load("task_01") == plain
     assert plain.prompt == "Write 42 to answer.txt, café.\n\n```\n## Not a section\n```"
@@ -129,9 +131,21 @@ def test_the_pages_example_takes_a_served_judge(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with ModelServer(ScriptedJudge({"total": 0.75})) as server:
         names = {"model": server.model, "url": server.url}
-        exec(examples("task-sets.md", "python")[1], names)
+        exec(examples("docs/task-sets.md", "python")[1], names)
         with names["env"] as env:
             assert play(env, [])[1] == 0.75
+
+
+def test_eval_takes_a_judge_on_another_server(tmp_path):
+    flags = ["--tasks", write_pinchbench(tmp_path, kind="llm_judge"), "--harnesses", BASE]
+    with (
+        ModelServer(lambda _: "Done.") as policy,
+        ModelServer(ScriptedJudge({"total": 0.75}), model="judge") as judge,
+    ):
+        flags += ["--model", policy.model, "--base-url", policy.url, "--out", tmp_path / "out"]
+        flags += ["--task-judge-model", judge.model, "--task-judge-base-url", judge.url]
+        done = harness_gym("eval", *flags, "--json")
+    assert json.loads(done.stdout)["score"] == 0.75, done.stderr
 
 
 @pytest.mark.corpus

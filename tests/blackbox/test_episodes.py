@@ -85,6 +85,7 @@ def test_the_jail_has_no_key_no_checker_and_only_its_loopback(run, tasks, monkey
     ("replies", "options", "reason", "turns"),
     [
         ([block("bash", {"command": "echo 42 > answer.txt"}), "Done."], {}, "answer", 2),
+        ([SOLVE, "Exit with 1."], {}, "answer", 2),
         ([SOLVE], {"max_turns": 3}, "max_turns", 3),
         ([SOLVE, ContextOverflow()], {}, "context_overflow", 1),
         ([SOLVE, call("bash", {})], {}, "agent_failed", 2),
@@ -144,6 +145,13 @@ def test_other_backends_and_versions_are_refused(run, toy):
         Lineup([Agent(adapter)])
 
 
+def test_a_missing_helper_is_warned_of(toy):
+    helpers = {"helpers": ["cat", "no-such-helper"]}
+    with pytest.warns(UserWarning, match="no 'no-such-helper'") as warned:
+        Lineup([Agent(load_adapter(toy / "my-agent.yaml").model_copy(update=helpers))])
+    assert not any("'cat'" in str(each.message) for each in warned)
+
+
 def test_closing_the_collector_ends_a_running_program(toy, tasks):
     before, lineup = set(threading.enumerate()), Lineup([toy / "my-agent.yaml"])
     replies, both_asked = [bash("sleep 100"), "Done."], threading.Barrier(2, timeout=60)
@@ -174,6 +182,6 @@ def test_the_command_writes_a_report_and_resumes(toy, tasks, tmp_path):
 def test_the_pages_example_runs(toy, monkeypatch):
     monkeypatch.chdir(toy)
     names = {"policy": script("I give up.")}
-    exec(examples("blackbox.md", "python")[0], names)
+    exec(examples("docs/blackbox.md", "python")[0], names)
     assert (names["summary"]["episodes"], names["summary"]["unscored"]) == (2, 0)
     assert {record.harness for record in read_records("runs/my-agent/episodes.jsonl")} == {NAME}

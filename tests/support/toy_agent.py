@@ -17,7 +17,7 @@ if __name__ == "__main__":
         with urllib.request.urlopen(f"{flags['--endpoint']}/chat/completions", body) as response:
             messages.append(json.load(response)["choices"][0]["message"])
         if "tool_calls" not in messages[-1]:
-            break
+            sys.exit(int(messages[-1]["content"] == "Exit with 1."))
         for call in messages[-1]["tool_calls"]:
             command = json.loads(call["function"]["arguments"])["command"]
             output = subprocess.getoutput(command)

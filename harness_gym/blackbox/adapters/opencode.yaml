@@ -3,6 +3,8 @@ name: opencode
 version: "1.19.5"
 install: npm install --global opencode-ai@{{ version }}
 program: opencode
+# Its glob and grep tools run ripgrep, which it would download if it had a network.
+helpers: [rg]
 # With a title given, it asks the model for none.
 arguments: [run, --auto, --format, json, --title, task, --model, "gym/{{ model }}"]
 task_on_stdin: true

@@ -12,7 +12,7 @@ import pytest
 from harness_gym.blackbox import Agent, Lineup, load_adapter
 from harness_gym.policies import OpenAIPolicy
 from support.chat import call, tool_names
-from support.model_server import ModelServer
+from support.model_server import OVERFLOW, ModelServer
 from support.pages import examples
 from support.tasks import PROJECT, require_backend, write_task
 
@@ -60,6 +60,17 @@ def test_it_solves_a_task(make, tmp_path, name):
     assert "42\nanswer.txt\nn.txt" in result.replace("\\n", "\n")
 
 
+def test_opencode_compacts_when_the_prompt_is_too_long(make, tmp_path):
+    lineup = Lineup([Agent("opencode", program_of("opencode"))])
+    env = make(tasks=write_task(tmp_path / "t", inputs={"n.txt": "41\n"}), **lineup.env_kwargs)
+    replies = iter([call("bash", {"command": ADD_ONE}), OVERFLOW, "A summary.", "Done."])
+    with ModelServer(lambda _: next(replies)) as server:
+        policy = OpenAIPolicy(server.model, server.url, retries=0)
+        record = lineup.play(env, policy, task="t", harness=lineup.names[0])
+    assert [step.phase for step in record.steps] == ["act", "summarize", "act"]
+    assert (record.score, record.end_reason, record.turns) == (1, "answer", 2)
+
+
 def test_the_pages_command_puts_both_in_one_report(tmp_path):
     links = tmp_path / "bin"
     links.mkdir()
@@ -68,7 +79,7 @@ def test_the_pages_command_puts_both_in_one_report(tmp_path):
     path = os.pathsep.join([str(links), os.path.dirname(sys.executable), os.environ["PATH"]])
     with ModelServer(solver) as server:
         variables = {**os.environ, "PATH": path, "MODEL": server.model, "URL": server.url}
-        [command] = examples("blackbox.md", "bash")
+        [command] = examples("docs/blackbox.md", "bash")
         subprocess.run(["bash", "-c", command], env=variables, cwd=tmp_path, check=True)
     summary = json.loads((tmp_path / "runs/agents/summary.json").read_text())
     assert list(summary["harnesses"]) == ["mini-swe-agent@2.4.6", "opencode@1.19.5"]
