@@ -35,6 +35,14 @@ def register_bundled_families() -> None:
     register_family("ClawGym", "harness_gym.envs.clawgym:ClawGym", fixed=True)
     register_family("ALFWorld", "harness_gym.envs.alfworld:ALFWorld", fixed=True)
     _register("ALFWorldText-v0", "harness_gym.envs.alfworld:TextEnv")
+    for name, rules in (("ALFWorld", "household:Household"), ("ClawGym", "desk:Desk")):
+        _register(
+            f"HarnessBPE-{name}-v0",
+            "harness_gym.envs.bpe.family:make_env",
+            family=f"harness_gym.envs.{name.lower()}:{name}",
+            rules=f"harness_gym.envs.bpe.{rules}",
+            harnesses="train",
+        )
     for name, package in _SMALL_FAMILIES.items():
         register_family(name, f"harness_gym.envs.{package}:{name}")
 

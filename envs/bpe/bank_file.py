@@ -1,0 +1,94 @@
+"""Reads a bank's file, and replaces one in a single step."""
+
+import json
+import math
+import os
+import shutil
+import threading
+from pathlib import Path
+from typing import Any
+
+from harness_gym.envs.bpe.bank import SkillBank
+from harness_gym.envs.small.reading import decoded, validated
+from harness_space import UsageError
+from harness_space.text import encodable
+
+MAX_BYTES = 256 * 2**20
+MAX_DEPTH = 32
+
+
+def read_bank(path: str | os.PathLike[str]) -> SkillBank:
+    """An empty file is an empty bank, as it is for the authors. A missing one is a mistake."""
+    try:
+        with open(Path(path).expanduser(), "rb") as file:
+            too_large = os.fstat(file.fileno()).st_size > MAX_BYTES
+            content = b"" if too_large else file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"the bank {path} cannot be read: {error.strerror}") from None
+    if too_large or len(content) > MAX_BYTES:
+        raise UsageError(f"{path} is over {MAX_BYTES // 2**20} MiB, which no bank needs")
+    return parse_bank(content, path)
+
+
+def parse_bank(content: bytes, place: object) -> SkillBank:
+    text = decoded(content, place)
+    try:
+        data = _plain(json.loads(text if text.strip() else "{}", object_pairs_hook=_object), 0)
+    except json.JSONDecodeError as error:
+        where = f"{place}, line {error.lineno}, column {error.colno}"
+        raise UsageError(f"{where}: not valid JSON ({error.msg})") from None
+    except RecursionError:
+        raise UsageError(f"{place}: it is nested over {MAX_DEPTH} deep") from None
+    except ValueError as error:
+        raise UsageError(f"{place}: {error}") from None
+    if isinstance(data, dict):
+        if data and not data.keys() & SkillBank.model_fields.keys():
+            keys = ", ".join(SkillBank.model_fields)
+            raise UsageError(f"{place} is not a skill bank: it has none of the keys {keys}")
+        match data:
+            case {"meta": {"harness_gym": {"version": int(version)}}} if version > 1:
+                raise UsageError(f"{place}: its format is version {version}; upgrade harness-gym")
+    return validated(data, SkillBank, place)
+
+
+def save_bank(bank: SkillBank, path: str | os.PathLike[str]) -> None:
+    """Whenever the process or the machine stops, `path` holds the old bank or the new one."""
+    replace_file(Path(path), json.dumps(bank.model_dump(), indent=2, ensure_ascii=False) + "\n")
+
+
+def replace_file(path: Path, text: str) -> None:
+    target = path.expanduser().resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".bank-{os.getpid()}-{threading.get_ident()}.partial")
+    try:
+        with draft.open("wb") as file:
+            file.write(encodable(text).encode())
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"the key {key[:60]!r} occurs twice in one object; keep one")
+        found[key] = value
+    return found
+
+
+def _plain(value: Any, depth: int) -> Any:
+    """Only what can be saved again. A null stands for a key that was left out."""
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    if isinstance(value, dict):
+        return {encodable(k): _plain(v, depth + 1) for k, v in value.items() if v is not None}
+    if isinstance(value, list):
+        return [_plain(item, depth + 1) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"it holds {value}, which is not a JSON number")
+    return encodable(value) if isinstance(value, str) else value

@@ -1,0 +1,103 @@
+"""Puts the workspace round a family, and makes the env behind the `HarnessBPE` ids."""
+
+import os
+from dataclasses import fields
+from typing import Any
+
+import gymnasium as gym
+
+from harness_gym.envs.bpe.bank import SkillBank
+from harness_gym.envs.bpe.bank_file import read_bank
+from harness_gym.envs.bpe.domain import Domain
+from harness_gym.envs.bpe.options import Options
+from harness_gym.envs.bpe.world import WorkspaceWorld
+from harness_gym.envs.family import Family, Runtime
+from harness_gym.envs.harness_env import HarnessEnv
+from harness_space.errors import UsageError, whole_number
+
+BankSource = SkillBank | str | os.PathLike[str] | None
+
+
+def bank_from(source: BankSource) -> SkillBank:
+    """None is an empty bank."""
+    if source is None or isinstance(source, SkillBank):
+        return source or SkillBank()
+    if not isinstance(source, str | os.PathLike):
+        raise UsageError(f"bank must be a SkillBank or the path of one, not {source!r:.80}")
+    return read_bank(source)
+
+
+class WorkspaceFamily:
+    """What it does not define, such as `task_content` or `info_defaults`, is the inner family's."""
+
+    def __init__(
+        self, family: Family, rules: type[Domain], options: Options, runtime: Runtime
+    ) -> None:
+        self._family, self._rules, self.options = family, rules, options
+        self._output_chars = runtime.limits.output_chars
+        self.source, self.task_ids = family.source, family.task_ids
+        self.bank, self.update = SkillBank(), 0
+
+    def open(self, task_id: str, seed: int) -> WorkspaceWorld:
+        world = self._family.open(task_id, seed)
+        return WorkspaceWorld(
+            world, self._rules, self.bank, self.update, self.options, self._output_chars
+        )
+
+    def close(self) -> None:
+        self._family.close()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._family, name)
+
+
+def make_env(
+    family: str,
+    rules: str,
+    *,
+    max_turns: int = 50,
+    bank: BankSource = None,
+    update: int | None = None,
+    **arguments: Any,
+) -> HarnessEnv:
+    """The one chat env. A function builds it because the reward needs `max_turns` as well."""
+    own = {
+        each.name: arguments.pop(each.name) for each in fields(Options) if each.name in arguments
+    }
+    options = Options(max_turns, **own)
+    frozen, update = _frozen(bank, update)
+    build: Any = gym.envs.registration.load_env_creator(family)
+    domain: Any = gym.envs.registration.load_env_creator(rules)
+
+    def wrapped(tasks: object, runtime: Runtime, **rest: Any) -> WorkspaceFamily:
+        made = WorkspaceFamily(build(tasks, runtime, **rest), domain, options, runtime)
+        made.bank, made.update = frozen, update
+        return made
+
+    return HarnessEnv(wrapped, max_turns=max_turns, **arguments)
+
+
+# `gym.make` looks here for the render modes.
+make_env.metadata = HarnessEnv.metadata  # type: ignore[attr-defined]
+
+
+def use_bank(env: gym.Env[Any, Any], bank: BankSource, update: int | None = None) -> None:
+    """Gives later episodes a copy of `bank`. `update` defaults to its count of consolidations."""
+    family = workspace_family(env)
+    family.bank, family.update = _frozen(bank, update)
+
+
+def workspace_family(env: gym.Env[Any, Any]) -> WorkspaceFamily:
+    family = getattr(env.unwrapped, "family", None)
+    if not isinstance(family, WorkspaceFamily):
+        raise UsageError(
+            "this env has no workspace; use HarnessBPE-ALFWorld-v0 or HarnessBPE-ClawGym-v0"
+        )
+    return family
+
+
+def _frozen(source: BankSource, update: int | None) -> tuple[SkillBank, int]:
+    bank = bank_from(source).for_play()
+    return bank, bank.meta.updates if update is None else whole_number("update", update, 0)

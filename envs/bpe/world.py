@@ -1,0 +1,171 @@
+"""Any world, with the workspace's tools beside its own and the cost-aware reward."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from harness_gym.envs.bpe import reward, tools
+from harness_gym.envs.bpe.bank import SkillBank
+from harness_gym.envs.bpe.domain import Domain, call_text
+from harness_gym.envs.bpe.evidence import KEY, VERBS, Calls, Evidence
+from harness_gym.envs.bpe.options import Options
+from harness_gym.envs.bpe.wording import one_line
+from harness_gym.envs.bpe.workspace import Workspace
+from harness_gym.envs.family import Ending, Score, World
+from harness_space import ToolCall, ToolResult
+from harness_space.steps import CallLog, Step
+from harness_space.text import clip
+
+_RAN = ("ok", "failed")
+_ACTION_CHARS = 200
+
+
+class WorkspaceWorld:
+    """What it does not define, such as `engine` or `save_note`, is the inner world's."""
+
+    def __init__(
+        self,
+        world: World,
+        rules: type[Domain],
+        bank: SkillBank,
+        update: int,
+        options: Options,
+        output_chars: int,
+    ) -> None:
+        self._world, self._update, self._options = world, update, options
+        self._output_chars = output_chars
+        self.domain = rules(world.briefing.task)
+        self.workspace = Workspace(self.domain, bank, options)
+        offered = tools.STORES if options.mode == "inline" else {}
+        self._is_on = {tool.name: getattr(options, store) for tool, store in offered.items()}
+        specs = [tool if self._is_on[tool.name] else tools.OFF[tool] for tool in offered]
+        self.briefing = replace(world.briefing, tools=(*world.briefing.tools, *specs))
+        self._calls = {verb: Calls() for verb in VERBS}
+        self._attempts = self._rejected = 0
+        self._observation, self._feedback = self.domain.start, ""
+        self._evidence: dict[str, Any] = {}
+
+    def call(self, call: ToolCall) -> ToolResult:
+        if call.tool in self._is_on:
+            return self._use_workspace(call.tool, call.arguments.get("text", ""))
+        result = self._world.call(call)
+        if not result.missing:
+            self._rejected += self.domain.is_rejected(result)
+            self._observation, self._feedback = clip(result.output, self._output_chars), ""
+            self.workspace.observe(call, replace(result, output=self._observation))
+        return result
+
+    def malformed(self, log: CallLog) -> ToolResult | None:
+        if log.tool in self._is_on:
+            return self._count(log.tool, log.output, executed=False)
+        self._feedback = log.output
+        tell = getattr(self._world, "malformed", None)
+        return tell(log) if tell else None
+
+    def panel(self) -> str:
+        return self.workspace.everything() if self._options.mode == "always_on" else ""
+
+    def views(self) -> dict[str, Any]:
+        kept = (self.workspace.plan_shown, self.workspace.hints_shown)
+        parts = [*(view for view in kept if view not in self._feedback), self._feedback]
+        return {
+            "objective": self.domain.objective,
+            "observation": self._observation,
+            "admissible": getattr(self._world, "info", dict)().get("admissible_commands", []),
+            "workspace": "\n".join(filter(None, [*parts, self.panel()])),
+        }
+
+    def score(self, ending: Ending) -> Score:
+        """Every call is a step, so that putting several in one message saves nothing."""
+        own_steps = self._without_workspace(ending)
+        plain = self._world.score(replace(ending, steps=own_steps))
+        logs = [log for step in ending.steps for log in step.calls if log.status != "not_run"]
+        steps = len(logs) + (ending.reason == "answer")
+        self._keep_evidence(own_steps, plain.value, steps)
+        options = self._options
+        if not options.cost_aware:
+            return plain
+        actions = list(map(self._action, logs))
+        # Outside `inline`, "recall ..." is a command like any other and earns no coverage.
+        counted = actions
+        if options.diversity == "bpe_coverage":
+            counted = [log.tool for log in logs if log.tool in self._is_on]
+        refused = sum(
+            log.status not in _RAN or (log.status == "failed" and log.tool in self._is_on)
+            for log in logs
+        )
+        weight = options.constant_weight
+        if weight is None:
+            weight = reward.diversity_weight(self._update, options.anneal_updates)
+        terms = reward.reward_terms(
+            score=plain.value,
+            steps=steps,
+            max_turns=options.max_turns,
+            diversity=reward.diversity_of(counted, options.diversity),
+            weight=weight,
+            repeats=reward.repeats_in(actions),
+            invalid=refused + self._rejected,
+        )
+        return Score(plain.value, plain.detail, math.fsum(terms.values()), terms)
+
+    def evidence(self) -> dict[str, Any]:
+        return {**getattr(self._world, "evidence", dict)(), **self._evidence}
+
+    def close(self) -> None:
+        self._world.close()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._world, name)
+
+    def _use_workspace(self, verb: str, text: str) -> ToolResult:
+        most = self._options.max_meta_actions
+        if not self._is_on[verb]:
+            return self._count(verb, tools.SWITCHED_OFF, executed=False)
+        if most is not None and self._attempts >= most:
+            refusal = f"Refused: a task allows {most} calls of this kind, and they are used up."
+            return self._count(verb, refusal, executed=False)
+        return self._count(verb, getattr(self.workspace, verb)(text), executed=True)
+
+    def _count(self, verb: str, output: str, executed: bool) -> ToolResult:
+        self._attempts += 1
+        calls = self._calls[verb]
+        calls.attempted += 1
+        calls.executed += executed
+        calls.failed += not executed
+        self._feedback = output
+        is_free = self._attempts <= self._options.free_calls
+        return ToolResult(output, int(not executed), free=is_free)
+
+    def _action(self, log: CallLog) -> str:
+        """Empty for a distractor, just as for the same call under a harness that lacks it."""
+        if log.tool in self._is_on:
+            return call_text(log.tool, log.arguments)
+        return self.domain.action(log.tool, log.arguments) if log.tool else ""
+
+    def _without_workspace(self, ending: Ending) -> list[Step]:
+        """A checker that reads the transcript must not take a recalled skill for work done."""
+        steps = []
+        for step in ending.steps:
+            calls = [log for log in step.calls if log.tool not in self._is_on]
+            if calls or not step.calls:
+                steps.append(replace(step, calls=calls))
+        return steps
+
+    def _keep_evidence(self, own_steps: list[Step], score: float, steps: int) -> None:
+        domain = self.domain
+        ran = [log for step in own_steps for log in step.calls if log.status in _RAN]
+        evidence = Evidence(
+            task_type=domain.task_type,
+            objective=one_line(domain.objective),
+            won=reward.is_won(score),
+            actions=[one_line(self._action(log), _ACTION_CHARS) for log in ran],
+            notes=self.workspace.notes,
+            finds=list(dict.fromkeys(domain.finds)),
+            usage=dict(self.workspace.usage),
+            calls=self._calls,
+            steps=steps,
+            update=self._update,
+        )
+        self._evidence = {KEY: evidence.model_dump(mode="json")}
