@@ -12,6 +12,7 @@ from harness_gym.report.findings import interval, points
 from harness_gym.report.report import write_json
 from harness_gym.report.rows import Row, row_of, task_scores, with_distinct_tasks
 from harness_gym.stats import Estimate, clustered_mean, paired_difference
+from harness_gym.stats.estimate import ALPHA
 from harness_gym.stats.means import means_by
 from harness_space import Space, UsageError, load_space
 
@@ -90,8 +91,8 @@ def in_words(comparison: Comparison) -> list[str]:
             f"{points(gap['estimate'], '+')} points{interval(gap)}."
         )
     lines.append(
-        f"Paired by {comparison['paired_by']}. Tasks: {comparison['tasks']}, and "
-        f"{comparison['tasks_left_out']} left out for lack of a score on both sides."
+        f"Paired by {comparison['paired_by']}. Tasks scored in both runs: {comparison['tasks']}. "
+        f"Other tasks, left out: {comparison['tasks_left_out']}."
     )
     if comparison["paired_by"] == "task":
         lines.append("The runs used different harnesses, and the change includes that difference.")
@@ -99,7 +100,7 @@ def in_words(comparison: Comparison) -> list[str]:
         lines.append("The runs name different task sources; tasks were matched by id.")
     if first["scripted"] or second["scripted"]:
         which = " and ".join(key for key in ("first", "second") if comparison[key]["scripted"])
-        lines.append(f"Scripted, and not a model: the {which}.")
+        lines.append(f"Scripted, and not a model: the {which} run.")
     return lines
 
 
@@ -148,9 +149,10 @@ def _report(comparison: Comparison, tasks: Mapping[str, tuple[float, float]]) ->
     runs = [[key, *(comparison[key][name] for name in columns)] for key in ("first", "second")]
     sections = [Section("Runs", items=[Table("", ["", *columns], runs)])]
     changes = {"Score": comparison["change"]}
-    marked = []
+    p = comparison["change"]["p"]
+    marked = ["Score"] if p is not None and p <= ALPHA else []
     for name, term in comparison["effect_changes"].items():
-        label = f"{name} effect, {points(term['first'], '+')} to {points(term['second'], '+')}"
+        label = f"{name} effect ({points(term['first'], '+')} → {points(term['second'], '+')})"
         if term["significant"] or ":" not in name:
             changes[label] = term
             marked += [label] * term["significant"]

@@ -47,7 +47,7 @@ class Manifest:
                 raise ValueError("it does not describe an evaluation")
             if data.get("version") != VERSION:
                 raise ValueError(
-                    f"its format is version {data.get('version')}; upgrade harness-gym"
+                    f"its format is version {data.get('version')!r}; upgrade harness-gym"
                 )
             return TypeAdapter(cls).validate_python(data)
         except ValidationError as error:

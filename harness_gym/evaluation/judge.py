@@ -25,6 +25,7 @@ from harness_space.text import clip, encodable
 FORMAT = "harness-gym/judgement"
 VERSION = 1
 
+_OPENING = json.dumps({"format": FORMAT}).encode()[:-1]
 _MESSAGE_CHARS = 4_000
 _TRANSCRIPT_CHARS = 60_000
 _REPLY_BYTES = 1_000_000
@@ -165,8 +166,10 @@ def _read(path: Path, name: str) -> dict[str, Scores]:
         try:
             data = json.loads(line)
         except (ValueError, RecursionError):
-            # Blank, or cut short by a crash. That episode is simply judged again.
-            continue
+            # A line of ours that a crash cut short only means that the episode is judged again.
+            if _OPENING.startswith(line.strip()[: len(_OPENING)]) and b"}}" not in line:
+                continue
+            data = None
         if not _is_judgement(data):
             raise UsageError(f"{path}, line {number}: it is not a version {VERSION} judgement")
         if data["judge"] == name:

@@ -8,6 +8,15 @@ from harness_gym.envs.transcript import printable
 from harness_gym.report.behaviour import spelt_out
 from harness_gym.report.findings import cautions, gap_in_words, interval, points, without_findings
 
+_HARNESSES_LISTED = 8
+
+
+def _score(group: Mapping[str, Any]) -> str:
+    if group["score"] is None:
+        return "unscored"
+    bounds = {"low": group["score_low"], "high": group["score_high"]}
+    return f"{points(group['score'])} out of 100{interval(bounds)}"
+
 
 def summary_text(summary: Mapping[str, Any], folder: Path) -> str:
     tokens = summary["tokens"]
@@ -20,8 +29,9 @@ def summary_text(summary: Mapping[str, Any], folder: Path) -> str:
     if summary["errors"]:
         lines.append(f"The commonest reason for no score: {next(iter(summary['errors']))}")
     if summary["score"] is not None:
-        bounds = {"low": summary["score_low"], "high": summary["score_high"]}
-        lines.append(f"Score: {points(summary['score'])} out of 100{interval(bounds)}.")
+        lines.append(f"Score: {_score(summary)}.")
+    if not summary["effects"] and 1 < len(summary["harnesses"]) <= _HARNESSES_LISTED:
+        lines += [f"  {name}: {_score(group)}" for name, group in summary["harnesses"].items()]
     if summary["base_gap"]:
         lines.append(gap_in_words(summary["base_gap"]))
     lines.append("")

@@ -48,6 +48,8 @@ def without_findings(summary: Mapping[str, Any]) -> str:
     """Why there is nothing to report, and how much that rules out."""
     if summary["score"] is None:
         return "No episode was scored, so there is nothing to report."
+    if summary["score"] == 0:
+        return "The score is zero, which says nothing about the harness. Try easier tasks."
     if not summary["realizations"]:
         return "These harnesses are not composed from the space, so no part can be singled out."
     if not summary["effects"]:
@@ -60,8 +62,7 @@ def without_findings(summary: Mapping[str, Any]) -> str:
         return "There are too few tasks or episodes for an interval, so nothing was tested."
     reach = max(max(-term["low"], term["high"]) for term in bounded)
     if reach == 0:
-        advice = " Try easier tasks." if summary["score"] == 0 else ""
-        return f"Every effect is exactly zero: these scores show no dependence on a part.{advice}"
+        return "Every effect is exactly zero, on every task."
     return (
         "No part of the harness has an effect that survives the correction for multiple "
         f"comparisons. The intervals still allow effects of up to {points(reach)} points."
@@ -106,6 +107,8 @@ def points(score: float, sign: str = "") -> str:
 def interval(term: Mapping[str, Any], scale: int = 1) -> str:
     if term["low"] is None:
         return ""
+    if term["low"] == term["high"]:
+        return " (the same on every task)"
     low, high = sorted((scale * term["low"], scale * term["high"]))
     return f" (95% interval {points(low)} to {points(high)})"
 

@@ -152,7 +152,8 @@ class TranscriptStore:
         self._tier += 1
         for number, part in enumerate(self._parts):
             entries = [Entry(*fields) for fields in json.loads(zlib.decompress(part))]
-            self._parts[number] = zlib.compress(self._json(entries))
+            if any(len(e.text) + len(e.name) > self.message_chars for e in entries):
+                self._parts[number] = zlib.compress(self._json(entries))
         self._size = sum(map(len, self._parts))
 
 

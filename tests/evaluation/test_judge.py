@@ -60,8 +60,9 @@ def test_a_failed_verdict_is_counted_left_out_and_retried(tmp_path):
     assert len(judge.seen) == 2
 
 
-def test_a_foreign_file_of_judgements_is_refused(tmp_path):
-    (tmp_path / "judgements.jsonl").write_text('{"scores": 3}\n')
+@pytest.mark.parametrize("text", ['{"scores": 3}', "[", '{"format": "harness-gym/judgement"}},'])
+def test_a_foreign_file_of_judgements_is_refused(tmp_path, text):
+    (tmp_path / "judgements.jsonl").write_text(text)
     with pytest.raises(UsageError, match=r"judgements\.jsonl, line 1"):
         run(tmp_path, Judge(lambda text: verdict()))
 

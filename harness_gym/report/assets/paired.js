@@ -74,7 +74,7 @@ function drawPaired() {
   const above = moved.filter(({ x, y }) => y > x).length;
   byId("paired-count").textContent = `Tasks above the diagonal: ${above}. `
     + `Below: ${moved.length - above}. On it: ${pairs.length - moved.length}.`
-    + (moved.length ? " The farthest from it:" : "");
+    + (moved.length ? " The farthest:" : "");
   byId("paired-list").replaceChildren(...moved.slice(0, LISTED_TASKS).map(({ task, open, x, y }) =>
     element("li", {}, element("button", { className: "link", onclick: open }, task),
       element("span", { className: "muted" }, ` ${points(x)} → ${points(y)}`))));
