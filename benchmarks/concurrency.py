@@ -100,15 +100,15 @@ def pss(pid: int) -> int:
     return total
 
 
-def measure(side: str, *arguments: object) -> tuple[float, float, float]:
-    """Seconds, CPU seconds and peak GB."""
+def measure(side: str, *arguments: object, every: float = 2) -> tuple[float, float, float]:
+    """Seconds, CPU seconds and peak GB, sampled `every` so many seconds."""
     command = [sys.executable, __file__, "--side", side, *map(str, arguments)]
     peak = 0
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         while process.returncode is None:
             peak = max(peak, pss(process.pid))
             with suppress(subprocess.TimeoutExpired):
-                process.wait(2)
+                process.wait(every)
         if process.returncode:
             sys.exit(f"the side {side!r} failed")
         seconds, cpu = map(float, process.communicate()[0].split())
@@ -148,7 +148,9 @@ def main() -> None:
         (folder / "bodies.json").write_text(json.dumps(bodies))
 
         floor, floor_cpu, _ = measure("bare", folder, server.url, count, count, given.sandbox)
-        seconds, cpu, memory = measure("ours", folder, server.url, count, count, given.sandbox)
+        seconds, cpu, _ = measure("ours", folder, server.url, count, count, given.sandbox)
+        # Samples cost CPU, so a run of its own gives the short run about as many as the long one.
+        _, _, memory = measure("ours", folder, server.url, count, count, given.sandbox, every=0.2)
         print(f"{count} episodes of {TURNS} turns at once, bare: {floor:.2f} s")
         print(f"in sandboxes: {seconds:.2f} s, {seconds / floor:.2f}x bare (aim: 1.25x)")
         print(f"CPU time: {cpu:.1f} s, and {floor_cpu:.1f} s bare")
