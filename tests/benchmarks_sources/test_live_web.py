@@ -1,9 +1,12 @@
-"""Addresses here are only classified. The one real connection is to our own loopback server."""
+"""Addresses here are only classified. Real connections go to our own loopback server."""
 
 import json
+import shutil
+import ssl
+import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from email.message import Message
 from http.server import BaseHTTPRequestHandler
 from socketserver import TCPServer
@@ -182,17 +185,36 @@ class Pages(BaseHTTPRequestHandler):
         pass
 
 
-def test_the_transport_uses_the_given_address_within_its_limits():
+@contextmanager
+def serving(context=None):
     with TCPServer(("127.0.0.1", 0), Pages) as server:
+        if context:
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        port = server.server_address[1]
         try:
-            response = get(Target("http", "site.invalid", port, "/large", ["127.0.0.1"]))
-            assert (response.headers["Seen-Host"], len(response.body)) == (
-                "site.invalid",
-                MAX_BYTES,
-            )
-            with pytest.raises(OSError):
-                get(Target("http", "site.invalid", port, "/slow", ["127.0.0.1"]), seconds=0.4)
+            yield server.server_address[1]
         finally:
             server.shutdown()
+
+
+def test_the_transport_uses_the_given_address_within_its_limits():
+    with serving() as port:
+        response = get(Target("http", "site.invalid", port, "/large", ["127.0.0.1"]))
+        assert (response.headers["Seen-Host"], len(response.body)) == ("site.invalid", MAX_BYTES)
+        with pytest.raises(OSError):
+            get(Target("http", "site.invalid", port, "/slow", ["127.0.0.1"]), seconds=0.4)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs the openssl command")
+def test_https_checks_the_certificate_against_the_name(tmp_path, monkeypatch):
+    pem = tmp_path / "site.pem"
+    request = "openssl req -x509 -nodes -newkey ed25519 -subj /CN=site.invalid -addext"
+    names = "subjectAltName=DNS:site.invalid"
+    subprocess.run([*request.split(), names, "-keyout", pem, "-out", pem], check=True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    with serving(context) as port:
+        assert get(Target("https", "site.invalid", port, "/", ["127.0.0.1"])).body == b"x" * 100
+        with pytest.raises(ssl.SSLCertVerificationError):
+            get(Target("https", "other.invalid", port, "/", ["127.0.0.1"]))
