@@ -53,6 +53,8 @@ class World(Protocol):
       in a phrase where the policy finds it. A world without it is given a tool that reads notes.
     - `info() -> dict` gives the values for its family's `info_defaults`.
     - `views() -> dict` gives named values for a prompt that is rebuilt every turn.
+    - `panel() -> str` gives text to show after the task and after every acting turn, where the
+      prompt is not rebuilt.
     - `malformed(log: CallLog) -> ToolResult | None` hears of each call that the harness refused.
       Of its result, only `done` and `free` are used.
     - `evidence() -> dict` gives JSON data for the episode's record, after the world is closed.

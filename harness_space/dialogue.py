@@ -69,6 +69,7 @@ class Dialogue:
         settings = harness.settings
         self._workflow, self._context = settings.workflow, settings.context
         self._world = world
+        self._panel: Callable[[], str] = getattr(world, "panel", str)
         self._options = options
         self._dispatcher = Dispatcher(harness, self.tools, world, seed, options.output_chars)
         self._reminded = False
@@ -87,6 +88,8 @@ class Dialogue:
         if self._context.rebuild:
             self._rebuilder = Rebuilder(self._context, world, task, options.max_turns)
             task = self._rebuilder.prompt(0)
+        elif panel := self._panel():
+            task = f"{task}\n\n{encodable(panel)}"
         system = _system_prompt(harness, self.tools, briefing.rules, options.max_turns)
         self.history = History(
             [{"role": "system", "content": system}, {"role": "user", "content": task}]
@@ -173,6 +176,8 @@ class Dialogue:
         if self._rebuilder is not None:
             self._rebuilder.record(reply.requests, step.calls, shown)
             self.history.restart(self._rebuilder.prompt(self.turn))
+        elif panel := self._panel():
+            self.history.say(encodable(panel))
         if dispatcher.world_is_done:
             self.end_reason = "done"
         elif self.turn - self.free_turns >= max_turns:
