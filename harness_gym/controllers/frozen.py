@@ -1,0 +1,101 @@
+"""Asks a frozen model, and counts what that costs."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from harness_gym.envs.limits import Limits
+from harness_gym.rollouts import ContextOverflow, Policy, Sampled, StepRecord
+from harness_gym.rollouts.pausing import outside_env
+from harness_space import UsageError
+from harness_space.call_blocks import Request
+from harness_space.calls import Message
+from harness_space.dialogue import Observation
+from harness_space.reply import read_reply, text_of
+
+CHARACTERS_PER_TOKEN = 4
+
+
+class ModelFailure(Exception):
+    """The model gave no reply, so the episode must be left unscored."""
+
+
+@dataclass(frozen=True)
+class Said:
+    """`text` is what `message` says outside reasoning and calls; `requests` are its calls."""
+
+    message: Message
+    text: str
+    requests: list[Request]
+    sampling: dict[str, Any]
+
+    def as_step(self, phase: str, prompt: list[Message], segment: int = 0) -> StepRecord:
+        return StepRecord(phase, segment, 0, prompt, self.message, sampling=self.sampling)
+
+
+class FrozenModel:
+    """A policy that keeps count. Make one for each episode.
+
+    A reply without usage, as a cache gives, is charged by its length and never counts as free.
+    `UsageError` and `ContextOverflow` pass through; any other error becomes `ModelFailure`.
+    """
+
+    def __init__(self, policy: Policy, clock: Callable[[], float] = time.perf_counter) -> None:
+        self._policy, self._clock = policy, clock
+        self.calls = self.prompt_tokens = self.completion_tokens = 0
+        self.seconds = 0.0
+        self.tokens_estimated = self.cache_hit = False
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def ask(self, prompt: str | Iterable[Message], tools: Iterable[dict[str, Any]] = ()) -> Said:
+        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        sampled = self({"messages": [dict(each) for each in messages], "tools": list(tools)})
+        reply = read_reply(sampled.action, Limits().action_bytes)
+        return Said(reply.message, reply.text, reply.requests, sampled.sampling)
+
+    def __call__(self, observation: Observation) -> Sampled:
+        # Measured first, since the policy is free to change what it is given.
+        prompt_length = _length(observation["messages"], observation.get("tools"))
+        started = self._clock()
+        try:
+            with outside_env():
+                given = self._policy(observation)
+        except (UsageError, ContextOverflow):
+            raise
+        except Exception as error:
+            raise ModelFailure(f"{type(error).__name__}: {error}") from error
+        self.seconds += self._clock() - started
+        sampled = given if isinstance(given, Sampled) else Sampled(given)
+        sampling = dict(sampled.sampling)
+        prompt, completion = (_count(sampling, name) for name in ("prompt", "completion"))
+        if not prompt or not completion:
+            message = read_reply(sampled.action, Limits().action_bytes).message
+            prompt = prompt or math.ceil(prompt_length / CHARACTERS_PER_TOKEN)
+            completion = completion or math.ceil(_length([message]) / CHARACTERS_PER_TOKEN)
+            sampling["tokens_estimated"] = self.tokens_estimated = True
+        sampling["usage"] = {"prompt_tokens": prompt, "completion_tokens": completion}
+        self.cache_hit |= bool(sampling.get("cache_hit"))
+        self.calls += 1
+        self.prompt_tokens += prompt
+        self.completion_tokens += completion
+        return Sampled(sampled.action, sampling)
+
+
+def _count(sampling: Mapping[str, Any], name: str) -> int:
+    usage = sampling.get("usage")
+    count: Any = usage.get(f"{name}_tokens") if isinstance(usage, Mapping) else None
+    return max(0, int(count)) if hasattr(count, "__index__") else 0
+
+
+def _length(messages: Iterable[Message], tools: object = None) -> int:
+    def data_length(data: object) -> int:
+        return len(json.dumps(data, ensure_ascii=False, default=str)) if data else 0
+
+    said = sum(len(text_of(each)) + data_length(each.get("tool_calls")) for each in messages)
+    return said + data_length(tools)
