@@ -19,7 +19,7 @@ from harness_gym.envs.transcript import format_messages, format_tools
 from harness_gym.envs.walk import Walk
 from harness_space import Assigner, Space, UsageError, harness_set, load_space
 from harness_space.calls import Message
-from harness_space.dialogue import DialogueOptions, Observation, Summarizer
+from harness_space.dialogue import DialogueOptions, Observation, Summarizer, warm_up
 from harness_space.errors import suggestion, whole_number
 
 Info = dict[str, Any]
@@ -116,6 +116,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
             raise UsageError(f"{self.family.source} holds no tasks")
         if even_anchors:
             self.assigner = Assigner(self.harnesses, k, assignment_seed, pairing, self._known_tasks)
+        warm_up(self.harnesses[0])
         self._walk: Walk | None = None
         self._episode: LiveEpisode | None = None
 

@@ -248,6 +248,11 @@ class Dialogue:
         self.phase, self._reminded = phase, False
 
 
+def warm_up(harness: Harness) -> None:
+    """Loads what the first dialogue needs, so that the first reset is as quick as the rest."""
+    _ = harness.settings, render("{{ loaded }}", loaded=True)
+
+
 @lru_cache(maxsize=1024)
 def _system_prompt(
     harness: Harness, tools: ToolInterface, world_rules: tuple[str, ...], max_turns: int

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,70 +24,82 @@ class RowTasks:
     def __init__(self, path: Path, name: str) -> None:
         self.name = name
         self.private: Sequence[str] = [str(path)]
-        self._path = path
-        self._places: dict[str, tuple[int, int]] = {}
-        self._version = _version(path)
-        seen: Counter[str] = Counter()
-        with path.open("rb", buffering=1 << 20) as file:
-            mark = file.read(3)
-            if mark.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                raise UsageError(f"{path} is UTF-16; save it as UTF-8")
-            offset = file.seek(3 if mark == codecs.BOM_UTF8 else 0)
-            for number, line in enumerate(file, 1):
-                if not line.isspace():
-                    task_id = base = self._id_of(line, number) or f"task_{len(self._places):05d}"
-                    while task_id in self._places:
-                        seen[base] += 1
-                        task_id = f"{base}~{seen[base] + 1}"
-                    self._places[task_id] = (offset, number)
-                offset += len(line)
+        self._path, self._version = path, _version(path)
+        self._places = _index(path, self._version)
         self.ids: Sequence[str] = list(self._places)
 
     def load(self, task_id: str) -> Task:
         offset, number = self._places[task_id]
         if _version(self._path) != self._version:
             raise UsageError(f"{self._path} has changed since it was opened; make the env again")
+        place = f"{self._path}, line {number}"
         with self._path.open("rb") as file:
             file.seek(offset)
-            row = self._parse(file.readline(), number)
+            row = _parse(file.readline(), place)
         try:
             return _task(row)
         except BrokenTask as error:
-            raise BrokenTask(f"{self._path}, line {number}: {error}") from None
-
-    def _id_of(self, line: bytes, number: int) -> str:
-        looks_whole = line[:64].lstrip().startswith(b"{") and line[-64:].rstrip().endswith(b"}")
-        if not looks_whole or not self._places:
-            self._parse(line, number)
-        key = _TEMPLATE_KEY.match(line, max(0, line.rfind(b'"origin_template"')))
-        if key is None:
-            return ""
-        try:
-            template = json.JSONDecoder().raw_decode(line[key.end() :].decode())[0]
-        except ValueError:
-            template = self._parse(line, number).get("origin_template", "")
-        found = _ID_LINE.search(template)
-        return found[1].strip() if found else ""
-
-    def _parse(self, line: bytes, number: int) -> dict[str, Any]:
-        place = f"{self._path}, line {number}"
-        try:
-            row = json.loads(line.decode())
-        except UnicodeDecodeError as error:
-            raise UsageError(f"{place} is not UTF-8; save the file as UTF-8") from error
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", "too deep")
-            raise UsageError(
-                f"{place} is not valid JSON ({cause}); each line must hold one whole task"
-            ) from error
-        if not isinstance(row, dict) or "prompt" not in row:
-            raise UsageError(f"{place} is not a task: it must be a JSON object with a 'prompt'")
-        return row
+            raise BrokenTask(f"{place}: {error}") from None
 
 
-def _version(path: Path) -> tuple[int, int]:
+@lru_cache(maxsize=8)
+def _index(path: Path, version: tuple[int, ...]) -> dict[str, tuple[int, int]]:
+    """Each id's offset and line. Cached, since a collector makes an env for each worker."""
+    places: dict[str, tuple[int, int]] = {}
+    seen: Counter[str] = Counter()
+    with path.open("rb", buffering=1 << 20) as file:
+        mark = file.read(3)
+        if mark.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise UsageError(f"{path} is UTF-16; save it as UTF-8")
+        offset = file.seek(3 if mark == codecs.BOM_UTF8 else 0)
+        for number, line in enumerate(file, 1):
+            if not line.isspace():
+                place = f"{path}, line {number}"
+                if not places or not _looks_whole(line):
+                    _parse(line, place)
+                task_id = base = _id_of(line, place) or f"task_{len(places):05d}"
+                while task_id in places:
+                    seen[base] += 1
+                    task_id = f"{base}~{seen[base] + 1}"
+                places[task_id] = (offset, number)
+            offset += len(line)
+    return places
+
+
+def _looks_whole(line: bytes) -> bool:
+    return line[:64].lstrip().startswith(b"{") and line[-64:].rstrip().endswith(b"}")
+
+
+def _id_of(line: bytes, place: str) -> str:
+    key = _TEMPLATE_KEY.match(line, max(0, line.rfind(b'"origin_template"')))
+    if key is None:
+        return ""
+    try:
+        template = json.JSONDecoder().raw_decode(line[key.end() :].decode())[0]
+    except ValueError:
+        template = _parse(line, place).get("origin_template", "")
+    found = _ID_LINE.search(template)
+    return found[1].strip() if found else ""
+
+
+def _parse(line: bytes, place: str) -> dict[str, Any]:
+    try:
+        row = json.loads(line.decode())
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{place} is not UTF-8; save the file as UTF-8") from error
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", "too deep")
+        raise UsageError(
+            f"{place} is not valid JSON ({cause}); each line must hold one whole task"
+        ) from error
+    if not isinstance(row, dict) or "prompt" not in row:
+        raise UsageError(f"{place} is not a task: it must be a JSON object with a 'prompt'")
+    return row
+
+
+def _version(path: Path) -> tuple[int, ...]:
     status = path.stat()
-    return status.st_size, status.st_mtime_ns
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _task(row: dict[str, Any]) -> Task:

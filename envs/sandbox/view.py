@@ -48,6 +48,8 @@ def build_view(
     wanted += [path for pattern in _CONFIGURATION for path in glob(pattern)]
     wanted += [*python.site_folders, python.user_site, *_link_chain(python.executable), *shared]
     wanted = [os.path.normpath(path) for path in wanted if path and os.path.exists(path)]
+    # Each is a mount that every jail pays for, and several are usually empty.
+    wanted = [path for path in wanted if not (path.startswith("/usr/local/") and _is_empty(path))]
     visible = _outermost(map(os.path.realpath, wanted))
     links = {
         path: os.path.realpath(path)
@@ -68,6 +70,14 @@ def build_view(
     return View(tuple(visible), tuple(hidden), links)
 
 
+def _is_empty(path: str) -> bool:
+    try:
+        with os.scandir(path) as entries:
+            return next(entries, None) is None
+    except OSError:
+        return False
+
+
 def _link_chain(path: str) -> list[str]:
     chain = [path]
     while os.path.islink(chain[-1]):
@@ -76,8 +86,11 @@ def _link_chain(path: str) -> list[str]:
 
 
 def _outermost(paths: Iterable[str]) -> list[str]:
-    unique = sorted(set(paths))
-    return [p for p in unique if not any(p != other and _within(p, other) for other in unique)]
+    kept: list[str] = []
+    for path in sorted(set(paths), key=lambda each: each.split("/")):
+        if not kept or not _within(path, kept[-1]):
+            kept.append(path)
+    return kept
 
 
 def _within(path: str, folder: str) -> bool:

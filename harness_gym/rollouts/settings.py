@@ -15,6 +15,7 @@ _SECRET = re.compile(r"(^|[_-])(key|apikey|token|secret|password|authorization)$
 _NOT_RECORDED = (
     *("harnesses", "k", "assignment_seed", "pairing", "even_anchors"),
     *("sandbox", "python", "shared", "render_mode"),
+    "search_url",  # It may hold a key.
 )
 
 
