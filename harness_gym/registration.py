@@ -45,6 +45,11 @@ def register_bundled_families() -> None:
         )
     for name, package in _SMALL_FAMILIES.items():
         register_family(name, f"harness_gym.envs.{package}:{name}")
+        _register(
+            f"HarnessMDP-{name}-v0",
+            "harness_gym.controllers.mdp:HarnessMDPEnv",
+            family=f"harness_gym.envs.{package}:{name}",
+        )
 
 
 def _register(env_id: str, entry_point: str, **kwargs: Any) -> None:
