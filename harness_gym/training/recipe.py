@@ -78,8 +78,12 @@ class Recipe(_Section):
     def make_hook(self) -> TrainingHook:
         if self.hook is None:
             return TrainingHook()
+        arguments = {
+            name: value.replace("{out}", self.out) if isinstance(value, str) else value
+            for name, value in self.hook.arguments.items()
+        }
         try:
-            hook = resolve_name(self.hook.factory)(**self.hook.arguments)
+            hook = resolve_name(self.hook.factory)(**arguments)
         except (ImportError, AttributeError, TypeError, ValueError) as error:
             raise UsageError(f"the hook {self.hook.factory} cannot be built: {error}") from error
         if not isinstance(hook, TrainingHook):

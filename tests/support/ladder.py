@@ -6,6 +6,7 @@ from collections import Counter
 from harness_gym import register_family
 from harness_gym.envs import Briefing, Score, ToolResult, ToolSpec
 from harness_gym.training import TrainingHook
+from harness_space import UsageError
 
 ENV_ID = "support.ladder:HarnessScaled-Ladder-v0"
 COMPACTING = "S0T0O0C2W0"
@@ -80,6 +81,17 @@ class BonusHook(TrainingHook):
         self.calls.append(("learnt", update))
         self.batches.append(records)
         return {"hook/episodes": len(records)}
+
+
+class MistakenHook(TrainingHook):
+    def __init__(self, bank=""):
+        self.bank = bank
+
+    def before_batch(self, update, validation):
+        return self.refuse
+
+    def refuse(self, env):
+        raise UsageError("there is no such bank")
 
 
 def ladder_number(tokenizer, prompt_ids):

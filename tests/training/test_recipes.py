@@ -66,6 +66,11 @@ def test_mistakes_are_named(override, message):
         load_recipe("trl-grpo", [override]).make_hook()
 
 
+def test_a_hooks_files_follow_the_output_folder():
+    hook = "hook={factory: 'support.ladder:MistakenHook', arguments: {bank: '{out}/bank.json'}}"
+    assert load_recipe("trl-grpo", [hook, "out=runs/a"]).make_hook().bank == "runs/a/bank.json"
+
+
 def test_an_unknown_recipe_gets_a_suggestion():
     with pytest.raises(UsageError, match="Did you mean 'verl-ppo'"):
         load_recipe("verl_ppo")

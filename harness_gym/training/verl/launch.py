@@ -79,7 +79,7 @@ def _data(rows: list[Row], env: EnvChoice) -> Iterator[dict[str, Any]]:
 def _fixed(recipe: Recipe) -> dict[str, Any]:
     out, rollout = Path(recipe.out).absolute(), "actor_rollout_ref.rollout"
     return {
-        "+harness_gym": recipe.model_dump(exclude={"settings"}),
+        "+harness_gym": recipe.model_dump(exclude={"settings"}) | {"out": str(out)},
         "actor_rollout_ref.model.path": recipe.model,
         f"{rollout}.n": recipe.rollouts,
         f"{rollout}.max_model_len": recipe.tokens.window,

@@ -24,7 +24,10 @@ def zero_lone_rollouts(batch: Any) -> None:
 
 def run_gae_across_segments(batch: Any, gamma: float, lam: float) -> None:
     """verl ends every segment with the reward, which is right only when nothing is discounted."""
-    keys, masks, advantages, returns = [], [], [], []
+    keys: list[str] = []
+    masks: list[Any] = []
+    advantages: list[Any] = []
+    returns: list[Any] = []
     for episode in _episodes(batch).values():
         own_masks = [mask.tolist() for mask in _read(episode, batch, "response_mask")]
         values = [row.tolist() for row in _read(episode, batch, "values")]

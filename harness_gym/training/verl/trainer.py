@@ -26,6 +26,7 @@ class HarnessTrainer(PPOTrainerSync):  # type: ignore[misc]
         with closing(recipe.env.make()) as env:
             self._space = cast(HarnessEnv, env.unwrapped).space
         self._env_setup = pickle.dumps(None)
+        self._is_playing = False
         self._records: list[EpisodeRecord] = []
         self._report: dict[str, float] = {}
 
@@ -41,13 +42,24 @@ class HarnessTrainer(PPOTrainerSync):  # type: ignore[misc]
     def step(self, metrics: dict[str, Any], timing_raw: dict[str, Any]) -> Any:
         # verl numbers the step under way from 1.
         self._env_setup = pickle.dumps(self.hook.before_batch(self.global_steps - 1, False))
-        batch = super().step(metrics, timing_raw)
+        self._is_playing = True
+        try:
+            batch = super().step(metrics, timing_raw)
+        except RuntimeError:
+            # verl refuses a batch with no output, but only the records can say why it has none.
+            if self._is_playing:
+                self._read_records()
+            raise
         metrics.update(self._report)
         metrics.update(self.hook.after_update(self.global_steps, self._records) or {})
         return batch
 
     def on_sample_end(self) -> None:
         super().on_sample_end()
+        self._read_records()
+
+    def _read_records(self) -> None:
+        self._is_playing = False
         self._records = _played()
         self._report = report(self._records, self._space, validation=False)
 
