@@ -1,0 +1,215 @@
+"""`harness-gym mdp`: learn which kind of step a frozen model should take next."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from harness_gym.cli import models, options
+from harness_gym.cli.commands.eval import Limit, Scripted
+
+Run = Annotated[Path, typer.Argument(help="The folder that `mdp collect` wrote.")]
+Out = Annotated[Path, typer.Option("--out", help="A folder. A collection in it is resumed.")]
+OtherOut = Annotated[Path | None, typer.Option("--out", help="A folder. Default: the run's.")]
+Rollouts = Annotated[
+    int, typer.Option("--rollouts", min=1, help="Episodes of each task, for each controller.")
+]
+Epsilon = Annotated[float, typer.Option("--epsilon", help="The chance of a random action.")]
+Base = Annotated[
+    str | None,
+    typer.Option("--base", help="Your own Base script, such as observe,draft,submit."),
+]
+MaxSteps = Annotated[int | None, typer.Option("--max-steps", min=1, help="Default: 10.")]
+CostBudget = Annotated[
+    float | None, typer.Option("--cost-budget", help="Dollars for an episode. Default: 1.")
+]
+Prices = Annotated[
+    tuple[float, float] | None,
+    typer.Option("--prices", help="Dollars for a million tokens, read and written. Default: 1 4."),
+]
+PartialCredit = Annotated[
+    bool, typer.Option("--partial-credit", help="Reward the verifier's partial credit.")
+]
+Seeds = Annotated[int, typer.Option("--seeds", min=1, help="Controllers for each method.")]
+Epochs = Annotated[int, typer.Option("--epochs", min=1, help="Passes over the buffer.")]
+Sharpness = Annotated[
+    float, typer.Option("--advantage-temperature", help="Lower favours good episodes more.")
+]
+LearningRate = Annotated[float, typer.Option("--learning-rate", help="Adam's step size.")]
+CheckpointEvery = Annotated[
+    int | None,
+    typer.Option("--checkpoint-every", min=1, help="Epochs between points of a held-out curve."),
+]
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(
+        help="Learn which kind of step a frozen model should take next.",
+        no_args_is_help=True,
+        rich_markup_mode=None,
+    )
+    group.command("collect")(collect)
+    group.command("train")(train)
+    group.command("evaluate")(evaluate)
+    app.add_typer(group, name="mdp")
+
+
+def collect(
+    env: options.Env,
+    model: models.Model,
+    out: Out,
+    tasks: options.Tasks = None,
+    base_url: models.BaseUrl = None,
+    rollouts: Rollouts = 20,
+    epsilon: Epsilon = 0.25,
+    base: Base = None,
+    limit: Limit = None,
+    seed: options.Seed = 0,
+    max_steps: MaxSteps = None,
+    cost_budget: CostBudget = None,
+    prices: Prices = None,
+    partial_credit: PartialCredit = False,
+    sandbox: options.Sandbox = "auto",
+    python: options.Python = None,
+    api_key_env: models.ApiKeyEnv = None,
+    local: models.Local = False,
+    chat_template: models.ChatTemplate = None,
+    temperature: models.Temperature = None,
+    top_p: models.TopP = None,
+    max_tokens: models.MaxTokens = None,
+    extra_body: models.ExtraBody = None,
+    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
+    retries: models.Retries = models.DEFAULT_RETRIES,
+    concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
+    ray: models.Ray = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Play the training tasks under Base, with some random steps."""
+    policy = _policy(locals())
+    from harness_gym.controllers.mdp import collect_buffer
+    from harness_gym.envs.transcript import printable
+
+    counts = collect_buffer(
+        env,
+        policy,
+        out=out,
+        rollouts=rollouts,
+        epsilon=epsilon,
+        base=base,
+        limit=limit,
+        seed=seed,
+        concurrency=concurrency,
+        ray=ray,
+        progress=True,
+        sandbox=sandbox,
+        **_given(tasks=tasks, python=python, max_steps=max_steps, cost_budget=cost_budget),
+        **_given(prices=prices, partial_credit=partial_credit or None),
+    )
+    lines = [f"{_played(counts)} Tasks: {counts['tasks']:,}."]
+    if counts["error"]:
+        lines.append(f"One reason for no score: {counts['error']}")
+    if counts["reward"] is not None:
+        lines.append(f"Mean reward: {counts['reward']:.3f}. Next: harness-gym mdp train {out}")
+    print(json.dumps(counts, indent=2) if as_json else printable("\n".join(lines)))
+    if counts["reward"] is None:
+        raise typer.Exit(1)
+
+
+def train(
+    run: Run,
+    seeds: Seeds = 3,
+    epochs: Epochs = 20,
+    advantage_temperature: Sharpness = 0.2,
+    learning_rate: LearningRate = 1e-3,
+    checkpoint_every: CheckpointEvery = None,
+) -> None:
+    """Train controllers on the buffer, by advantage weighting and by behaviour cloning."""
+    from harness_gym.controllers.mdp.pipeline import NOTHING_TO_LEARN, train_controllers
+
+    controllers = train_controllers(
+        run,
+        seeds=seeds,
+        epochs=epochs,
+        temperature=advantage_temperature,
+        learning_rate=learning_rate,
+        checkpoint_every=checkpoint_every,
+        progress=True,
+    )
+    buffer = next(iter(controllers.values())).training["buffer"]
+    print(f"Trained on {buffer['episodes']:,} episodes; {buffer['unscored']:,} unscored left out.")
+    if not buffer["rewards_vary"]:
+        print(NOTHING_TO_LEARN)
+    print(f"Controllers: {run / 'controllers'}\nLearning curves: {run / 'training.html'}")
+
+
+def evaluate(
+    run: Run,
+    model: models.Model,
+    base_url: models.BaseUrl = None,
+    out: OtherOut = None,
+    tasks: options.Tasks = None,
+    rollouts: Rollouts = 3,
+    limit: Limit = None,
+    seed: options.Seed = 0,
+    sandbox: options.Sandbox = "auto",
+    python: options.Python = None,
+    api_key_env: models.ApiKeyEnv = None,
+    local: models.Local = False,
+    chat_template: models.ChatTemplate = None,
+    temperature: models.Temperature = None,
+    top_p: models.TopP = None,
+    max_tokens: models.MaxTokens = None,
+    extra_body: models.ExtraBody = None,
+    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
+    retries: models.Retries = models.DEFAULT_RETRIES,
+    concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
+    ray: models.Ray = None,
+    scripted: Scripted = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Compare the controllers with Base and Forced CHECK on held-out tasks."""
+    policy = _policy(locals())
+    from harness_gym.controllers.mdp import evaluate_controllers
+    from harness_gym.envs.transcript import printable
+
+    summary = evaluate_controllers(
+        run,
+        policy,
+        out=out,
+        rollouts=rollouts,
+        limit=limit,
+        seed=seed,
+        scripted=scripted,
+        concurrency=concurrency,
+        ray=ray,
+        progress=True,
+        sandbox=sandbox,
+        **_given(tasks=tasks, python=python),
+    )
+    lines = ["These numbers come from a scripted policy."] * scripted + [_played(summary)]
+    lines += [f"One reason for no score: {error}" for error in list(summary["errors"])[:1]]
+    for name, each in summary["mdp"]["controllers"].items():
+        if each["reward"]:
+            maturity = " / ".join(f"{at['estimate']:.2f}" for at in each["maturity"].values())
+            lines.append(f"{name:<22} reward {each['reward']['estimate']:.3f}  HMS {maturity}")
+    lines += ["", *summary["mdp"]["notes"], "", f"Report: {(out or run) / 'report.html'}"]
+    print(json.dumps(summary, indent=2) if as_json else printable("\n".join(lines)))
+    if summary["score"] is None:
+        raise typer.Exit(1)
+
+
+def _policy(flags: dict[str, Any]) -> Any:
+    """The model that a command's flags describe. Its prompts are plain text."""
+    names = "model base_url api_key_env local chat_template temperature top_p max_tokens"
+    names += " extra_body timeout retries"
+    return models.build_policy(**{name: flags[name] for name in names.split()}, tools=False)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    """Defaults stay out of the records, so that Python can resume what a command began."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _played(counts: dict[str, Any]) -> str:
+    return f"Episodes: {counts['episodes']:,}, of which {counts['unscored']:,} unscored."

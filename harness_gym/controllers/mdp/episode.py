@@ -1,0 +1,242 @@
+"""One running episode: carries out each action in a world, with the frozen model."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from harness_gym.controllers.frozen import FrozenModel, ModelFailure, Said
+from harness_gym.controllers.mdp.claims import claims_in, supported_share
+from harness_gym.controllers.mdp.prompts import Prompts, call_text, draft_text
+from harness_gym.controllers.mdp.state import (
+    CALL_TOOL,
+    CHECK,
+    DRAFT,
+    OBSERVE,
+    RETRIEVE,
+    REVISE,
+    SUBMIT,
+    State,
+)
+from harness_gym.controllers.mdp.trace import Move, Trace
+from harness_gym.envs import Ending, Limits, Score
+from harness_gym.envs.criteria import Check, CheckedFamily, CheckedWorld, Draft
+from harness_gym.rollouts import ContextOverflow, Policy, StepRecord
+from harness_space import ToolCall, UsageError
+from harness_space.call_blocks import Request
+from harness_space.calls import Message
+from harness_space.steps import CallLog, CallStatus
+from harness_space.text import clip, encodable
+
+# Only the text of these families' drafts is graded.
+_TEXT_ONLY = ("humaneval", "hotpotqa")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """`prices` are in dollars for a million prompt tokens, and for a million completion tokens."""
+
+    max_steps: int
+    cost_budget: float
+    prices: tuple[float, float]
+    partial_credit: bool
+    limits: Limits
+
+
+class MDPEpisode:
+    """Once it has ended it has either a `score` or an `error`, and its world is closed."""
+
+    def __init__(
+        self, family: CheckedFamily, task: str, seed: int, policy: Policy, rules: Rules
+    ) -> None:
+        self.task, self.seed = task, seed
+        self.end_reason = self.error = ""
+        self.score: Score | None = None
+        self.model_steps: list[StepRecord] = []
+        self._model, self._rules = FrozenModel(policy), rules
+        self._facts: list[str] = []
+        self._failed_calls: list[str] = []
+        self._draft: Draft | None = None
+        self._unread_calls: list[str] = []
+        self._last_check = Check(())
+        self._is_checked = False
+        self._seen: set[tuple[str, int, str | None]] = set()
+        profile = family.profile(task)
+        self.trace = Trace(
+            [], rules.max_steps, rules.cost_budget, profile.is_code, profile.needs_evidence
+        )
+        self._is_open = False
+        try:
+            self._world: CheckedWorld = family.open(task, seed)
+            self._is_open = True
+            self._prompts = Prompts(self._world.briefing, profile.domain not in _TEXT_ONLY)
+        except UsageError:
+            raise
+        except Exception as error:
+            # `reset` cannot truncate, so the first step does.
+            self.error = _describe(error)
+        self.state = self._state()
+
+    @property
+    def reward(self) -> float:
+        if self.score is None:
+            return 0.0
+        credit = self.score.terms.get("verifier_score") if self._rules.partial_credit else None
+        return float(self.score.value if credit is None else credit)
+
+    def step(self, action: str) -> None:
+        reason = ""
+        if not self.error:
+            try:
+                if reason := self._play(action):
+                    self._submit(reason)
+            except UsageError:
+                raise
+            except Exception as error:
+                self.score, self.error = None, _describe(error)
+        self.end_reason = "error" if self.error else reason
+        if self.end_reason:
+            # A failure to tidy up must not cost a finished episode its result.
+            with suppress(OSError):
+                self.close()
+
+    def close(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            self._world.close()
+
+    def _play(self, action: str) -> str:
+        """Gives the reason for which the episode ends, if it does."""
+        legal = self.state.legal_actions()
+        move = Move(action if action in legal else legal[0], self.state.features().tolist())
+        move.replaced = move.action != action
+        inputs = (move.action, len(self._facts), self.state.draft)
+        move.repeated = inputs in self._seen
+        self._seen.add(inputs)
+        self.trace.moves.append(move)
+        reason = ""
+        try:
+            self._carry_out(move)
+        except ContextOverflow:
+            move.error, reason = True, "context_overflow"
+        self.state = self._state()
+        if move.action == SUBMIT:
+            return SUBMIT
+        if self.state.cost >= self._rules.cost_budget:
+            return reason or "budget_exceeded"
+        return reason or ("max_steps" if self.state.steps >= self._rules.max_steps else "")
+
+    def _carry_out(self, move: Move) -> None:
+        if move.action == OBSERVE:
+            move.facts = self._learn(self._world.observe())
+        elif move.action == RETRIEVE:
+            move.facts = self._learn(self._world.retrieve(self._world.briefing.task))
+            move.calls = 1
+        elif move.action == CALL_TOOL:
+            self._call_tools(move)
+        elif move.action == DRAFT:
+            self._write(move, self._prompts.draft(self._facts))
+        elif move.action == REVISE:
+            assert self._draft is not None
+            # An older draft's faults may be gone, and would mislead.
+            feedback = self._last_check.feedback if self._is_checked else ""
+            problems = self._clipped("\n".join([*self._unread_calls, feedback]).strip())
+            self._write(move, self._prompts.revise(self._facts, self._draft, problems))
+        elif move.action == CHECK:
+            assert self._draft is not None
+            check = self._last_check = self._world.check(self._draft)
+            self._is_checked, move.coverage = True, check.coverage
+            if tests := check.tests_passed + check.tests_failed:
+                move.pass_rate = check.tests_passed / tests
+
+    def _call_tools(self, move: Move) -> None:
+        reply = self._ask(CALL_TOOL, self._prompts.call_tool(self._facts, self._failed_calls))
+        logs = [self._call(request) for request in reply.requests]
+        self.model_steps[-1].calls = logs
+        logs = logs or [CallLog("format_error", "The reply held no call.")]
+        self._failed_calls = [self._told(log) for log in logs if log.status != "ok"]
+        move.facts = self._learn([self._told(log) for log in logs if log.status == "ok"])
+        move.calls, move.bad_calls = len(logs), len(self._failed_calls)
+        move.error = bool(self._failed_calls)
+
+    def _call(self, request: Request) -> CallLog:
+        if request.problem:
+            return CallLog("format_error", _unread(request))
+        result = self._world.call(ToolCall(request.name, request.arguments))
+        output = self._clipped(result.output)
+        if all(tool.name != request.name for tool in self._world.briefing.tools):
+            return CallLog("unknown_tool", f"{request.name}: {output}")
+        status: CallStatus = "failed" if result.exit_code else "ok"
+        return CallLog(status, output, request.name, request.arguments, result.exit_code)
+
+    def _told(self, log: CallLog) -> str:
+        if not log.tool:
+            return self._clipped(log.output)
+        return f"{self._clipped(call_text(ToolCall(log.tool, log.arguments)))} gave: {log.output}"
+
+    def _write(self, move: Move, prompt: list[Message]) -> None:
+        """A reply with nothing usable in it leaves the draft as it was."""
+        reply = self._ask(move.action, prompt)
+        calls = tuple(ToolCall(r.name, r.arguments) for r in reply.requests if not r.problem)
+        unread = [_unread(request) for request in reply.requests if request.problem]
+        move.error = bool(unread) or not (reply.text or calls)
+        if reply.text or calls:
+            self._draft, self._unread_calls = Draft(reply.text, calls), unread
+            self._is_checked, move.claims = False, len(claims_in(reply.text))
+
+    def _ask(self, action: str, prompt: list[Message]) -> Said:
+        model, (for_prompt, for_completion) = self._model, self._rules.prices
+        said = model.ask(prompt)
+        self.model_steps.append(said.as_step(action, prompt, len(self.model_steps)))
+        spent = model.prompt_tokens * for_prompt + model.completion_tokens * for_completion
+        self.trace.cost = spent / 1e6
+        return said
+
+    def _learn(self, facts: list[str]) -> int:
+        shown = dict.fromkeys(map(self._clipped, facts))
+        new = [fact for fact in shown if fact not in self._facts]
+        self._facts += new
+        return len(new)
+
+    def _clipped(self, text: str) -> str:
+        return clip(encodable(text), self._rules.limits.output_chars)
+
+    def _submit(self, reason: str) -> None:
+        if self._draft is None:
+            # Not `grade`, which would count doing nothing as an answer.
+            self.score = self._world.score(Ending(reason, "", ()))
+        else:
+            self.score = self._world.grade(self._draft)
+            check = self._last_check if self._is_checked else self._world.check(self._draft)
+            self.trace.final_coverage = check.coverage
+            self.trace.supported_share = self.state.supported_share
+        if not math.isfinite(self.score.value + self.reward):
+            raise ValueError(f"the world gave {self.score}, which is not a finite number")
+
+    def _state(self) -> State:
+        trace, draft, check = self.trace, self._draft, self._last_check
+        state = State(
+            steps=len(trace.moves),
+            last_action=trace.moves[-1].action if trace.moves else None,
+            coverage=check.coverage if check.criteria else None,
+            errors=sum(move.error for move in trace.moves),
+            cost=trace.cost,
+            facts=len(self._facts),
+            tests_passed=check.tests_passed,
+            tests_failed=check.tests_failed,
+            max_steps=trace.max_steps,
+            cost_budget=trace.cost_budget,
+            is_code=trace.is_code,
+        )
+        if draft is None:
+            return state
+        share = supported_share(claims_in(draft.answer), self._facts)
+        return replace(state, draft=draft_text(draft), supported_share=share)
+
+
+def _unread(request: Request) -> str:
+    return f"Part of the reply could not be read: {request.problem}."
+
+
+def _describe(error: Exception) -> str:
+    kind = "the policy failed" if isinstance(error, ModelFailure) else type(error).__name__
+    return encodable(f"{kind}: {error}")

@@ -1,0 +1,274 @@
+"""The three stages: collect a buffer, train controllers on it, and evaluate them."""
+
+import json
+import os
+import sys
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from statistics import fmean
+from typing import Any, cast
+
+import gymnasium as gym
+
+from harness_gym.controllers.mdp import sections
+from harness_gym.controllers.mdp.comparison import Comparison
+from harness_gym.controllers.mdp.controller import MDPController
+from harness_gym.controllers.mdp.env import HarnessMDPEnv
+from harness_gym.controllers.mdp.folder import RunFolder, controller_name
+from harness_gym.controllers.mdp.playing import (
+    BASE,
+    CONTROLLER,
+    EXPLORING,
+    FORCED_CHECK,
+    Lineup,
+    play_job,
+)
+from harness_gym.controllers.mdp.scripts import EPSILON, read_script
+from harness_gym.controllers.mdp.state import positive, within
+from harness_gym.controllers.mdp.training import (
+    ADVANTAGE_WEIGHTED,
+    EPOCHS,
+    LEARNING_RATE,
+    METHODS,
+    TEMPERATURE,
+    Buffer,
+    fit,
+)
+from harness_gym.evaluation.design import sample_tasks
+from harness_gym.evaluation.folder import name_of
+from harness_gym.report import Report
+from harness_gym.rollouts import EpisodeRecord, Job, Policy, collect
+from harness_gym.rollouts.player import build_env
+from harness_gym.rollouts.settings import describe_run, differences
+from harness_space.errors import UsageError, suggestion, whole_number
+from harness_space.noise import stable_hash
+
+Folder = str | os.PathLike[str]
+
+NOTHING_TO_LEARN = (
+    "No task's episodes differ in reward, so every weight is 1 and advantage weighting is the same "
+    "as behaviour cloning. Try more rollouts, partial credit, or another model."
+)
+_HOPELESS_EPISODES = 32
+
+
+def collect_buffer(
+    env: str,
+    policy: Policy,
+    *,
+    out: Folder,
+    rollouts: int = 20,
+    epsilon: float = EPSILON,
+    base: str | Sequence[str] | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    concurrency: int = 16,
+    ray: str | bool | None = None,
+    progress: bool = False,
+    **env_kwargs: Any,
+) -> dict[str, Any]:
+    """Plays or resumes exploring episodes of the training tasks, and returns their counts.
+
+    `env` is an id, and gets any keyword not named here, such as `tasks`.
+    """
+    folder, env_kwargs = RunFolder(out), {**env_kwargs, "policy": policy}
+    script = None if base is None else read_script(base)
+    lineup = Lineup(name_of(policy), script, within("epsilon", epsilon, 0, 1))
+    tasks = _sample(_tasks_in("train", env, env_kwargs)[1], seed, limit)
+    earlier = folder.first_scored() if folder.buffer.exists() else None
+    settings = describe_run(env, env_kwargs, lineup)
+    if earlier and (changed := differences(earlier.settings, settings)):
+        raise UsageError(
+            f"{folder.buffer} was collected with other settings ({'; '.join(changed)}). "
+            "Use the same ones to add to it, or write somewhere else."
+        )
+    jobs = [
+        Job(task, EXPLORING, _episode_seed(seed, task, rollout))
+        for rollout in range(whole_number("rollouts", rollouts, 1))
+        for task in tasks
+    ]
+    records = _play(env, env_kwargs, lineup, jobs, folder.buffer, concurrency, ray, progress)
+    with closing(records):
+        results = [(record.reward, record.error) for record in records]
+    rewards = [reward for reward, _ in results if reward is not None]
+    return {
+        "episodes": len(results),
+        "unscored": len(results) - len(rewards),
+        "tasks": len(tasks),
+        "reward": fmean(rewards) if rewards else None,
+        "error": next((error for _, error in results if error), ""),
+    }
+
+
+def train_controllers(
+    run: Folder,
+    *,
+    seeds: int = 3,
+    epochs: int = EPOCHS,
+    temperature: float = TEMPERATURE,
+    learning_rate: float = LEARNING_RATE,
+    checkpoint_every: int | None = None,
+    progress: bool = False,
+) -> dict[str, MDPController]:
+    """Trains both methods on the folder's buffer, replacing its controllers. Needs no model."""
+    folder = RunFolder(run)
+    seeds, epochs = whole_number("seeds", seeds, 1), whole_number("epochs", epochs, 1)
+    every = epochs if checkpoint_every is None else checkpoint_every
+    every = whole_number("checkpoint_every", every, 1)
+    temperature = positive("temperature", temperature)
+    learning_rate = within("learning_rate", positive("learning_rate", learning_rate), 0, 1)
+    buffer = Buffer.of(folder.records(), str(folder.buffer))
+    finished, checkpoints = {}, {}
+    for method in METHODS:
+        for seed in range(seeds):
+            steps = fit(buffer, method, seed, epochs, temperature, learning_rate)
+            for epoch, controller in enumerate(steps, 1):
+                if epoch == epochs:
+                    finished[controller_name(method, seed)] = controller
+                elif method == ADVANTAGE_WEIGHTED and epoch % every == 0:
+                    checkpoints[controller_name(method, seed, epoch)] = controller
+            if progress:
+                first, last = (controller.training["losses"][at] for at in (0, -1))
+                print(f"{method}, seed {seed}: loss {first:.3f} to {last:.3f}", file=sys.stderr)
+    folder.replace_controllers(finished | checkpoints)
+    report = Report(
+        title="Training of Harness MDP controllers",
+        notes=[] if buffer.description["rewards_vary"] else [NOTHING_TO_LEARN],
+        sections=[sections.learning_section(list(finished.values()), None)],
+    )
+    report.write_html(folder.path / "training.html")
+    return finished
+
+
+def evaluate_controllers(
+    run: Folder,
+    policy: Policy,
+    *,
+    out: Folder | None = None,
+    rollouts: int = 3,
+    limit: int | None = None,
+    seed: int = 0,
+    scripted: bool = False,
+    concurrency: int = 16,
+    ray: str | bool | None = None,
+    progress: bool = False,
+    **env_kwargs: Any,
+) -> dict[str, Any]:
+    """Plays or resumes the controllers and baselines on held-out tasks, and returns the summary.
+
+    The env and its arguments are the buffer's, but for any keyword not named here.
+    """
+    folder = RunFolder(run)
+    out = folder.path if out is None else RunFolder(out).path
+    controllers, collected = folder.trained(), folder.first_scored()
+    if collected is None:
+        raise UsageError(f"{folder.buffer} holds no scored episode")
+    # `family` names code to import, which a file must not get to do.
+    stored = {k: v for k, v in collected.settings.get("env_kwargs", {}).items() if k != "family"}
+    env, arguments = collected.env, {**stored, **env_kwargs, "policy": policy}
+    source, held_out = _tasks_in("test", env, arguments)
+    if source.rstrip("/") != collected.source.rstrip("/") and "tasks" not in env_kwargs:
+        raise UsageError(
+            f"the buffer is of {collected.source}, not {source}; pass its family again"
+        )
+    buffer = controllers[0].training["buffer"]
+    if not (unseen := [task for task in held_out if task not in buffer["tasks"]]):
+        raise UsageError(f"the controllers were trained on every test task of {source}")
+
+    collector = collected.settings.get("policy", {})
+    script = None if collector.get("base") is None else read_script(collector["base"])
+    trained = {_digest(controller): controller for controller in controllers}
+    lineup = Lineup(name_of(policy), script, trained=trained)
+    epochs = max(controller.training["epochs"] for controller in controllers)
+    jobs = _evaluation_jobs(trained, epochs, _sample(unseen, seed, limit), rollouts, seed)
+    comparison, path = Comparison(), out / "evaluation.jsonl"
+    with closing(_play(env, arguments, lineup, jobs, path, concurrency, ray, progress)) as records:
+        title = f"Harness MDP controllers for {lineup.model}"
+        played = map(comparison.add, records)
+        report = Report(played, title=title, model=lineup.model, scripted=scripted)
+
+    found = comparison.summary()
+    notes = sections.verdicts(found) + [NOTHING_TO_LEARN] * (not buffer["rewards_vary"])
+    if collector.get("model") != lineup.model:
+        notes.append(f"The controllers were trained for another model: {collector.get('model')}.")
+    report.summary["mdp"] = {**found, "notes": notes}
+    report.notes += [*notes, "The overall score pools all the controllers."]
+    finished = [each for each in controllers if each.training["epochs"] == epochs]
+    report.sections += [
+        sections.reward_section(found),
+        sections.learning_section(finished, found),
+        sections.maturity_section(found),
+    ]
+    report.write(out)
+    return report.summary
+
+
+def _evaluation_jobs(
+    trained: Mapping[str, MDPController], epochs: int, tasks: list[str], rollouts: int, seed: int
+) -> list[Job]:
+    """A job names its controller by its weights, so that a new training is played afresh."""
+    seeds = sorted({controller.training["seed"] for controller in trained.values()})
+    entrants: list[tuple[str, int, dict[str, Any]]] = [
+        (name, each, {}) for name in (BASE, FORCED_CHECK) for each in seeds
+    ]
+    for digest, controller in trained.items():
+        training = controller.training
+        name = training["method"] + f"@{training['epochs']}" * (training["epochs"] < epochs)
+        entrants.append((name, training["seed"], {CONTROLLER: digest}))
+    return [
+        Job(task, name, _episode_seed(seed, task, rollout, training_seed), labels)
+        for rollout in range(whole_number("rollouts", rollouts, 1))
+        for task in tasks
+        for name, training_seed, labels in entrants
+    ]
+
+
+def _play(
+    env: str,
+    env_kwargs: Mapping[str, Any],
+    lineup: Lineup,
+    jobs: list[Job],
+    out: Path,
+    concurrency: int,
+    ray: str | bool | None,
+    progress: bool,
+) -> Generator[EpisodeRecord, None, None]:
+    return collect(
+        env,
+        cast(Policy, lineup),
+        jobs,
+        env_kwargs=env_kwargs,
+        out=out,
+        concurrency=concurrency,
+        progress=progress,
+        ray=ray,
+        play=play_job,
+        give_up_after=_HOPELESS_EPISODES,
+    )
+
+
+def _tasks_in(split: str, env: str, env_kwargs: Mapping[str, Any]) -> tuple[str, list[str]]:
+    """The tasks' source, and the ids in one of its splits."""
+    known = [name for name in gym.registry if name.startswith("HarnessMDP-")]
+    if env not in known:
+        raise UsageError(f"{env!r} is not a Harness MDP's id. {suggestion(env, known)}")
+    with closing(cast(HarnessMDPEnv, build_env(env, env_kwargs).unwrapped)) as core:
+        family = core.family
+        tasks = [task for task in core.task_ids if family.profile(task).split == split]
+    if not tasks:
+        raise UsageError(f"{family.source} has no {split} tasks; give `tasks` that hold some")
+    return family.source, tasks
+
+
+def _sample(tasks: list[str], seed: int, limit: int | None) -> list[str]:
+    limit = None if limit is None else whole_number("limit", limit, 1)
+    return sample_tasks(tasks, whole_number("seed", seed, 0), limit)
+
+
+def _episode_seed(*keys: object) -> int:
+    return stable_hash("mdp", *keys) % 2**31
+
+
+def _digest(controller: MDPController) -> str:
+    return f"{stable_hash(json.dumps(controller.to_dict(), sort_keys=True)):032x}"

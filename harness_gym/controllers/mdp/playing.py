@@ -1,0 +1,89 @@
+"""Plays episodes under named controllers, in the form that the collector asks for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+import gymnasium as gym
+import numpy as np
+
+from harness_gym.controllers.mdp.controller import MDPController
+from harness_gym.controllers.mdp.env import HarnessMDPEnv
+from harness_gym.controllers.mdp.scripts import Exploring, ForcedCheck, base_script
+from harness_gym.controllers.mdp.state import ACTIONS, Chooser, known_action
+from harness_gym.rollouts import EpisodeRecord
+
+BASE, FORCED_CHECK, EXPLORING = "base", "forced-check", "exploring"
+CONTROLLER = "controller"
+"""The label that names a trained controller by its weights."""
+
+
+def play_episode(
+    env: gym.Env[Any, Any],
+    controller: Chooser,
+    *,
+    task: str | None = None,
+    harness: str = CONTROLLER,
+    seed: int | None = None,
+) -> EpisodeRecord:
+    """`harness` is the controller's name in the record, whose steps are the model's replies."""
+    core = cast(HarnessMDPEnv, env.unwrapped)
+    env.reset(seed=seed, options={"task": task})
+    episode = core.episode
+    # A stream of its own, since the same seed may have drawn the task.
+    generator = np.random.default_rng([episode.seed, 1])
+    while not episode.end_reason:
+        env.step(ACTIONS.index(known_action(controller(episode.state, generator))))
+    score, moves = episode.score, episode.trace.moves
+    actions = f"Actions: {', '.join(move.action for move in moves)}."
+    return EpisodeRecord(
+        env=core.spec.id if core.spec else "",
+        source=core.family.source,
+        task=episode.task,
+        harness=harness,
+        seed=episode.seed,
+        score=float(score.value) if score else None,
+        reward=episode.reward if score else None,
+        end_reason=episode.end_reason,
+        error=episode.error,
+        detail=f"{actions} {score.detail}".rstrip() if score else "",
+        turns=len(moves),
+        terms=dict(score.terms) if score else {},
+        steps=episode.model_steps,
+        evidence=episode.trace.as_evidence(),
+    )
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """The controllers of one run. `base` is a user's own script, if there is one."""
+
+    model: str
+    base: Sequence[str] | None = None
+    epsilon: float | None = None
+    trained: Mapping[str, MDPController] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The collector stores these, and refuses to resume under others."""
+        return {"model": self.model, "base": self.base, "epsilon": self.epsilon}
+
+
+def play_job(
+    env: gym.Env[Any, Any],
+    lineup: Lineup,
+    *,
+    task: str,
+    harness: str,
+    seed: int,
+    labels: Mapping[str, Any],
+) -> EpisodeRecord:
+    profile = cast(HarnessMDPEnv, env.unwrapped).family.profile(task)
+    controller = base_script(profile.domain, profile.is_code, lineup.base)
+    if harness == EXPLORING:
+        controller = Exploring(controller, lineup.epsilon or 0.0)
+    elif harness == FORCED_CHECK:
+        controller = ForcedCheck(controller)
+    elif harness != BASE:
+        controller = lineup.trained[labels[CONTROLLER]]
+    return play_episode(env, controller, task=task, harness=harness, seed=seed)

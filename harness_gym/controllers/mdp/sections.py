@@ -1,0 +1,130 @@
+"""The controllers' part of the report, and their verdicts in words."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from harness_gym.controllers.mdp.comparison import FEWEST_TASKS, MAIN, SMALLEST_GAIN
+from harness_gym.controllers.mdp.controller import MDPController
+from harness_gym.controllers.mdp.maturity import EARLY_SUBMIT, THRESHOLDS, WEIGHTS
+from harness_gym.controllers.mdp.playing import BASE
+from harness_gym.controllers.mdp.training import ADVANTAGE_WEIGHTED, METHODS
+from harness_gym.report import LinePlot, Section, Series, Table
+from harness_gym.report.sections import Cell
+from harness_gym.stats import Estimate
+
+Summary = Mapping[str, Any]
+
+_THRESHOLDS = [f"{threshold:.2f}" for threshold in THRESHOLDS]
+_VERDICTS = {
+    "gain": "a gain",
+    "loss": "a loss",
+    "no gain": "no gain is shown",
+    "too few tasks": "there are too few tasks to claim a gain",
+}
+
+
+def verdicts(summary: Summary) -> list[str]:
+    return [
+        f"{each['controller']} against {each['against']}: {_VERDICTS[each['verdict']]}. "
+        f"The reward changes by {_estimate(each['reward'])} over {each['tasks']} tasks."
+        for each in summary["comparisons"]
+    ]
+
+
+def reward_section(summary: Summary) -> Section:
+    levels = [
+        [name, _estimate(each["reward"]), *(each[key] for key in ("episodes", "unscored", "steps"))]
+        for name, each in summary["controllers"].items()
+    ]
+    changes = [
+        [_pair(each), _estimate(each["reward"]), each["tasks"], each["adjusted_p"], each["verdict"]]
+        for each in summary["comparisons"]
+    ]
+    return Section(
+        "Controllers",
+        f"A change is paired by task, and its 95% interval resamples tasks. A gain needs a change "
+        f"of at least {SMALLEST_GAIN}, at least {FEWEST_TASKS} tasks, and p below 0.05 after "
+        "Holm's correction, by both the bootstrap and Student's t.",
+        [
+            Table("Reward", ["controller", "reward", "episodes", "unscored", "steps"], levels),
+            Table("Change in reward", ["comparison", "change", "tasks", "p", "verdict"], changes),
+        ],
+    )
+
+
+def maturity_section(summary: Summary) -> Section:
+    played = {name: each for name, each in summary["controllers"].items() if name in MAIN}
+    named = [*played.items(), *((_pair(each), each) for each in summary["comparisons"])]
+    scores: list[list[Cell]] = [
+        [name, *(_estimate(each["maturity"][at]) for at in _THRESHOLDS)] for name, each in named
+    ]
+    events = [(event, event, _THRESHOLDS[0]) for event in WEIGHTS if event != EARLY_SUBMIT]
+    events += [(f"{EARLY_SUBMIT} at {at}", EARLY_SUBMIT, at) for at in _THRESHOLDS]
+    rates = [
+        [label, *(_rate(each["events"][at][event]) for each in played.values())]
+        for label, event, at in events
+    ]
+    sides = {"repeats": "repeated steps", "cost": "cost", "overspent": "over 1.5 times the budget"}
+    counts = [[label, *(each[key] for each in played.values())] for key, label in sides.items()]
+    return Section(
+        "Harness Maturity Score",
+        "A diagnosis of habits, which is no part of the reward. The threshold is the share of the "
+        "step limit within which a poor submission counts as early.",
+        [
+            Table("Score at each threshold", ["controller", *_THRESHOLDS], scores),
+            Table("Events, among the episodes where each applies", ["event", *played], rates),
+            Table("Means for an episode", ["count", *played], counts),
+        ],
+    )
+
+
+def learning_section(controllers: Sequence[MDPController], summary: Summary | None) -> Section:
+    """`controllers` are the finished ones, of every method and seed."""
+    series = []
+    for method in METHODS:
+        losses = [c.training["losses"] for c in controllers if c.training["method"] == method]
+        if losses:
+            table = np.array(losses)
+            mean, low, high = (of(table, axis=0).tolist() for of in (np.mean, np.min, np.max))
+            series.append(Series(method, range(1, len(mean) + 1), mean, low, high))
+    plots = [LinePlot("Training loss", series, "epoch", "loss")]
+    if summary is not None:
+        plots += _held_out_curve(summary["controllers"], controllers[0].training["epochs"])
+    buffer = controllers[0].training["buffer"]
+    return Section(
+        "Learning curves",
+        f"Trained on {buffer['episodes']:,} episodes of {len(buffer['tasks']):,} tasks; "
+        f"{buffer['unscored']:,} unscored ones were left out. The loss's band spans the seeds. "
+        "The methods weigh steps differently, so compare the shapes of their losses only.",
+        plots,
+    )
+
+
+def _held_out_curve(played: Summary, epochs: int) -> list[LinePlot]:
+    points = {
+        int(name.partition("@")[2] or epochs): each["reward"]
+        for name, each in played.items()
+        if name.startswith(ADVANTAGE_WEIGHTED) and each["reward"]
+    }
+    if len(points) < 2:
+        return []
+    x = sorted(points)
+    y, low, high = ([points[epoch][key] for epoch in x] for key in ("estimate", "low", "high"))
+    series = [Series(ADVANTAGE_WEIGHTED, x, y, low, high)]
+    if base := played[BASE]["reward"]:
+        series.append(Series(BASE, x, [base["estimate"]] * len(x)))
+    return [LinePlot("Reward on held-out tasks", series, "epoch", "reward")]
+
+
+def _pair(comparison: Summary) -> str:
+    return f"{comparison['controller']} minus {comparison['against']}"
+
+
+def _estimate(data: Summary | None) -> Estimate | None:
+    return None if data is None else Estimate(**data)
+
+
+def _rate(event: Summary) -> str | None:
+    return f"{event['rate']:.1%} of {event['applies']:,}" if event["applies"] else None
