@@ -13,6 +13,7 @@ from harness_gym.training.hook import TrainingHook
 from harness_gym.training.settings_files import read_override, read_settings
 from harness_space.errors import UsageError, suggestion
 from harness_space.space import merged
+from harness_space.yaml_file import YamlFile
 
 _BUNDLED = Path(__file__).parent / "recipes"
 
@@ -104,12 +105,15 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     if not path.is_file():
         hint = suggestion(name, bundled_recipes())
         raise UsageError(f"{name} is neither a bundled recipe nor a file. {hint}")
-    document = read_settings(path)
+    file = read_settings(path)
+    document = file.data
     for override in overrides:
         document = merged(document, read_override(override))
     try:
         return Recipe.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise UsageError(f"the recipe {name}, at {place}: {first['msg']}") from None
+        if overrides:
+            # The value may not be the file's, so a line number could mislead.
+            file = YamlFile(Path(name))
+        raise file.mistake(first["loc"], first["msg"]) from None

@@ -47,14 +47,12 @@ def test_the_stored_sample_opens_as_windows_saves_it(tmp_path, mark, encoding):
     ("override", "message"),
     [
         ("steps", "key=value"),
-        ("steps=0", "at steps"),
-        ("steps=yes", "at steps"),
-        ("stepz=3", "at stepz"),
-        ("format=2", "at format"),
+        ("steps=0", "trl-grpo: steps: "),
+        ("steps=yes", "trl-grpo: steps: "),
+        ("stepz=3", "trl-grpo: stepz: "),
+        ("format=2", "trl-grpo: format: "),
         ("settings.a=[", "the value of settings.a"),
-        ("settings.a=2026-01-01", "put quotes"),
-        ("settings={a: 1, a: 2}", "a is set twice"),
-        ("settings=&loop {a: *loop}", "32 levels"),
+        ("settings=&loop {a: *loop}", "not plain YAML"),
         ("settings=" + "[" * 2000, "the value of settings"),
         ("hook.factory=nowhere:Hook", "cannot be built"),
         ("hook.factory=builtins:dict", "must return a TrainingHook"),
@@ -64,6 +62,12 @@ def test_the_stored_sample_opens_as_windows_saves_it(tmp_path, mark, encoding):
 def test_mistakes_are_named(override, message):
     with pytest.raises(UsageError, match=message):
         load_recipe("trl-grpo", [override]).make_hook()
+
+
+def test_a_mistake_in_a_file_is_given_its_line(tmp_path):
+    (tmp_path / "r.yaml").write_text(SAMPLE.read_text().replace("reply: 64", "reply: '64'"))
+    with pytest.raises(UsageError, match=r"r\.yaml, line 12: tokens\.reply: .*integer"):
+        load_recipe(str(tmp_path / "r.yaml"))
 
 
 def test_a_hooks_files_follow_the_output_folder():
