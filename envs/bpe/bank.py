@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from harness_gym.envs.bpe.evidence import Attempt
 
 GENERAL = "general"
 MOST_ENTRIES = 80
 MOST_NOTES = 50
-_NUMBERED = re.compile(r"(.*)_([0-9]{1,9})")
+_NUMBERED = re.compile(r"(.*)_([0-9]{1,18})")
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -74,8 +74,8 @@ class Round(BaseModel):
     number: Count
     update: Count
     episodes: Count
-    success: tuple[float, float | None, float | None] | None = None
-    calls: dict[str, float] = {}
+    success: tuple[FiniteFloat, FiniteFloat | None, FiniteFloat | None] | None = None
+    calls: dict[str, FiniteFloat] = {}
     sizes: dict[str, Count] = {}
     outcomes: dict[str, Count] = {}
     changes: list[str] = []

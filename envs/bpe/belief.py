@@ -73,7 +73,8 @@ class Belief:
                 text = names(fact).lower()
                 return not any(word in text for word in words)
 
-            return sorted(reversed(facts), key=is_aside)[:count]
+            newest_first = facts[::-1]
+            return sorted(newest_first, key=is_aside)[:count]
 
         nodes = chosen(list(self.nodes), str, _NODES_SHOWN)
         edges = chosen(list(self.edges.values()), lambda e: f"{e.subject} {e.place}", _EDGES_SHOWN)

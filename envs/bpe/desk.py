@@ -23,6 +23,7 @@ _TASK_WORDS = {
     "web_research": "cite http page pages research search sources url web website",
 }
 _STATES = {"exists": ["missing"], "missing": ["exists", "read", "written", "edited"]}
+_GOES_HOME = re.compile(rf"\s*cd {re.escape(WORKSPACE)}/? *&& *")
 _CHANGES_FOLDER = re.compile(r"\b(cd|pushd|popd|source|eval)\b|(^|[;&|(\n])\s*\.\s")
 
 
@@ -53,12 +54,15 @@ class Desk:
             return
         given = " ".join(map(str, call.arguments.values()))
         if call.tool == tools.BASH.name:
+            if homing := _GOES_HOME.match(given):
+                given, self._shell_has_moved = given[homing.end() :], False
             self._shell_has_moved |= bool(_CHANGES_FOLDER.search(given))
             for path, effect in file_effects(given, result):
                 if path.startswith("/") or not self._shell_has_moved:
                     self._file(path, effect)
         outcome = f"failed (exit {result.exit_code})" if result.exit_code else "succeeded"
-        last_line = one_line(result.output.rstrip().rpartition("\n")[2], _SHOWN_CHARS)
+        printed = result.output.rstrip().removesuffix(f"[exit code {result.exit_code}]")
+        last_line = one_line(printed.rstrip().rpartition("\n")[2], _SHOWN_CHARS)
         ending = f"ending in: {last_line}" if last_line else "with no output"
         self.belief.link(f"`{one_line(given, _SHOWN_CHARS)}`", outcome, ending)
 
@@ -81,6 +85,10 @@ class Desk:
         if name != one_line(name, _LONGEST_PATH) or name == WORKSPACE:
             return
         belief = self.belief
+        if effect == "missing":
+            for inside in [each for each in belief.nodes if each.startswith(f"{name}/")]:
+                belief.flag(inside, ["missing"], _STATES["missing"])
+                belief.link(inside, "missing from", posixpath.dirname(inside))
         is_given = "written" not in belief.nodes.get(name, ())
         state = "missing" if effect == "missing" else "exists"
         belief.flag(name, {state, effect}, _STATES[state])

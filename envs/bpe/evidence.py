@@ -1,4 +1,4 @@
-"""What an episode leaves in its record, under `evidence["workspace"]`, for the bank to learn from."""
+"""What an episode leaves in its record, under `evidence["workspace"]`, for the bank."""
 
 from typing import Literal
 

@@ -47,7 +47,7 @@ def file_effects(command: str, result: ToolResult) -> Iterator[tuple[str, str]]:
 
 def _listed(folder: str, output: str) -> Iterator[tuple[str, str]]:
     for entry in output.split("\n"):
-        if entry and not entry.startswith("[... "):
+        if entry and not entry.startswith("["):
             # Given a file, ls prints its path.
             yield entry if entry == folder else posixpath.join(folder, entry), "exists"
 

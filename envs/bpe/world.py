@@ -51,8 +51,9 @@ class WorkspaceWorld:
         result = self._world.call(call)
         if not result.missing:
             self._rejected += self.domain.is_rejected(result)
-            self._observation, self._feedback = clip(result.output, self._output_chars), ""
-            self.workspace.observe(call, replace(result, output=self._observation))
+            shown = clip(result.output, self._output_chars)
+            self.workspace.observe(call, replace(result, output=shown))
+            self._observation, self._feedback = shown.strip() or "(no output)", ""
         return result
 
     def malformed(self, log: CallLog) -> ToolResult | None:

@@ -1,0 +1,200 @@
+"""`harness-gym bank`: the workspace's skill bank."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from harness_gym.cli import models, options, recorded
+
+if TYPE_CHECKING:
+    from harness_gym.rollouts import Policy
+
+app = typer.Typer(
+    help="Show, update and analyse a skill bank.", rich_markup_mode=None, no_args_is_help=True
+)
+
+Bank = Annotated[Path, typer.Argument(help="A bank's JSON file, or a run's folder of banks.")]
+Records = Annotated[Path, typer.Argument(help="A .jsonl file of episode records.")]
+Consolidator = Annotated[
+    str | None, typer.Option(help="The model that edits the bank. Default: only rules learn.")
+]
+ConsolidatorUrl = Annotated[str | None, typer.Option(help="That model's server.")]
+ConsolidatorKey = Annotated[str | None, typer.Option(help="The variable that holds its key.")]
+
+
+def register(parent: typer.Typer) -> None:
+    parent.add_typer(app, name="bank")
+
+
+@app.command()
+def show(
+    bank: Bank,
+    last: Annotated[int, typer.Option(min=0, help="List this many consolidations' changes.")] = 1,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show a bank, and what last changed in it."""
+    from harness_gym.envs.bpe import read_bank
+    from harness_gym.skills.describing import bank_text
+
+    opened = read_bank(_file(bank))
+    print(json.dumps(opened.model_dump(), indent=2) if as_json else bank_text(opened, last))
+
+
+@app.command()
+def diff(old: Bank, new: Bank) -> None:
+    """Show what was added (+), removed (-) and changed (~) between two banks."""
+    from harness_gym.envs.bpe import read_bank
+    from harness_gym.skills.describing import differences
+
+    print("\n".join(differences(read_bank(_file(old)), read_bank(_file(new)))) or "No differences.")
+
+
+@app.command()
+def update(
+    bank: Annotated[Path, typer.Argument(help="A bank's JSON file, which is made if need be.")],
+    records: Records,
+    consolidator: Consolidator = None,
+    consolidator_base_url: ConsolidatorUrl = None,
+    consolidator_api_key_env: ConsolidatorKey = None,
+) -> None:
+    """Consolidate recorded episodes into a bank. Those that it already has are passed over."""
+    from harness_gym.envs.bpe import read_bank
+    from harness_gym.rollouts import CollectionError, read_records
+    from harness_gym.skills import update_bank
+    from harness_gym.skills.describing import round_text
+
+    stored = read_records(records)
+    model = _consolidator(consolidator, consolidator_base_url, consolidator_api_key_env)
+    exists = bank.expanduser().exists()
+    retries = bool(model and exists and read_bank(bank).ledger.pending)
+    if not update_bank(bank, stored, model) and not retries:
+        print(f"{records} has no scored episode that is new to {bank}.")
+        return
+    last = read_bank(bank).ledger.history[-1]
+    print(round_text(last))
+    if last.outcomes.get("failed_calls"):
+        raise CollectionError("the model failed; the bank keeps the evidence, so run this again")
+
+
+@app.command()
+def evolve(
+    model: models.Model,
+    out: Annotated[Path, typer.Option(help="A folder. A run in it is resumed.")],
+    env: options.Env = "HarnessBPE-ALFWorld-v0",
+    tasks: options.Tasks = None,
+    start: Annotated[Path | None, typer.Option(help="The first bank. Default: empty.")] = None,
+    consolidate_every: Annotated[int, typer.Option(min=1, help="Episodes in a window.")] = 16,
+    consolidator: Consolidator = None,
+    consolidator_base_url: ConsolidatorUrl = None,
+    consolidator_api_key_env: ConsolidatorKey = None,
+    seed: options.Seed = 0,
+    max_turns: recorded.MaxTurns = None,
+    space: options.Space = "paper",
+    sandbox: options.Sandbox = "auto",
+    python: options.Python = None,
+    env_args: recorded.EnvArgs = None,
+    base_url: models.BaseUrl = None,
+    api_key_env: models.ApiKeyEnv = None,
+    temperature: models.Temperature = None,
+    top_p: models.TopP = None,
+    max_tokens: models.MaxTokens = None,
+    extra_body: models.ExtraBody = None,
+    concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
+    ray: models.Ray = None,
+) -> None:
+    """Play each task once, and consolidate the bank between windows of them."""
+    from harness_gym import skills
+
+    policy = models.build_policy(
+        model,
+        base_url,
+        api_key_env=api_key_env,
+        temperature=temperature,
+        top_p=top_p,
+        max_tokens=max_tokens,
+        extra_body=extra_body,
+    )
+    if consolidator and not consolidator_base_url:
+        consolidator_base_url = base_url
+        consolidator_api_key_env = consolidator_api_key_env or api_key_env
+    arguments = recorded.env_arguments(
+        env_args,
+        bank=start and _file(start),
+        tasks=tasks,
+        max_turns=max_turns,
+        space=space,
+        sandbox=sandbox,
+        python=python,
+    )
+    bank = skills.evolve(
+        env,
+        policy,
+        out=out,
+        consolidator=_consolidator(consolidator, consolidator_base_url, consolidator_api_key_env),
+        consolidate_every=consolidate_every,
+        seed=seed,
+        concurrency=concurrency,
+        ray=ray,
+        progress=True,
+        **arguments,
+    )
+    print(f"Consolidations: {bank.meta.updates}. See {out / 'report.html'} and {_file(out)}.")
+
+
+@app.command()
+def report(
+    bank: Bank,
+    out: Annotated[Path, typer.Option(help="The page to write.")] = Path("bank.html"),
+) -> None:
+    """Plot workspace calls and success against updates, and the bank against consolidations."""
+    from harness_gym.report import Report
+    from harness_gym.skills import analysis_sections
+    from harness_space import UsageError
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"--out names the page, such as bank.html, not {out}")
+    if not (sections := analysis_sections(_file(bank))):
+        raise UsageError(f"{bank} has no history yet: harness-gym has not consolidated it")
+    print(Report(title="Workspace and skill bank", sections=sections).write_html(out.expanduser()))
+
+
+@app.command()
+def sft(
+    records: Records,
+    out: Annotated[Path, typer.Option(help="A folder for the rows and TRL's settings.")],
+    held_out: Annotated[float, typer.Option(help="The share of episodes to hold out.")] = 0.1,
+    seed: options.Seed = 42,
+) -> None:
+    """Write a teacher's won episodes as a row for each turn, split by episode."""
+    from harness_gym.rollouts import read_records
+    from harness_gym.skills import export_sft
+    from harness_space import UsageError
+
+    stored, out = read_records(records), out.expanduser()
+    for name in ("train.jsonl", "validation.jsonl"):
+        if (out / "data" / name).resolve() == records.expanduser().resolve():
+            raise UsageError(f"--out would overwrite the records in {records}; name another folder")
+    for part, (episodes, rows) in export_sft(stored, out, held_out=held_out, seed=seed).items():
+        print(f"{part}: {rows} rows of {episodes} episodes")
+    print(f"Train with: trl sft --config {out / 'sft.yaml'}")
+
+
+def _file(bank: Path) -> Path:
+    return bank / "bank.json" if bank.expanduser().is_dir() else bank
+
+
+def _consolidator(model: str | None, base_url: str | None, key_env: str | None) -> "Policy | None":
+    from harness_space import UsageError
+
+    if model is None:
+        if base_url or key_env:
+            raise UsageError("the flags for a consolidator's server and key need --consolidator")
+        return None
+    try:
+        return models.build_policy(model, base_url, api_key_env=key_env, tools=False)
+    except UsageError as error:
+        advice = str(error).replace("--base-url", "--consolidator-base-url")
+        advice = advice.replace("--api-key-env", "--consolidator-api-key-env")
+        raise UsageError(f"the consolidator: {advice}") from None

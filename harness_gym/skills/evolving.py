@@ -1,0 +1,124 @@
+"""Evaluation with a bank that learns between windows of tasks."""
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import closing
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, cast
+
+from harness_gym.envs import HarnessEnv
+from harness_gym.envs.bpe import SkillBank
+from harness_gym.envs.bpe.bank_file import replace_file
+from harness_gym.envs.bpe.family import BankSource, bank_from
+from harness_gym.evaluation.folder import EPISODES, name_of
+from harness_gym.report import Report
+from harness_gym.rollouts import CollectionError, Job, Policy, collect, read_records, run_episode
+from harness_gym.rollouts.player import Play, build_env
+from harness_gym.skills.analyses import analysis_sections
+from harness_gym.skills.consolidation import episodes_of
+from harness_gym.skills.folder import LATEST, BankFolder
+from harness_space.errors import UsageError, whole_number
+from harness_space.noise import stable_hash
+
+MANIFEST = "evolve.json"
+
+
+def evolve(
+    env: str,
+    policy: Policy | None = None,
+    *,
+    out: str | os.PathLike[str],
+    bank: BankSource = None,
+    consolidator: Policy | None = None,
+    consolidate_every: int = 16,
+    jobs: Iterable[Job] | None = None,
+    seed: int = 0,
+    play: Play = run_episode,
+    scripted: bool = False,
+    concurrency: int = 16,
+    ray: str | bool | None = None,
+    progress: bool = False,
+    **env_kwargs: Any,
+) -> SkillBank:
+    """Plays or resumes a run in the folder `out`, writes its report, and returns the last bank.
+
+    By default each task is played once, in an order drawn from `seed`. Keywords that are not named
+    here go to the env.
+    """
+    every = whole_number("consolidate_every", consolidate_every, 1)
+    current = bank_from(bank)
+    if not env.rpartition(":")[2].startswith("HarnessBPE-"):
+        raise UsageError(f"{env} has no workspace; use a HarnessBPE id")
+    with closing(build_env(env, env_kwargs)) as made:
+        core = cast(HarnessEnv, made.unwrapped)
+        chosen = list(_each_task_once(core, seed) if jobs is None else jobs)
+    # The label also keeps equal jobs in different windows apart.
+    chosen = [
+        Job(job.task, job.harness, job.seed, {**job.labels, "window": number // every})
+        for number, job in enumerate(chosen)
+    ]
+    with closing(BankFolder(out)) as folder:
+        _check_same_run(folder.path, chosen, current, consolidator)
+        folder.save(0, current)
+        for window, first in enumerate(range(0, len(chosen), every), 1):
+            played = collect(
+                env,
+                cast(Policy, policy),
+                chosen[first : first + every],
+                env_kwargs={**env_kwargs, "bank": current.for_play()},
+                out=folder.path / EPISODES,
+                concurrency=concurrency,
+                progress=progress,
+                ray=ray,
+                play=play,
+            )
+            records = list(played)
+            if len(records) > 1 and all(record.score is None for record in records):
+                raise CollectionError(
+                    f"no episode of window {window} was scored; run again to resume. "
+                    f"The last one said: {records[-1].error}"
+                )
+            if window in folder.numbers():
+                current = folder.read(window)
+            else:
+                current = folder.advance(current, window, episodes_of(records), consolidator)
+        folder.make_current(current)
+        Report(
+            read_records(folder.path / EPISODES) if chosen else (),
+            model=name_of(policy or play),
+            scripted=scripted,
+            notes=[f"The skill bank was consolidated after every {every} episodes."],
+            space=core.space,
+            sections=analysis_sections(current),
+        ).write(folder.path)
+    return current
+
+
+def _each_task_once(env: HarnessEnv, seed: int) -> list[Job]:
+    draws = {task: stable_hash("evolve", seed, task) for task in env.task_ids}
+    return [
+        Job(task, env.assigner(task)[0].name, draws[task] % 2**31)
+        for task in sorted(draws, key=draws.__getitem__)
+    ]
+
+
+def _check_same_run(folder: Path, jobs: list[Job], bank: SkillBank, model: Policy | None) -> None:
+    listed = json.dumps([vars(job) for job in jobs], sort_keys=True).encode()
+    manifest = {
+        "format": "harness-gym/evolve",
+        "version": 1,
+        "jobs": blake2b(listed, digest_size=8).hexdigest(),
+        "bank": bank.settings,
+        "consolidator": name_of(model) if model else None,
+    }
+    text, path = json.dumps(manifest, indent=2) + "\n", folder / MANIFEST
+    if path.exists() and path.read_bytes() == text.encode():
+        return
+    if any((folder / name).exists() for name in (MANIFEST, LATEST, EPISODES)):
+        raise UsageError(
+            f"{folder} holds a run with other tasks, windows, first bank or consolidator; "
+            "use the same to resume it, or write somewhere else"
+        )
+    replace_file(path, text)

@@ -1,0 +1,44 @@
+"""Consolidates recorded episodes into a bank's file, each of them once."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable
+from hashlib import blake2b
+from pathlib import Path
+
+from harness_gym.envs.bpe import SkillBank, read_bank, save_bank
+from harness_gym.rollouts import EpisodeRecord, Policy
+from harness_gym.skills.consolidation import consolidated, episodes_of
+from harness_gym.skills.locking import claim
+
+
+def update_bank(
+    path: str | os.PathLike[str], records: Iterable[EpisodeRecord], model: Policy | None = None
+) -> int:
+    """Returns how many episodes were new to the bank, which is made if there is none.
+
+    The file changes in one step, and names the episodes that it has counted. So after a crash, or
+    when more have been recorded, run the same update again.
+    """
+    target = Path(path).expanduser().resolve()
+    with claim(target.with_name(f".{target.name}.lock"), target):
+        bank = read_bank(target) if target.exists() else SkillBank()
+        seen, new = set(bank.ledger.seen), {}
+        copies: Counter[str] = Counter()
+        for record in records:
+            for episode in episodes_of([record]):
+                # The collector gives each episode a name. Without one, equal episodes are numbered.
+                pins = [record.job, record.harness, record.seed, episode.model_dump()]
+                digest = blake2b(
+                    json.dumps(pins, sort_keys=True).encode(), digest_size=8
+                ).hexdigest()
+                name = f"{digest}-{0 if record.job else copies[digest]}"
+                copies[digest] += 1
+                if name not in seen:
+                    new[name] = episode
+        if new or (model and bank.ledger.pending):
+            bank = consolidated(bank, new.values(), model)
+            bank.ledger.seen += sorted(new)
+            save_bank(bank, target)
+    return len(new)

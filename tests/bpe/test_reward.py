@@ -1,0 +1,127 @@
+import math
+
+import pytest
+
+from harness_gym.envs.bpe import SkillBank, diversity_weight, reward_terms, save_bank, use_bank
+from harness_gym.envs.bpe.reward import diversity_of, repeats_in
+from harness_space import UsageError
+from support.playing import BASE, use
+from support.tasks import write_task
+from support.workspace import ALFWORLD, CLAWGYM
+
+VECTOR = {"score": 1, "steps": 14, "max_turns": 70, "diversity": 0.5, "repeats": 1, "invalid": 2}
+
+
+def test_the_test_vector():
+    terms = reward_terms(**VECTOR, weight=diversity_weight(75))
+    assert list(terms.values()) == pytest.approx([10, 0.8, 0.25, -0.1, -0.2])
+    assert math.fsum(terms.values()) == pytest.approx(10.75, abs=1e-12)
+
+
+def test_the_test_vector_played_in_the_env(make):
+    from harness_gym.envs.alfworld import expert_plan
+
+    options = {"space": "evoharness", "max_turns": 70, "diversity": "bpe_coverage", "update": 75}
+    env = make(ALFWORLD, tasks="generated:1", **options)
+    env.reset(seed=0)
+    plan = expert_plan(env.unwrapped.episode.world.engine)
+    actions = ["recall [mug]", "RECALL  [Mug]", "fly away", None]
+    actions += [f"track [{n}]" for n in range(14 - len(actions) - len(plan))] + plan
+    steps = [env.step(f"<action>{a}</action>" if a else "no action") for a in actions]
+    assert [step[1] for step in steps] == pytest.approx([0] * 13 + [10.75])
+    assert env.unwrapped.episode.score.value == 1
+
+
+def test_the_weight_anneals_and_stays_down():
+    weights = [diversity_weight(update) for update in (0, 50, 75, 150, 300)]
+    assert weights == pytest.approx([1, 0.75, 0.5, 0, 0])
+
+
+def test_the_caps():
+    terms = reward_terms(**VECTOR | {"steps": 99, "repeats": 40, "invalid": 40}, weight=0)
+    assert (terms["efficiency"], terms["repeats"], terms["invalid"]) == (0, -1, -4)
+
+
+def test_both_definitions_of_diversity():
+    actions = ["go to a", "Go to b", "recall[x]", "", "note [y]", "recall [z]"]
+    assert diversity_of(actions, "verb_ratio") == 3 / 5
+    assert diversity_of(actions, "bpe_coverage") == 2 / 4
+    assert diversity_of([], "verb_ratio") == 0
+    assert repeats_in(["a b", "A  b", "a b", "c", "a b"]) == 2
+
+
+def diversity_term(env):
+    env.reset(seed=0, options={"harness": BASE})
+    use(env, "track")
+    env.unwrapped.finish()
+    return env.unwrapped.episode.score.terms["diversity"]
+
+
+def test_the_weight_is_restored_from_the_banks_file_unless_it_is_constant(make, tmp_path):
+    save_bank(SkillBank.model_validate({"meta": {"updates": 100}}), tmp_path / "bank.json")
+    env = make(ALFWORLD, tasks="generated:1", bank=tmp_path / "bank.json")
+    assert diversity_term(env) == pytest.approx(0.25)
+    use_bank(env, tmp_path / "bank.json", update=50)
+    assert diversity_term(env) == pytest.approx(0.75)
+    control = make(ALFWORLD, tasks="generated:1", update=150, constant_weight=0.4)
+    assert diversity_term(control) == 0.4
+
+
+def test_calls_in_one_message_are_each_a_step(make):
+    env = make(ALFWORLD, tasks="generated:1")
+    env.reset(seed=0, options={"harness": BASE})
+    block = '<tool_call>{"name": "track", "arguments": {}}</tool_call>'
+    env.step(block * 3)
+    env.unwrapped.finish()
+    assert env.unwrapped.episode.world.evidence()["workspace"]["steps"] == 3
+
+
+def test_a_distractor_costs_what_it_would_where_there_is_none(make):
+    env, rewards = make(ALFWORLD, tasks="generated:1"), []
+    for harness in (BASE, "S0T1O0C0W0"):
+        env.reset(seed=0, options={"harness": harness})
+        env.step('<tool_call>{"name": "service_status", "arguments": {}}</tool_call>')
+        rewards.append(
+            (env.unwrapped.episode.dialogue.steps[0].calls[0].status, env.step("Done")[1])
+        )
+    assert rewards == [("unknown_tool", -0.1), ("distractor", -0.1)]
+
+
+@pytest.mark.parametrize(
+    ("command", "score", "efficiency"),
+    [("touch answer.txt", 0.5, 0), ("echo 42 > answer.txt", 1, 0.7)],
+)
+def test_a_partial_score_scales_the_task_term_alone(make, tmp_path, command, score, efficiency):
+    write_task(tmp_path / "t")
+    env = make(CLAWGYM, tasks=tmp_path, max_turns=10, constant_weight=0)
+    env.reset(seed=0, options={"harness": BASE})
+    use(env, "execute_bash", command="false")
+    use(env, "execute_bash", command=command)
+    assert env.step("Done.")[1] == pytest.approx(10 * score + efficiency)
+    assert env.unwrapped.episode.score.value == score
+
+
+def test_the_plain_reward_is_there_for_a_baseline(make):
+    env = make(ALFWORLD, tasks="generated:1", cost_aware=False)
+    env.reset(seed=0, options={"harness": BASE})
+    use(env, "act", command="fly")
+    assert env.unwrapped.finish()[1] == 0
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"mode": "inlin"},
+        {"diversity": "verbs"},
+        {"belief": "no"},
+        {"constant_weight": math.nan},
+        {"anneal_updates": 0},
+        {"update": -1},
+        {"top_k": 0},
+        {"bank": 3},
+        {"charged": False, "max_meta_actions": 201},
+    ],
+)
+def test_a_wrong_argument_is_named(make, wrong):
+    with pytest.raises(UsageError, match=list(wrong)[-1]):
+        make(ALFWORLD, tasks="generated:1", **wrong)
