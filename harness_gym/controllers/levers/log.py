@@ -1,0 +1,124 @@
+"""The trajectory log: an SQLite file with one row for each episode."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+from harness_gym.controllers.levers.configuration import COUNT, VALUES, Levers
+from harness_gym.controllers.levers.reward import TERMS
+from harness_gym.rollouts import CollectionError, EpisodeRecord
+from harness_space import UsageError
+from harness_space.text import encodable
+
+APPLICATION_ID = int.from_bytes(b"HGLv")
+VERSION = 1
+_COLUMNS = {
+    **{"run_id": "TEXT", "phase": "TEXT", "episode": "INTEGER", "seed": "INTEGER"},
+    **dict.fromkeys(("optimiser", "model", "domain", "task_id", "split", "timestamp"), "TEXT"),
+    **{"features": "TEXT", "action": "INTEGER"},
+    **{lever: "INTEGER" if lever == "max_steps" else "TEXT" for lever in VALUES},
+    **dict.fromkeys(("probability", *TERMS), "REAL"),
+    **{"weights": "TEXT", "reward": "REAL", "tokens_estimated": "INTEGER", "cache_hit": "INTEGER"},
+    **dict.fromkeys(("end_reason", "error", "raw_outputs"), "TEXT"),
+}
+
+Row = dict[str, Any]
+
+
+class TrajectoryLog:
+    """Each row is committed as it is added. Runs may share a file if their `run_id`s differ."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], run_id: str, optimiser: str = "", model: str = ""
+    ) -> None:
+        self.path = Path(path)
+        self._run = {"run_id": run_id, "optimiser": optimiser, "model": model}
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with _opened(self.path, "rwc") as database:
+            database.execute("BEGIN IMMEDIATE")
+            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                columns = ", ".join(f"{name} {kind}" for name, kind in _COLUMNS.items())
+                key = "UNIQUE (run_id, phase, episode)"
+                database.execute(f"CREATE TABLE episodes ({columns}, {key})")
+                database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                database.execute(f"PRAGMA user_version = {VERSION}")
+            _check(database, self.path)
+
+    def add(
+        self, record: EpisodeRecord, episode: int, probability: float, phase: str = "search"
+    ) -> None:
+        """An episode that is there already stays, unless it was unscored."""
+        levers, evidence = Levers.of(record.harness), record.evidence
+        row = {
+            **self._run,
+            **{"phase": phase, "episode": episode, "seed": record.seed, "task_id": record.task},
+            **{name: evidence.get(name) for name in ("domain", "split")},
+            **{name: evidence.get(name) for name in ("tokens_estimated", "cache_hit")},
+            **{name: json.dumps(evidence.get(name)) for name in ("features", "weights")},
+            **{lever: getattr(levers, lever) for lever in VALUES},
+            **{term: record.terms.get(term) for term in TERMS},
+            **{"action": levers.index, "probability": probability, "reward": record.reward},
+            "timestamp": datetime.now(UTC).isoformat(timespec="seconds"),
+            "end_reason": record.end_reason,
+            "error": encodable(record.error),
+            "raw_outputs": json.dumps([step.reply for step in record.steps]),
+        }
+        same = "run_id = :run_id AND phase = :phase AND episode = :episode"
+        values = ", ".join(f":{name}" for name in _COLUMNS)
+        try:
+            with _opened(self.path, "rw") as database:
+                database.execute(f"DELETE FROM episodes WHERE {same} AND reward IS NULL", row)
+                database.execute(f"INSERT OR IGNORE INTO episodes VALUES ({values})", row)
+        except UsageError as error:
+            raise CollectionError(str(error)) from None
+
+
+def read_log(path: str | os.PathLike[str]) -> list[Row]:
+    """The scored episodes of a log or of a run's folder, oldest first, without raw outputs."""
+    path = Path(path)
+    if path.is_dir():
+        path /= "log.sqlite"
+    if not path.is_file():
+        raise UsageError(f"there is no file {path}")
+    names = ", ".join(name for name in _COLUMNS if name != "raw_outputs")
+    with _opened(path, "ro") as database:
+        _check(database, path)
+        query = f"SELECT rowid, {names} FROM episodes WHERE reward IS NOT NULL ORDER BY rowid"
+        return [_parsed(dict(row), path) for row in database.execute(query)]
+
+
+def _parsed(row: Row, path: Path) -> Row:
+    number = row.pop("rowid")
+    try:
+        row |= {name: json.loads(row[name]) for name in ("features", "weights")}
+        numbers = [*row["features"], row["reward"], *(row[term] for term in TERMS)]
+        is_action = type(row["action"]) is int and 0 <= row["action"] < COUNT
+        if all(map(isfinite, numbers)) and is_action and 0 < row["probability"] <= 1:
+            return row
+    except (ValueError, TypeError, RecursionError):
+        pass
+    raise UsageError(f"{path}, row {number}: its features, action, probability or reward is bad")
+
+
+def _check(database: sqlite3.Connection, path: Path) -> None:
+    if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise UsageError(f"{path} is not a trajectory log")
+    if (version := database.execute("PRAGMA user_version").fetchone()[0]) != VERSION:
+        raise UsageError(f"{path} is of version {version}; upgrade harness-gym")
+
+
+@contextmanager
+def _opened(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
+    address = f"{path.resolve().as_uri()}?mode={mode}"
+    try:
+        with closing(sqlite3.connect(address, timeout=30, uri=True)) as database, database:
+            database.row_factory = sqlite3.Row
+            yield database
+    except sqlite3.Error as error:
+        raise UsageError(f"{path} cannot be used as a trajectory log: {error}") from None

@@ -1,0 +1,88 @@
+"""The static baseline: fixed levers, with demonstrations that DSPy's BootstrapFewShot picks."""
+
+import os
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+import gymnasium as gym
+
+from harness_gym.controllers.levers.configuration import STATIC
+from harness_gym.controllers.levers.controller import LeverController
+from harness_gym.controllers.levers.env import LeversEnv, levers_env
+from harness_gym.controllers.levers.memory import Example
+from harness_gym.rollouts import CollectionError, EpisodeRecord, Policy
+from harness_space.errors import UsageError, whole_number
+from harness_space.noise import stable_hash
+
+_GIVE_UP_AFTER = 3
+
+
+def compile_static(
+    env: gym.Env[Any, Any],
+    policy: Policy | None = None,
+    *,
+    demonstrations: int = 4,
+    limit: int = 32,
+    seed: int = 0,
+) -> tuple[LeverController, list[EpisodeRecord]]:
+    """The baseline, and the episodes that compiling it cost: one each on up to `limit` tasks."""
+    core = levers_env(env)
+    policy = policy or core.policy
+    if policy is None:
+        raise UsageError("give the frozen model, as policy=")
+    wanted = whole_number("demonstrations", demonstrations, 1)
+    tasks = [task for task in core.task_ids if core.family.profile(task).split == "train"]
+    if not tasks:
+        raise UsageError(f"{core.family.source} has no training tasks")
+    tasks.sort(key=lambda task: stable_hash("compile", seed, task))
+    records = []
+
+    def play(task: str) -> EpisodeRecord:
+        records.append(core.play(policy, task, STATIC, seed))
+        last = records[-_GIVE_UP_AFTER:]
+        if len(last) == _GIVE_UP_AFTER and all(each.score is None for each in last):
+            raise CollectionError(f"stopped compiling: {last[-1].error}")
+        return records[-1]
+
+    kept = _bootstrap(play, tasks[: whole_number("limit", limit, 1)], wanted)
+    if all(record.score is None for record in records):
+        raise CollectionError(f"stopped compiling: {records[-1].error}")
+    return _controller(core, kept, seed), records
+
+
+def _controller(env: LeversEnv, kept: list[Example], seed: int) -> LeverController:
+    domain, subtypes = env.family.profile(env.task_ids[0]).domain, env.family.subtypes
+    return LeverController(
+        domain, subtypes, "static", demonstrations=kept, weights=env.weights, seed=seed
+    )
+
+
+def _bootstrap(play: Any, tasks: list[str], wanted: int) -> list[Example]:
+    """The predictor plays a whole episode through our policy, so DSPy itself calls no model."""
+    # Otherwise LiteLLM, which DSPy may import, downloads a price list.
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+    try:
+        import dspy
+    except ImportError:
+        raise UsageError('compiling the baseline needs `pip install ".[dspy]"`') from None
+
+    class Agent(dspy.Predict):  # type: ignore[misc]
+        def forward(self, task: str) -> Any:
+            record = play(task)
+            shown = {name: record.evidence.get(name, "") for name in ("request", "work")}
+            prediction = dspy.Prediction(**shown, won=record.score == 1)
+            dspy.settings.trace.append((self, {"task": task}, prediction))
+            return prediction
+
+    optimiser = dspy.BootstrapFewShot(
+        metric=lambda example, prediction, trace=None: prediction.won,
+        max_bootstrapped_demos=wanted,
+        # A labelled example would be the hidden solution.
+        max_labeled_demos=0,
+        max_errors=1,
+    )
+    trainset = [dspy.Example(task=task).with_inputs("task") for task in tasks]
+    with redirect_stdout(sys.stderr):
+        compiled = optimiser.compile(Agent("task -> request, work, won"), trainset=trainset)
+    return [Example(demo.task, demo.request, demo.work, True) for demo in compiled.demos]

@@ -1,0 +1,127 @@
+"""The levers that change how the model is asked: plans, reviews, turning back, and the budget."""
+
+import json
+import re
+from dataclasses import replace
+
+from harness_gym.controllers.frozen import FrozenModel, Said
+from harness_gym.controllers.levers.configuration import Levers
+from harness_gym.rollouts import ContextOverflow, StepRecord
+from harness_space.calls import Message
+from harness_space.dialogue import Observation
+from harness_space.text import clip
+
+PLAN = "Before you start, write a brief plan. Do not carry it out yet."
+REVISE = "Find the weak points of that plan, and write a better one. Do not carry it out yet."
+PROCEED = "Now carry out the task."
+TURN_BACK = "That answer was not accepted. Call at least one tool first."
+REVIEW = (
+    "You are about to send this:\n\n{proposal}\n\nCheck it against the task. If it is right, reply "
+    "OK. If not, make the right tool call now, or write FIX: and then your whole final message."
+)
+_FIX = re.compile(r"^[ \t*#]*FIX:\**[ \t]*\n?", re.MULTILINE)
+_PROPOSAL_CHARS = 16_000
+
+
+class OutOfSteps(ContextOverflow):
+    """The rollout loop scores an episode as it stands when its policy has no room to go on."""
+
+
+class SteeredPolicy:
+    """One episode's policy. It may ask the model several times for each action that it gives."""
+
+    def __init__(self, model: FrozenModel, levers: Levers) -> None:
+        self._model, self._levers = model, levers
+        self.turns = 0
+        self.is_out_of_steps = self.is_unreadable = False
+        self._has_called = self._has_checked = False
+        self._messages: list[Message] = []
+        self._taken = 0
+        self._asked: list[tuple[str, list[Message], Said]] = []
+        self._acted: list[int] = []
+
+    def __call__(self, observation: Observation) -> Message:
+        messages, tools = observation["messages"], observation["tools"]
+        self._messages += messages[self._taken :]
+        self._taken = len(messages)
+        if not self._asked:
+            self._plan(tools)
+        while self.turns < self._levers.max_steps:
+            self.turns += 1
+            said = self._reviewed(self._ask("act", [], tools), tools)
+            calls = any(not request.problem for request in said.requests)
+            self._has_called |= calls
+            self.is_unreadable = not said.text and not calls
+            must_call = self._levers.tool_policy == "always" and tools and not self._has_called
+            if said.requests or not must_call:
+                return said.message
+            self._acted.pop()
+            self._messages += [said.message, _user(TURN_BACK)]
+        self.is_out_of_steps = True
+        raise OutOfSteps
+
+    def steps(self, played: list[StepRecord]) -> list[StepRecord]:
+        """Every request to the model. `played` are those that the env saw, with their results."""
+        calls = {index: step.calls for index, step in zip(self._acted, played, strict=False)}
+        steps: list[StepRecord] = []
+        previous: list[Message] = []
+        segment = 0
+        for index, (phase, prompt, said) in enumerate(self._asked):
+            kept = 0
+            while kept < min(len(previous), len(prompt)) and previous[kept] == prompt[kept]:
+                kept += 1
+            segment += kept < len(previous)
+            step = said.as_step(phase, prompt[kept:], segment)
+            steps.append(replace(step, kept=kept, calls=calls.get(index, [])))
+            previous = prompt
+        return steps
+
+    def _plan(self, tools: list[Message]) -> None:
+        if self._levers.planning_policy == "none":
+            return
+        exchange = [_user(PLAN)]
+        plan = self._ask("plan", exchange, tools).text
+        if self._levers.planning_policy == "plan_and_revise":
+            plan = self._ask("plan", [*exchange, _model(plan), _user(REVISE)], tools).text or plan
+        if plan:
+            self._messages += [*exchange, _model(plan), _user(PROCEED)]
+
+    def _reviewed(self, said: Said, tools: list[Message]) -> Said:
+        """A review replaces a reply only by a clear fix, so its chatter never becomes the answer."""
+        self._acted.append(len(self._asked) - 1)
+        policy = self._levers.verification_policy
+        is_due = policy == "final_check" and not said.requests and not self._has_checked
+        if not is_due and policy != "stepwise":
+            return said
+        self._has_checked = True
+        review = self._ask("verify", [_user(REVIEW.format(proposal=_proposal(said)))], tools)
+        if not any(not request.problem for request in review.requests):
+            marker = _FIX.search(review.text)
+            if not marker or not (fixed := review.text[marker.end() :]):
+                return said
+            review = Said(_model(fixed), fixed, [], review.sampling)
+        self._acted[-1] = len(self._asked) - 1
+        return review
+
+    def _ask(self, phase: str, extra: list[Message], tools: list[Message]) -> Said:
+        prompt = [*self._messages, *extra]
+        said = self._model.ask(prompt, tools)
+        self._asked.append((phase, prompt, said))
+        return said
+
+
+def _proposal(said: Said) -> str:
+    calls = (
+        f"A call to {each.name} with {json.dumps(each.arguments, ensure_ascii=False)}"
+        for each in said.requests
+        if not each.problem
+    )
+    return clip("\n".join(filter(None, [said.text, *calls])) or "(nothing)", _PROPOSAL_CHARS)
+
+
+def _user(text: str) -> Message:
+    return {"role": "user", "content": text}
+
+
+def _model(text: str) -> Message:
+    return {"role": "assistant", "content": text}
