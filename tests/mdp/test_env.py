@@ -15,6 +15,7 @@ from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Sampled
 from harness_space import UsageError
 from support.drafting import asked, improves_after_a_check, solves, take
 from support.small_tasks import PROBLEM, QUESTION, TABLE_TASKS, write_lines
+from support.tasks import reference_file
 
 CRM = "HarnessMDP-CRM-v0"
 OWN_TASKS = {"HumanEval": [PROBLEM], "HotpotQA": [QUESTION], "DBBench": TABLE_TASKS}
@@ -76,6 +77,21 @@ def test_base_scores_the_reference_solution_and_nothing_else(own, name):
         assert (
             play_episode(env, lambda s, _: "submit" if s.draft else "draft", task=task).score == 0
         )
+
+
+def test_retail_is_not_won_by_never_drafting(make):
+    reply = ["Goodbye."]
+    tasks = reference_file("tau2-retail.tar.xz")
+    env = make("HarnessMDP-TauRetail-v0", tasks=tasks, policy=lambda prompt: reply[0])
+    check_env(env.unwrapped)
+    family, base = env.unwrapped.family, base_script("tau-retail", False)
+    idle = next(task for task in family.task_ids if not family.task(task).expected)
+    assert play_episode(env, base, task=idle).score == 1
+    assert play_episode(env, lambda *_: "observe", task=idle).score == 0
+    busy = next(task for task in family.task_ids if family.task(task).expected)
+    assert play_episode(env, base, task=busy).score == 0
+    reply[0] = draft_text(family.solution(busy))
+    assert play_episode(env, base, task=busy).score == 1
 
 
 def test_the_features_follow_their_definitions():

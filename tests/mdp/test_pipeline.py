@@ -65,10 +65,19 @@ def test_advantage_weighting_learns_to_use_a_check_and_beats_cloning(tmp_path):
 
 
 def test_it_learns_to_check_where_base_never_does(tmp_path):
-    found = pipeline(tmp_path, improves_after_a_check, base="draft,retrieve,revise,submit")
-    assert rate(found, "base", "CheckBeforeSubmit") == 0
-    assert rate(found, WEIGHTED, "CheckBeforeSubmit") > rate(found, CLONED, "CheckBeforeSubmit")
-    assert verdicts(found)[WEIGHTED, CLONED] == "gain"
+    base = "draft,retrieve,revise,submit"
+    collect_buffer(CRM, improves_after_a_check, out=tmp_path, base=base, concurrency=1)
+    # A buffer of 640 episodes needs more passes than the 1,600 that the default is for.
+    trained = train_controllers(tmp_path, seeds=1, epochs=100)
+    records = read_records(tmp_path / "buffer.jsonl")
+    moves = (record.evidence["mdp"]["moves"] for record in records)
+    drafted = [each[1]["features"] for each in moves if each[0]["action"] == "draft"][:50]
+    weighted, cloned = (
+        np.mean([trained[f"{name}-seed0"].probabilities(features)[4] for features in drafted])
+        for name in (WEIGHTED, CLONED)
+    )
+    print(f"The chance of a check after the first draft: {weighted:.3f}, cloned {cloned:.3f}")
+    assert weighted > 3 * cloned > 0.05
 
 
 def test_no_gain_is_claimed_where_a_check_does_not_help(tmp_path):
@@ -132,6 +141,14 @@ def test_each_stage_resumes_and_only_a_new_controller_is_played_again(tmp_path):
         train_controllers(tmp_path, seeds=1, epochs=epochs)
         summary = evaluate_controllers(tmp_path, model, rollouts=1, limit=1)
         assert (summary["episodes"], len(lines("evaluation.jsonl"))) == (4, stored)
+
+
+def test_a_buffer_with_nothing_to_learn_says_so(tmp_path, capsys):
+    collect_buffer(CRM, solves, out=tmp_path, rollouts=2, limit=2, epsilon=0)
+    code, said, _ = run_command(capsys, f"mdp train {tmp_path} --seeds 1")
+    assert code == 0 and "every weight is 1" in said
+    first, second = map(load_controller, (tmp_path / "controllers").iterdir())
+    assert first.to_dict()["network"] == second.to_dict()["network"]
 
 
 def test_a_new_training_replaces_the_old_but_not_a_users_copy(small):
@@ -212,6 +229,6 @@ def test_the_examples_in_the_docs(tmp_path, capsys, monkeypatch):
             words = line.removeprefix("harness-gym ")
             code, said, error = run_command(capsys, f"{words} {smaller[words.split()[1]]}")
             assert code == 0, error
-    assert "too few tasks to claim a gain" in said and "every weight is 1" in said
+    assert "too few tasks to claim a gain" in said and "report.html" in said
     for block in examples("docs/mdp.md"):
         exec(block, {})

@@ -13,7 +13,7 @@ Run = Annotated[Path, typer.Argument(help="The folder that `mdp collect` wrote."
 Out = Annotated[Path, typer.Option("--out", help="A folder. A collection in it is resumed.")]
 OtherOut = Annotated[Path | None, typer.Option("--out", help="A folder. Default: the run's.")]
 Rollouts = Annotated[
-    int, typer.Option("--rollouts", min=1, help="Episodes of each task, for each controller.")
+    int, typer.Option("--rollouts", min=1, help="Episodes of a task, for a controller and seed.")
 ]
 Epsilon = Annotated[float, typer.Option("--epsilon", help="The chance of a random action.")]
 Base = Annotated[

@@ -104,7 +104,8 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
         self.observation_space = gym.spaces.Box(low, np.ones_like(low))
         self.action_space = gym.spaces.Discrete(len(ACTIONS))
         build: Any = load_env_creator(family) if isinstance(family, str) else family
-        runtime = Runtime(sandbox, python and os.fspath(python), self._rules.limits)
+        interpreter = None if python is None else os.fspath(python)
+        runtime = Runtime(sandbox, interpreter, self._rules.limits)
         self.family: CheckedFamily = build(tasks, runtime, **family_options)
         if not hasattr(self.family, "profile"):
             self.family.close()

@@ -51,6 +51,8 @@ NOTHING_TO_LEARN = (
     "as behaviour cloning. Try more rollouts, partial credit, or another model."
 )
 _HOPELESS_EPISODES = 32
+# These decide what code runs, and how it is confined.
+_NEVER_FROM_A_FILE = ("family", "sandbox", "python")
 
 
 def collect_buffer(
@@ -164,8 +166,8 @@ def evaluate_controllers(
     controllers, collected = folder.trained(), folder.first_scored()
     if collected is None:
         raise UsageError(f"{folder.buffer} holds no scored episode")
-    # `family` names code to import, which a file must not get to do.
-    stored = {k: v for k, v in collected.settings.get("env_kwargs", {}).items() if k != "family"}
+    recorded = collected.settings.get("env_kwargs", {})
+    stored = {name: value for name, value in recorded.items() if name not in _NEVER_FROM_A_FILE}
     env, arguments = collected.env, {**stored, **env_kwargs, "policy": policy}
     source, held_out = _tasks_in("test", env, arguments)
     if source.rstrip("/") != collected.source.rstrip("/") and "tasks" not in env_kwargs:

@@ -28,7 +28,7 @@ _VERDICTS = {
 def verdicts(summary: Summary) -> list[str]:
     return [
         f"{each['controller']} against {each['against']}: {_VERDICTS[each['verdict']]}. "
-        f"The reward changes by {_estimate(each['reward'])} over {each['tasks']} tasks."
+        f"Change in reward: {_estimate(each['reward'])}. Tasks: {each['tasks']:,}."
         for each in summary["comparisons"]
     ]
 

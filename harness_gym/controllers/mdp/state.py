@@ -87,7 +87,7 @@ Chooser = Callable[[State, np.random.Generator], str]
 
 
 def legal_mask(has_draft: bool) -> NDArray[np.bool_]:
-    return ~_NEEDS_A_DRAFT | has_draft
+    return np.ones_like(_NEEDS_A_DRAFT) if has_draft else ~_NEEDS_A_DRAFT
 
 
 def known_action(name: object) -> str:

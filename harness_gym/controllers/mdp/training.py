@@ -31,7 +31,8 @@ def advantage_weights(
     means = means_by(zip(tasks, rewards, strict=True))
     advantages = np.array(rewards) - [means[task] for task in tasks]
     with np.errstate(over="ignore"):
-        return np.clip(np.exp(advantages / temperature), _LOWEST_WEIGHT, _HIGHEST_WEIGHT)
+        weights: Array = np.exp(advantages / temperature)
+    return np.clip(weights, _LOWEST_WEIGHT, _HIGHEST_WEIGHT)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Stable-Baselines3 drives the env, torch agrees with our network, and a real model goes through."""
+"""Stable-Baselines3 drives the env, torch agrees with our network, and a real model is played."""
 
 import json
 
