@@ -81,7 +81,7 @@ def test_base_scores_the_reference_solution_and_nothing_else(own, name):
 
 def test_retail_is_not_won_by_never_drafting(make):
     reply = ["Goodbye."]
-    tasks = reference_file("tau2-retail.tar.xz")
+    tasks = f"{reference_file('tau2-retail.tar.xz')}:all"
     env = make("HarnessMDP-TauRetail-v0", tasks=tasks, policy=lambda prompt: reply[0])
     check_env(env.unwrapped)
     family, base = env.unwrapped.family, base_script("tau-retail", False)

@@ -77,7 +77,7 @@ def test_it_learns_to_check_where_base_never_does(tmp_path):
         for name in (WEIGHTED, CLONED)
     )
     print(f"The chance of a check after the first draft: {weighted:.3f}, cloned {cloned:.3f}")
-    assert weighted > 3 * cloned > 0.05
+    assert weighted > max(3 * cloned, 0.1)
 
 
 def test_no_gain_is_claimed_where_a_check_does_not_help(tmp_path):
