@@ -21,8 +21,22 @@ class _Open(BaseModel):
     model_config = ConfigDict(extra="allow")
 
 
-class Skill(_Open):
-    TEXTS: ClassVar[tuple[str, ...]] = ("title", "principle", "when_to_apply")
+class _Entry(_Open):
+    ID: ClassVar[str]
+    TEXTS: ClassVar[tuple[str, ...]]
+
+    @property
+    def id(self) -> str:
+        return str(getattr(self, self.ID))
+
+    @property
+    def heading(self) -> str:
+        return str(getattr(self, self.TEXTS[0]))
+
+
+class Skill(_Entry):
+    ID = "skill_id"
+    TEXTS = ("title", "principle", "when_to_apply")
 
     skill_id: str = ""
     title: str
@@ -30,31 +44,16 @@ class Skill(_Open):
     when_to_apply: str = ""
     usage_count: Count = 0
 
-    @property
-    def id(self) -> str:
-        return self.skill_id
 
-    @property
-    def heading(self) -> str:
-        return self.title
-
-
-class Mistake(_Open):
-    TEXTS: ClassVar[tuple[str, ...]] = ("description", "why_it_happens", "how_to_avoid")
+class Mistake(_Entry):
+    ID = "mistake_id"
+    TEXTS = ("description", "why_it_happens", "how_to_avoid")
 
     mistake_id: str = ""
     description: str
     why_it_happens: str = ""
     how_to_avoid: str = ""
     usage_count: Count = 0
-
-    @property
-    def id(self) -> str:
-        return self.mistake_id
-
-    @property
-    def heading(self) -> str:
-        return self.description
 
 
 Entry = Skill | Mistake

@@ -69,10 +69,11 @@ class WorkspaceWorld:
     def views(self) -> dict[str, Any]:
         kept = (self.workspace.plan_shown, self.workspace.hints_shown)
         parts = [*(view for view in kept if view not in self._feedback), self._feedback]
+        info: dict[str, Any] = getattr(self._world, "info", dict)()
         return {
             "objective": self.domain.objective,
             "observation": self._observation,
-            "admissible": getattr(self._world, "info", dict)().get("admissible_commands", []),
+            "admissible": info.get("admissible_commands", []),
             "workspace": "\n".join(filter(None, [*parts, self.panel()])),
         }
 

@@ -11,11 +11,11 @@ from typing import Any, cast
 from harness_gym.envs import HarnessEnv
 from harness_gym.envs.bpe import SkillBank
 from harness_gym.envs.bpe.bank_file import replace_file
-from harness_gym.envs.bpe.family import BankSource, bank_from
+from harness_gym.envs.bpe.family import BankSource, bank_from, workspace_family
 from harness_gym.evaluation.folder import EPISODES, name_of
 from harness_gym.report import Report
 from harness_gym.rollouts import CollectionError, Job, Policy, collect, read_records, run_episode
-from harness_gym.rollouts.player import Play, build_env
+from harness_gym.rollouts.player import EnvSource, Play, build_env
 from harness_gym.skills.analyses import analysis_sections
 from harness_gym.skills.consolidation import episodes_of
 from harness_gym.skills.folder import LATEST, BankFolder
@@ -26,7 +26,7 @@ MANIFEST = "evolve.json"
 
 
 def evolve(
-    env: str,
+    env: EnvSource,
     policy: Policy | None = None,
     *,
     out: str | os.PathLike[str],
@@ -49,9 +49,8 @@ def evolve(
     """
     every = whole_number("consolidate_every", consolidate_every, 1)
     current = bank_from(bank)
-    if not env.rpartition(":")[2].startswith("HarnessBPE-"):
-        raise UsageError(f"{env} has no workspace; use a HarnessBPE id")
     with closing(build_env(env, env_kwargs)) as made:
+        workspace_family(made)
         core = cast(HarnessEnv, made.unwrapped)
         chosen = list(_each_task_once(core, seed) if jobs is None else jobs)
     # The label also keeps equal jobs in different windows apart.
@@ -61,7 +60,8 @@ def evolve(
     ]
     with closing(BankFolder(out)) as folder:
         _check_same_run(folder.path, chosen, current, consolidator)
-        folder.save(0, current)
+        if not folder.numbers():
+            folder.save(0, current)
         for window, first in enumerate(range(0, len(chosen), every), 1):
             played = collect(
                 env,
@@ -75,7 +75,9 @@ def evolve(
                 play=play,
             )
             records = list(played)
-            if len(records) > 1 and all(record.score is None for record in records):
+            # One broken task must not stop the run, but a model that has gone away must.
+            is_telling = len(records) > 1 or records[0].error.startswith("the policy failed")
+            if is_telling and all(record.score is None for record in records):
                 raise CollectionError(
                     f"no episode of window {window} was scored; run again to resume. "
                     f"The last one said: {records[-1].error}"

@@ -19,7 +19,8 @@ hook:
   factory: harness_gym.skills:BankHook
   arguments:
     folder: "{out}/bank"
-    consolidator: {model: Qwen/Qwen3-8B}  # served at base_url, or at $OPENAI_BASE_URL
+    # Served at base_url, or $OPENAI_BASE_URL. The GPUs wait for it, so it gets little patience.
+    consolidator: {model: Qwen/Qwen3-8B, timeout: 120, retries: 1}
 settings:
   algorithm:
     adv_estimator: grpo

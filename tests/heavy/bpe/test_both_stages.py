@@ -41,13 +41,13 @@ def first_stage():
 
     small = (
         f"--config sft/sft.yaml --model_name_or_path {MODEL} --use_cpu true --bf16 false "
-        "--gradient_accumulation_steps 1 --num_train_epochs 3 --learning_rate 1e-3 "
+        "--gradient_accumulation_steps 1 --num_train_epochs 2 --learning_rate 1e-3 "
         "--save_strategy steps --logging_steps 1"
     )
     sft.main(*sft.make_parser().parse_args_and_config(small.split()))
     (merging,) = (example for example in examples("docs/bpe.md") if "peft" in example)
     exec(merging, {})
-    with open("sft/model/checkpoint-18/trainer_state.json") as file:
+    with open("sft/model/checkpoint-12/trainer_state.json") as file:
         return [
             entry["eval_loss"] for entry in json.load(file)["log_history"] if "eval_loss" in entry
         ]
@@ -63,6 +63,7 @@ def second_stage(space, server):
         "trl-evoharness",
         [
             *("model=merged", "out=run", "steps=2", "tasks_per_step=1", "rollouts=4"),
+            "chat_template=chatml",
             f"env.arguments={arguments}",
             f"validation={{every: 2, episodes: 1, env: {{arguments: {arguments}}}}}",
             "tokens={prompt: 64, response: 18, reply: 18}",
