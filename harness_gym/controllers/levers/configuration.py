@@ -45,7 +45,10 @@ class Levers:
                 raise UsageError(f"{given!r} does not name six levers, as {STATIC} does")
             values: list[Any] = [*words, {"2": 2, "4": 4, "6": 6}.get(steps, steps)]
             return cls(*values)
-        levels = np.asarray(given)
+        try:
+            levels = np.asarray(given)
+        except ValueError:
+            levels = np.asarray(None)
         if levels.dtype.kind in "iu":
             if levels.shape == () and 0 <= levels < COUNT:
                 levels = np.array(np.unravel_index(levels, LEVELS))

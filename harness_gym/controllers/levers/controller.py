@@ -164,6 +164,7 @@ class LeverController:
         controller.memory, controller.holds_start = Memory(memory), holds
         for episode in history:
             controller._take(episode)
+        controller.optimiser.skip_to(len(history))
         return controller
 
     def _take(self, episode: "_Episode") -> None:

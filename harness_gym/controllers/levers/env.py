@@ -197,7 +197,9 @@ class LeversEnv(gym.Env[Features, Any]):
         if self.record is None or not self.record.steps:
             return "Nothing has been played yet.\n"
         *_, prompt = self.record.prompts()
-        return f"{self.record.harness}\n\n{format_messages([*prompt, self.record.steps[-1].reply])}\n"
+        return (
+            f"{self.record.harness}\n\n{format_messages([*prompt, self.record.steps[-1].reply])}\n"
+        )
 
     def close(self) -> None:
         self._chat.close()

@@ -22,7 +22,9 @@ class Example:
 
     @classmethod
     def of(cls, record: EpisodeRecord) -> "Example":
-        return cls(record.task, record.evidence["request"], record.evidence["work"], record.score == 1)
+        return cls(
+            record.task, record.evidence["request"], record.evidence["work"], record.score == 1
+        )
 
     def __str__(self) -> str:
         heading = "An earlier task, solved" if self.won else "An earlier task, failed; do better"

@@ -81,5 +81,7 @@ def _fitted(model: EffectsModel, rows: Sequence[Row], name: str, recent: int = 0
 def _check(rows: Sequence[Row], fewest: int, purpose: str) -> None:
     if len(rows) < fewest:
         raise UsageError(f"the log needs {fewest} scored episodes {purpose}, and has {len(rows)}")
-    if any((row["domain"], row["weights"]) != (rows[0]["domain"], rows[0]["weights"]) for row in rows):
+    if any(
+        (row["domain"], row["weights"]) != (rows[0]["domain"], rows[0]["weights"]) for row in rows
+    ):
         raise UsageError("the log mixes domains or reward weights; pass the rows of one")

@@ -16,7 +16,7 @@ STYLES = {
         "Work in labelled parts: Goal, Facts, then Action. "
         "Your final message must still take the form that the rules above ask for."
     ),
-    "reflective": "Before you act, consider the mistakes that are most likely here, and avoid them.",
+    "reflective": "Before you act, consider the likeliest mistakes here, and avoid them.",
 }
 TOOL_RULES = {
     "never": "You have no tools in this task.",

@@ -52,8 +52,7 @@ class SteeredPolicy:
             calls = any(not request.problem for request in said.requests)
             self._has_called |= calls
             self.is_unreadable = not said.text and not calls
-            must_call = self._levers.tool_policy == "always" and tools and not self._has_called
-            if said.requests or not must_call:
+            if said.requests or not self._must_call(tools):
                 return said.message
             self._acted.pop()
             self._messages += [said.message, _user(TURN_BACK)]
@@ -76,6 +75,9 @@ class SteeredPolicy:
             previous = prompt
         return steps
 
+    def _must_call(self, tools: list[Message]) -> bool:
+        return self._levers.tool_policy == "always" and bool(tools) and not self._has_called
+
     def _plan(self, tools: list[Message]) -> None:
         if self._levers.planning_policy == "none":
             return
@@ -87,10 +89,11 @@ class SteeredPolicy:
             self._messages += [*exchange, _model(plan), _user(PROCEED)]
 
     def _reviewed(self, said: Said, tools: list[Message]) -> Said:
-        """A review replaces a reply only by a clear fix, so its chatter never becomes the answer."""
+        """Only a clear fix replaces a reply, so a review's chatter never becomes the answer."""
         self._acted.append(len(self._asked) - 1)
         policy = self._levers.verification_policy
-        is_due = policy == "final_check" and not said.requests and not self._has_checked
+        is_final = not said.requests and not self._must_call(tools)
+        is_due = policy == "final_check" and is_final and not self._has_checked
         if not is_due and policy != "stepwise":
             return said
         self._has_checked = True

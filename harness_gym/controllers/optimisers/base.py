@@ -29,8 +29,12 @@ class Optimiser(ABC):
     ) -> None:
         self.levels, self.size = tuple(levels), math.prod(levels)
         self.start, self.warm, self.best_reward = start, warm, best_reward
-        self.random = np.random.default_rng(seed)
+        self.seed, self.random = seed, np.random.default_rng(seed)
         self._prepare()
+
+    def skip_to(self, episode: int) -> None:
+        """Draws afresh from here, so that a resumed run does not repeat its first choices."""
+        self.random = np.random.default_rng([self.seed, 2, episode])
 
     @abstractmethod
     def choose(self, features: Sequence[float]) -> tuple[int, float]:

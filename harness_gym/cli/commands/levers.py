@@ -1,0 +1,175 @@
+"""`harness-gym levers`: compile, collect, train, evaluate and replay controllers of the levers."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness_gym.cli import models, options
+from harness_gym.cli.commands import tune
+from harness_gym.cli.commands.eval import Scripted
+
+Controller = Annotated[Path, typer.Argument(help="A controller's file, or a run's folder.")]
+Log = Annotated[Path, typer.Argument(help="A trajectory log, or a run's folder.")]
+
+
+def register(app: typer.Typer) -> None:
+    levers = typer.Typer(help="Learn six levers of a frozen model's harness.", no_args_is_help=True)
+    levers.command("compile")(compile_baseline)
+    levers.command("collect")(collect_log)
+    levers.command("train")(tune.run_tuning)
+    levers.command("eval")(evaluate_controller)
+    levers.command("replay")(replay_log)
+    app.add_typer(levers, name="levers")
+
+
+def compile_baseline(
+    model: models.Model,
+    out: Annotated[Path, typer.Option("--out", help="The controller's file.")],
+    demonstrations: Annotated[int, typer.Option(min=1, help="How many to keep.")] = 4,
+    limit: Annotated[int, typer.Option(min=1, help="The most tasks to try.")] = 32,
+    env: options.Env = tune.DEFAULT_ENV,
+    tasks: options.Tasks = None,
+    base_url: models.BaseUrl = None,
+    seed: options.Seed = 0,
+    sandbox: options.Sandbox = "auto",
+    python: options.Python = None,
+    api_key_env: models.ApiKeyEnv = None,
+    local: models.Local = False,
+    chat_template: models.ChatTemplate = None,
+    temperature: models.Temperature = None,
+    top_p: models.TopP = None,
+    max_tokens: models.MaxTokens = None,
+    extra_body: models.ExtraBody = None,
+    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
+    retries: models.Retries = models.DEFAULT_RETRIES,
+) -> None:
+    """Compile the static baseline with DSPy's BootstrapFewShot."""
+    flags = dict(locals())
+    import gymnasium as gym
+
+    from harness_gym.controllers.levers import compile_static
+    from harness_space import UsageError
+
+    if out.is_dir():
+        raise UsageError(f"{out} is a folder; name a file, such as {out / 'static.json'}")
+    with gym.make(env, **tune.env_arguments(flags)) as made:
+        baseline, records = compile_static(
+            made, tune.policy_of(flags), demonstrations=demonstrations, limit=limit, seed=seed
+        )
+    baseline.save(out)
+    tokens = sum(record.terms.get("tokens", 0) for record in records)
+    print(
+        f"Kept {len(baseline.demonstrations)} of {demonstrations} demonstrations in {out}. "
+        f"Compiling took {len(records)} episodes and {tokens:,.0f} tokens."
+    )
+
+
+def collect_log(
+    model: models.Model,
+    out: tune.Out,
+    episodes: Annotated[int, typer.Option(min=1, help="How many to play.")] = 300,
+    weights: tune.Weights = None,
+    env: options.Env = tune.DEFAULT_ENV,
+    tasks: options.Tasks = None,
+    base_url: models.BaseUrl = None,
+    seed: options.Seed = 0,
+    sandbox: options.Sandbox = "auto",
+    python: options.Python = None,
+    api_key_env: models.ApiKeyEnv = None,
+    local: models.Local = False,
+    chat_template: models.ChatTemplate = None,
+    temperature: models.Temperature = None,
+    top_p: models.TopP = None,
+    max_tokens: models.MaxTokens = None,
+    extra_body: models.ExtraBody = None,
+    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
+    retries: models.Retries = models.DEFAULT_RETRIES,
+    concurrency: models.Concurrency = tune.DEFAULT_CONCURRENCY,
+    scripted: Scripted = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Log episodes under random levers, on which any controller can be replayed."""
+    flags = dict(locals())
+    from harness_gym.controllers import tuning
+
+    arguments = tune.env_arguments(flags) | {"scripted": scripted, "progress": True, "seed": seed}
+    result = tuning.tune(
+        env,
+        tune.policy_of(flags),
+        out=out,
+        budget=episodes,
+        confirm_pairs=0,
+        optimiser="random",
+        concurrency=1 if local else concurrency,
+        **arguments,
+    )
+    tune.show(result, out, as_json)
+
+
+def evaluate_controller(
+    controller: Controller,
+    model: models.Model,
+    out: tune.Out,
+    runs: Annotated[int, typer.Option(min=1, help="Pairs on each held-out task.")] = 1,
+    env: options.Env = tune.DEFAULT_ENV,
+    tasks: options.Tasks = None,
+    base_url: models.BaseUrl = None,
+    seed: options.Seed = 0,
+    sandbox: options.Sandbox = "auto",
+    python: options.Python = None,
+    api_key_env: models.ApiKeyEnv = None,
+    local: models.Local = False,
+    chat_template: models.ChatTemplate = None,
+    temperature: models.Temperature = None,
+    top_p: models.TopP = None,
+    max_tokens: models.MaxTokens = None,
+    extra_body: models.ExtraBody = None,
+    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
+    retries: models.Retries = models.DEFAULT_RETRIES,
+    concurrency: models.Concurrency = tune.DEFAULT_CONCURRENCY,
+    scripted: Scripted = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Compare a controller with its starting point on held-out tasks."""
+    flags = dict(locals())
+    from harness_gym.controllers import load_controller, tuning
+
+    loaded = load_controller(controller, "levers")
+    arguments = tune.env_arguments(flags) | {"scripted": scripted, "progress": True, "seed": seed}
+    arguments["concurrency"] = 1 if local else concurrency
+    result = tuning.confirm(env, tune.policy_of(flags), loaded, out=out, runs=runs, **arguments)
+    tune.show(result, out, as_json)
+
+
+def replay_log(
+    log: Log,
+    controller: Annotated[Path | None, typer.Option(help="Score this one on the log.")] = None,
+    recent: Annotated[
+        int | None, typer.Option(min=2, help="Episodes that may have drifted. Default: a quarter.")
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Look for drift in a log, or score a controller on it. No model is called."""
+    from dataclasses import asdict
+
+    from harness_gym.controllers import load_controller
+    from harness_gym.controllers.levers import detect_drift, read_log, score_on_log
+
+    rows = read_log(log)
+    if controller is not None:
+        score = score_on_log(load_controller(controller, "levers"), rows)
+        data = asdict(score)
+        lines = [
+            f"Modelled reward, from {score.episodes} episodes: {score.modelled}",
+            f"Weighted reward, from {score.matched} that match: {score.weighted or 'too few'}",
+        ]
+    else:
+        drift = detect_drift(rows, recent)
+        data = asdict(drift)
+        lines = [f"{name:<20}{change}" for name, change in drift.changes.items()]
+        lines.append(
+            f"Drift in: {', '.join(drift.drifted)}" if drift.drifted else "No drift found."
+        )
+    print(json.dumps(data, indent=2) if as_json else "\n".join(lines))

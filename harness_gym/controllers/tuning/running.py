@@ -1,0 +1,181 @@
+"""`tune` and `confirm`, from their arguments to the files that they leave."""
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from copy import copy
+from pathlib import Path
+from typing import Any
+
+from harness_gym.controllers.levers.configuration import STATIC
+from harness_gym.controllers.levers.controller import LeverController
+from harness_gym.controllers.levers.env import LeversEnv, levers_env
+from harness_gym.controllers.tuning.outcome import FEWEST_TASKS, Tuning, judged
+from harness_gym.controllers.tuning.problems import HarnessProblem, LeverProblem, Problem
+from harness_gym.controllers.tuning.sections import tuning_sections
+from harness_gym.controllers.tuning.session import Session
+from harness_gym.envs import HarnessEnv
+from harness_gym.report import Report
+from harness_gym.report.report import write_json
+from harness_gym.rollouts import EpisodeRecord, Policy
+from harness_gym.rollouts.player import EnvSource, build_env
+from harness_space.errors import UsageError, whole_number
+from harness_space.noise import stable_hash
+
+DEFAULT_CONCURRENCY = 4
+
+
+def tune(
+    env: EnvSource,
+    policy: Policy,
+    *,
+    out: str | os.PathLike[str],
+    budget: int = 120,
+    confirm_pairs: int | None = None,
+    optimiser: str = "effects",
+    start: str | None = None,
+    warm: bool = False,
+    baseline: LeverController | None = None,
+    max_violations: int | None = None,
+    seed: int = 0,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    model: str = "",
+    scripted: bool = False,
+    progress: bool = False,
+    **env_kwargs: Any,
+) -> Tuning:
+    """Searches the levers of a levers env, or else the env's harness space, and resumes from `out`.
+
+    `budget` counts every episode. Twice `confirm_pairs` of them, a third by default, compare the
+    search's one candidate with `start` on held-out tasks. `baseline` is a compiled static baseline:
+    its demonstrations join every episode, and the optimiser starts `warm` from it.
+    """
+    budget, seed = whole_number("budget", budget, 1), whole_number("seed", seed, 0)
+    if confirm_pairs is None:
+        confirm_pairs = max(budget // 6, min(FEWEST_TASKS, budget // 4))
+    pairs = whole_number("confirm_pairs", confirm_pairs, 0)
+    if budget <= 2 * pairs:
+        raise UsageError(f"{pairs} confirming pairs leave none of {budget} episodes for the search")
+    problem: Problem
+    with closing(build_env(env, env_kwargs)) as probe:
+        core = probe.unwrapped
+        if isinstance(core, LeversEnv):
+            domain = core.family.profile(core.task_ids[0]).domain
+            if baseline is not None and baseline.domain != domain:
+                raise UsageError(f"the baseline is for {baseline.domain}, and the env for {domain}")
+            controller = LeverController(
+                domain,
+                core.family.subtypes,
+                optimiser,
+                start=start or (baseline.start if baseline else STATIC),
+                warm=warm or baseline is not None,
+                demonstrations=baseline.demonstrations if baseline else core.demonstrations,
+                weights=core.weights,
+                max_violations=max_violations,
+                seed=seed,
+            )
+            problem = LeverProblem(core, controller)
+        elif not isinstance(core, HarnessEnv):
+            raise UsageError("only a levers env or a chat env can be tuned")
+        elif baseline is not None or max_violations is not None:
+            raise UsageError("a baseline and a cap on violations go with a levers env")
+        else:
+            problem = HarnessProblem(core, optimiser, start, warm, seed)
+    if not problem.training or (pairs and not problem.held_out):
+        raise UsageError(f"{problem.source} needs both training and held-out tasks to be tuned on")
+
+    model = model or getattr(policy, "settings", {}).get("model", "")
+    session = Session(
+        problem, env, env_kwargs, policy, _folder(out), seed, concurrency, progress, model
+    )
+    searched = session.search(budget - 2 * pairs)
+    is_testable = pairs and not problem.is_capped
+    compared = session.compare(pairs, _state(problem, searched)) if is_testable else []
+    tuning = judged(problem, searched, compared)
+    _write(session, tuning, searched, compared, scripted)
+    if problem.controller is not None:
+        problem.controller.holds_start = bool(pairs) and not tuning.improved
+        problem.controller.save(session.out / "controller.json")
+    return tuning
+
+
+def confirm(
+    env: EnvSource,
+    policy: Policy,
+    controller: LeverController,
+    *,
+    out: str | os.PathLike[str],
+    runs: int = 1,
+    seed: int = 0,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    model: str = "",
+    scripted: bool = False,
+    progress: bool = False,
+    **env_kwargs: Any,
+) -> Tuning:
+    """Compares what a controller learnt with its start, `runs` times on each held-out task."""
+    controller = copy(controller)
+    controller.holds_start = False
+    with closing(build_env(env, env_kwargs)) as probe:
+        problem = LeverProblem(levers_env(probe), controller)
+    if not problem.held_out:
+        raise UsageError(f"{problem.source} has no held-out tasks")
+    model = model or getattr(policy, "settings", {}).get("model", "")
+    seed, pairs = (
+        whole_number("seed", seed, 0),
+        whole_number("runs", runs, 1) * len(problem.held_out),
+    )
+    session = Session(
+        problem, env, env_kwargs, policy, _folder(out), seed, concurrency, progress, model
+    )
+    if session.stored("search"):
+        raise UsageError(
+            f"{out} holds a search, whose report this would replace; name a new folder"
+        )
+    compared = session.compare(pairs, _digest(json.dumps(controller.to_dict())))
+    tuning = judged(problem, [], compared)
+    _write(session, tuning, [], compared, scripted)
+    return tuning
+
+
+def _state(problem: Problem, searched: Sequence[EpisodeRecord]) -> str:
+    """A longer search has other memories, so its confirmation must be played afresh."""
+    jobs = sorted(record.job for record in searched if record.score is not None)
+    return _digest(*jobs, *map(problem.recommend, problem.held_out))
+
+
+def _digest(*parts: str) -> str:
+    return f"{stable_hash(*parts):032x}"[:8]
+
+
+def _folder(out: str | os.PathLike[str]) -> Path:
+    folder = Path(out)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"{folder} cannot be used as a folder: {error.strerror}") from None
+    if (folder / "controller.json").exists() and not (folder / "episodes.jsonl").exists():
+        raise UsageError(f"{folder} holds a controller of its own; write somewhere else")
+    return folder
+
+
+def _write(
+    session: Session,
+    tuning: Tuning,
+    searched: Sequence[EpisodeRecord],
+    compared: Sequence[EpisodeRecord],
+    scripted: bool,
+) -> None:
+    problem = session.problem
+    write_json(session.out / "tuning.json", {**tuning.to_dict(), "scripted": scripted})
+    note = "Overall scores pool every episode of the run. Only the Result section is held out."
+    Report(
+        [*searched, *compared],
+        title=f"Tuning on {problem.source}",
+        model=session.model,
+        scripted=scripted,
+        notes=[tuning.verdict, *([note] if searched else [])],
+        space=problem.space,
+        sections=tuning_sections(problem, tuning, searched, compared),
+    ).write(session.out)

@@ -1,0 +1,141 @@
+"""Plays a tuning run's episodes through the collector, and takes up where its folder left off."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness_gym.controllers.levers.log import TrajectoryLog
+from harness_gym.controllers.tuning.problems import Problem
+from harness_gym.rollouts import EpisodeRecord, Job, Policy, collect, read_records
+from harness_gym.rollouts.player import EnvSource
+from harness_gym.rollouts.settings import describe_run, differences
+from harness_space import UsageError
+from harness_space.noise import stable_hash
+
+_GIVE_UP_AFTER = 8
+
+
+@dataclass
+class Session:
+    problem: Problem
+    env: EnvSource
+    env_kwargs: Mapping[str, Any]
+    policy: Policy
+    out: Path
+    seed: int
+    concurrency: int
+    progress: bool
+    model: str
+    log: TrajectoryLog | None = None
+
+    def search(self, episodes: int) -> list[EpisodeRecord]:
+        """Each choice waits for a free worker, so it draws on every episode that has finished."""
+        problem = self.problem
+        records = [record for record in self.stored("search") if record.score is not None]
+        if len(records) > episodes:
+            raise UsageError(
+                f"{self.out} holds a search of {len(records)} episodes, and this budget allows "
+                f"{episodes}. Raise the budget, or write somewhere else."
+            )
+        for record in records:
+            problem.learn(record)
+            self._log(record)
+        done = {record.labels["episode"] for record in records}
+        numbers = [n for n in range(episodes) if n not in done][: episodes - len(records)]
+
+        def jobs() -> Iterator[Job]:
+            for number in numbers:
+                if problem.is_capped:
+                    return
+                task = self._nth_task(problem.training, number)
+                name, probability = problem.choose(task, number)
+                yield self._job("search", number, task, name, number, probability=probability)
+
+        for record in self._play(_Lazy(jobs, len(numbers))):
+            problem.learn(record)
+            records.append(record)
+        return records
+
+    def compare(self, pairs: int, state: str) -> list[EpisodeRecord]:
+        """The candidate, which `state` names, and the start, on the same tasks and seeds."""
+        problem, jobs = self.problem, []
+        self.stored("confirm")
+        for pair in range(pairs):
+            task = self._nth_task(problem.held_out, pair)
+            for side, name in enumerate(dict.fromkeys([problem.start, problem.recommend(task)])):
+                number = 2 * pair + side
+                jobs.append(self._job("confirm", number, task, name, pair, state=state))
+        return list(self._play(jobs))
+
+    def _job(self, phase: str, number: int, task: str, name: str, draw: int, **more: Any) -> Job:
+        labels = {"phase": phase, "episode": number, "tuning": self._settings, **more}
+        return Job(task, name, stable_hash(self.seed, phase, draw) % 2**31, labels)
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return {**self.problem.settings, "seed": self.seed}
+
+    def _nth_task(self, tasks: Sequence[str], number: int) -> str:
+        lap, place = divmod(number, len(tasks))
+        return sorted(tasks, key=lambda task: stable_hash(self.seed, lap, task))[place]
+
+    def stored(self, phase: str) -> list[EpisodeRecord]:
+        path = self.out / "episodes.jsonl"
+        now = {**describe_run(self.env, self.env_kwargs, self.policy), **self._settings}
+        records = []
+        for record in read_records(path) if path.exists() else ():
+            if "tuning" not in record.labels:
+                raise UsageError(f"{path} is not from a tuning run; write somewhere else")
+            changed = differences({**record.settings, **record.labels["tuning"]}, now)
+            if changed and record.score is not None:
+                raise UsageError(
+                    f"{path} holds a run with other settings ({'; '.join(changed)}). "
+                    "Use the same settings to resume it, or write somewhere else."
+                )
+            if record.labels["phase"] == phase:
+                records.append(record)
+        return records
+
+    def _play(self, jobs: Iterable[Job]) -> Iterator[EpisodeRecord]:
+        played = collect(
+            self.env,
+            self.policy,
+            jobs,
+            env_kwargs=self.env_kwargs,
+            out=self.out / "episodes.jsonl",
+            concurrency=self.concurrency,
+            progress=self.progress,
+            play=self.problem.play,
+            give_up_after=_GIVE_UP_AFTER,
+        )
+        with closing(played):
+            for record in played:
+                self._log(record)
+                yield record
+
+    def _log(self, record: EpisodeRecord) -> None:
+        if self.problem.controller is None:
+            return
+        if self.log is None:
+            name = self.problem.controller.name
+            run_id = f"{name}-{self.seed}"
+            self.log = TrajectoryLog(self.out / "log.sqlite", run_id, name, self.model)
+        labels = record.labels
+        phase = " ".join(filter(None, [labels["phase"], labels.get("state")]))
+        self.log.add(record, labels["episode"], labels.get("probability", 1.0), phase)
+
+
+@dataclass
+class _Lazy:
+    """Jobs that are made one at a time, with a length for the progress bar."""
+
+    jobs: Callable[[], Iterator[Job]]
+    count: int
+
+    def __iter__(self) -> Iterator[Job]:
+        return self.jobs()
+
+    def __len__(self) -> int:
+        return self.count

@@ -1,0 +1,55 @@
+"""Runs the examples in the docs against a scripted server."""
+
+import json
+
+import pytest
+
+from support.clerk import needs_a_plan
+from support.in_process import run_command
+from support.model_server import ModelServer
+from support.pages import examples
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    with ModelServer(needs_a_plan) as server:
+
+        def run_line(line):
+            line = line.replace("$MODEL", server.model).replace("$URL", server.url)
+            return run_command(capsys, line.removeprefix("harness-gym "))
+
+        yield run_line
+
+
+@pytest.mark.parametrize("page", ["docs/levers.md", "docs/tuning.md"])
+def test_the_examples_run(run, page):
+    lines = [line for block in examples(page, "bash") for line in block.splitlines()]
+    assert lines
+    # Compiling needs DSPy, and has a heavy test.
+    for line in (line for line in lines if "levers compile" not in line):
+        code, said, error = run(line)
+        assert code == 0 and said, error
+    for block in examples(page):
+        exec(block, {"policy": needs_a_plan})
+
+
+def test_json_output(run):
+    code, said, _ = run("tune --model $MODEL --base-url $URL --budget 4 --out run --json")
+    assert (code, json.loads(said)["format"]) == (0, "harness-gym/tuning")
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("levers replay missing", "no file missing"),
+        ("levers eval missing --model $MODEL --base-url $URL --out run", "no file missing"),
+        ("tune --model $MODEL --base-url $URL --out run --space paper", "--space does not go"),
+        ("tune --model $MODEL --base-url $URL --out run --weights [", "not valid JSON"),
+        ("tune --model $MODEL --base-url $URL --out run --optimiser bandt", "'bandit'"),
+    ],
+)
+def test_a_mistake_is_one_line(run, line, complaint):
+    code, _, error = run(line)
+    assert (code, error.strip().count("\n")) == (2, 0)
+    assert complaint in error

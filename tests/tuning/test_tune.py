@@ -1,0 +1,125 @@
+import json
+import random
+
+import pytest
+
+from harness_gym.controllers import load_controller
+from harness_gym.controllers.levers import STATIC, LeverController, Levers, read_log
+from harness_gym.controllers.levers.memory import Example
+from harness_gym.controllers.tuning import confirm, tune
+from harness_gym.rollouts import CollectionError, read_records
+from harness_space import UsageError
+from support.chat import call
+from support.clerk import FAMILY, HELD_OUT, TRAINING, clerk, needs_a_plan, no_time
+from support.planted import has_opaque_tools, tally_policy
+from support.tally import tally_env
+
+ID = "HarnessLevers-CRM-v0"
+QUIET = {"concurrency": 1, "clock": no_time, "scripted": True}
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    """Drawing takes longer than a whole scripted run."""
+    monkeypatch.setattr("harness_gym.report.Report.write", lambda report, folder: None)
+
+
+def records(folder):
+    return list(read_records(folder / "episodes.jsonl"))
+
+
+def test_it_finds_and_confirms_the_lever_that_matters(tmp_path):
+    result = tune(ID, needs_a_plan, out=tmp_path, budget=60, **QUIET)
+    assert result.improved and Levers.of(result.best).planning_policy != "none"
+    assert (result.episodes, result.held_out_tasks, result.score_gain.estimate) == (60, 8, 1)
+    for record in records(tmp_path):
+        assert record.task in (TRAINING if record.labels["phase"] == "search" else HELD_OUT)
+    assert len(read_log(tmp_path)) == 60
+    assert load_controller(tmp_path).choose("Add Ann").levers.name == result.best
+    page = (tmp_path / "report.html").read_text()
+    assert "Learning curve" in page and "planning_policy = brief_plan" in page
+    assert json.loads((tmp_path / "tuning.json").read_text())["gain"]["low"] > 1
+
+
+def test_it_says_so_when_luck_alone_made_a_winner(tmp_path, no_plots):
+    coin, lucky = random.Random(0), [False]
+
+    def gambler(observation):
+        if len(observation["messages"]) == 2:
+            lucky[0] = coin.random() < 0.5
+        return clerk(observation) if lucky[0] else "I cannot."
+
+    result = tune(ID, gambler, out=tmp_path, budget=60, **QUIET)
+    assert (result.improved, result.best) == (False, STATIC.name)
+    assert result.candidate != STATIC.name and result.gain.low < 0
+    assert result.verdict.startswith("Nothing beat the starting point")
+    assert load_controller(tmp_path).choose("Add Ann").levers == STATIC
+    again = confirm(ID, gambler, load_controller(tmp_path), out=tmp_path / "again", **QUIET)
+    assert (again.candidate, again.episodes) == (result.candidate, 16)
+
+
+def test_a_few_held_out_tasks_prove_nothing(tmp_path, no_plots):
+    result = tune(ID, needs_a_plan, out=tmp_path, budget=46, confirm_pairs=3, **QUIET)
+    assert result.gain.low > 0 and not result.improved
+    assert "needs 6" in result.verdict
+
+
+def test_it_tunes_a_harness_space(tmp_path, no_plots):
+    policy = tally_policy(lambda request: 10 * has_opaque_tools(request))
+    result = tune(tally_env, policy, out=tmp_path, budget=42, start="S0T2O0C0W0", count=30)
+    assert result.improved and "T2" not in result.best
+    assert result.gain.estimate == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("optimiser", ["effects", "random"])
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, no_plots, optimiser):
+    calls, limit = [], [30]
+
+    def mortal(observation):
+        calls.append(1)
+        if len(calls) > limit[0]:
+            raise ConnectionError("gone")
+        return needs_a_plan(observation)
+
+    options = {"budget": 36, "optimiser": optimiser, **QUIET}
+    whole = tune(ID, needs_a_plan, out=tmp_path / "whole", **options)
+    with pytest.raises(CollectionError, match="gone"):
+        tune(ID, mortal, out=tmp_path, **options)
+    limit[0] = 10**6
+    assert tune(ID, mortal, out=tmp_path, **options) == whole
+    assert len(read_log(tmp_path)) == whole.episodes
+    calls.clear()
+    assert tune(ID, mortal, out=tmp_path, **options) == whole
+    assert not calls
+    for change in ({"seed": 1}, {"optimiser": "bandit"}, {"weights": {"tokens": 0}}):
+        with pytest.raises(UsageError, match="other settings"):
+            tune(ID, mortal, out=tmp_path, **options | change)
+
+
+def test_the_cap_on_violations_stops_the_run(tmp_path, no_plots):
+    def rogue(observation):
+        return call("no_such_tool", {})
+
+    result = tune(ID, rogue, out=tmp_path, max_violations=3, **QUIET)
+    assert (result.episodes, result.best) == (3, STATIC.name)
+    assert "cap on rule violations" in result.verdict
+
+
+def test_a_baseline_lends_its_demonstrations_and_its_levers(tmp_path, no_plots):
+    shown = Example("other", "A shown request", "Final message: Done.", True)
+    baseline = LeverController("crm", FAMILY.subtypes, "static", demonstrations=[shown])
+    options = {"budget": 10, "confirm_pairs": 0, "optimiser": "bandit", "baseline": baseline}
+    tune(ID, clerk, out=tmp_path, **options, **QUIET)
+    played = records(tmp_path)
+    assert sum(record.harness == STATIC.name for record in played) >= 7
+    assert all(shown.request in record.steps[0].added[1]["content"] for record in played)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [{"optimiser": "best"}, {"start": "x"}, {"confirm_pairs": 60}, {"tasks": "crm:train"}],
+)
+def test_mistakes_are_refused_before_any_episode(tmp_path, mistake):
+    with pytest.raises(UsageError):
+        tune(ID, clerk, out=tmp_path / "run", **mistake)
+    assert not (tmp_path / "run").exists()
