@@ -45,7 +45,7 @@ def read_yaml(path: Path) -> YamlFile:
     except OSError as error:
         raise file.mistake((), f"cannot be read ({error.strerror})") from None
     if len(content) > MAX_BYTES:
-        raise file.mistake((), f"a space's file may hold at most {MAX_BYTES} bytes")
+        raise file.mistake((), f"the file may hold at most {MAX_BYTES} bytes")
     try:
         loader = _Loader(content)
         root = loader.get_single_node()

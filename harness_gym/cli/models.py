@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -42,6 +43,28 @@ Ray = Annotated[
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_RETRIES = 6
 DEFAULT_CONCURRENCY = 16
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    model: Model
+    base_url: BaseUrl = None
+    api_key_env: ApiKeyEnv = None
+    local: Local = False
+    chat_template: ChatTemplate = None
+    temperature: Temperature = None
+    top_p: TopP = None
+    max_tokens: MaxTokens = None
+    extra_body: ExtraBody = None
+    timeout: Timeout = DEFAULT_TIMEOUT
+    retries: Retries = DEFAULT_RETRIES
+
+    def policy(self, tools: bool = True) -> "OpenAIPolicy | TransformersPolicy":
+        return build_policy(**asdict(self), tools=tools)
+
+    def second_server(self, url: str | None, key_env: str | None) -> tuple[str | None, str | None]:
+        """A judge's server is this one by default. This one's key goes to no other."""
+        return (url, key_env) if url else (self.base_url, key_env or self.api_key_env)
 
 
 def build_policy(

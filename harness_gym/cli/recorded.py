@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 EnvArgs = Annotated[
     str | None, typer.Option("--env-args", help="A JSON object of more arguments for the env.")
 ]
-MaxTurns = Annotated[int | None, typer.Option("--max-turns", min=1, help="Default: 50.")]
+MaxTurns = Annotated[int | None, typer.Option("--max-turns", min=1, help="Default: the env's.")]
 RecordedEnv = Annotated[str | None, typer.Option("--env", help="Default: the record's.")]
 RecordedTasks = Annotated[str | None, typer.Option("--tasks", help="Default: the record's.")]
 

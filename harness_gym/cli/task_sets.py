@@ -1,5 +1,6 @@
 """The flags for task sets that need a judge or the live web."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
@@ -25,23 +26,21 @@ SearchUrl = Annotated[
 ]
 
 
-def task_judge_kwargs(
-    model: str | None,
-    base_url: str | None,
-    api_key_env: str | None,
-    *,
-    policy_base_url: str | None,
-    policy_api_key_env: str | None,
-) -> dict[str, Any]:
-    """For `gym.make`. The variable named for the policy's key goes only to the policy's server."""
-    from harness_space import UsageError
+@dataclass(frozen=True)
+class TaskJudgeFlags:
+    task_judge_model: TaskJudgeModel = None
+    task_judge_base_url: TaskJudgeBaseUrl = None
+    task_judge_api_key_env: TaskJudgeApiKeyEnv = None
 
-    if model is None:
-        if base_url or api_key_env:
-            raise UsageError("the other --task-judge flags need --task-judge-model")
-        return {}
-    if base_url is None:
-        base_url, api_key_env = policy_base_url, api_key_env or policy_api_key_env
-    return {
-        "task_judge": models.build_policy(model, base_url, api_key_env=api_key_env, tools=False)
-    }
+    def env_arguments(self, policy: models.ModelFlags | None = None) -> dict[str, Any]:
+        from harness_space import UsageError
+
+        url, key_env = self.task_judge_base_url, self.task_judge_api_key_env
+        if self.task_judge_model is None:
+            if url or key_env:
+                raise UsageError("the other --task-judge flags need --task-judge-model")
+            return {}
+        if policy is not None:
+            url, key_env = policy.second_server(url, key_env)
+        judge = models.ModelFlags(self.task_judge_model, url, key_env)
+        return {"task_judge": judge.policy(tools=False)}

@@ -7,6 +7,7 @@ import typer
 
 from harness_gym.cli import models, options, task_sets
 from harness_gym.cli.commands import eval as shared
+from harness_gym.cli.flag_groups import with_flag_groups
 
 Agents = Annotated[
     list[str],
@@ -30,13 +31,14 @@ def register(app: typer.Typer) -> None:
     app.command()(blackbox)
 
 
+@with_flag_groups
 def blackbox(
     agents: Agents,
-    model: models.Model,
+    model: models.ModelFlags,
+    task_judge: task_sets.TaskJudgeFlags,
     out: shared.Out,
     programs: Programs = None,
     tasks: options.Tasks = None,
-    base_url: models.BaseUrl = None,
     runs: shared.Runs = None,
     limit: shared.Limit = None,
     seed: options.Seed = 0,
@@ -44,19 +46,7 @@ def blackbox(
     seconds: Seconds = 900,
     context_tokens: ContextTokens = 128_000,
     python: options.Python = None,
-    api_key_env: models.ApiKeyEnv = None,
-    local: models.Local = False,
-    chat_template: models.ChatTemplate = None,
-    temperature: models.Temperature = None,
-    top_p: models.TopP = None,
-    max_tokens: models.MaxTokens = None,
-    extra_body: models.ExtraBody = None,
-    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
-    retries: models.Retries = models.DEFAULT_RETRIES,
     concurrency: models.Concurrency = 4,
-    task_judge_model: task_sets.TaskJudgeModel = None,
-    task_judge_base_url: task_sets.TaskJudgeBaseUrl = None,
-    task_judge_api_key_env: task_sets.TaskJudgeApiKeyEnv = None,
     scripted: shared.Scripted = False,
     as_json: options.AsJson = False,
 ) -> None:
@@ -77,26 +67,8 @@ def blackbox(
         max_turns=max_turns,
         seconds=seconds,
     )
-    policy = models.build_policy(
-        model,
-        base_url,
-        api_key_env=api_key_env,
-        local=local,
-        chat_template=chat_template,
-        temperature=temperature,
-        top_p=top_p,
-        max_tokens=max_tokens,
-        extra_body=extra_body,
-        timeout=timeout,
-        retries=retries,
-    )
-    judge = task_sets.task_judge_kwargs(
-        task_judge_model,
-        task_judge_base_url,
-        task_judge_api_key_env,
-        policy_base_url=base_url,
-        policy_api_key_env=api_key_env,
-    )
+    policy = model.policy()
+    judge = task_judge.env_arguments(model)
     summary = evaluate(
         options.DEFAULT_ENV,
         policy,

@@ -8,6 +8,7 @@ import typer
 
 from harness_gym.cli import models, options
 from harness_gym.cli.commands.eval import Limit, Scripted
+from harness_gym.cli.flag_groups import with_flag_groups
 
 Run = Annotated[Path, typer.Argument(help="The folder that `mdp collect` wrote.")]
 Out = Annotated[Path, typer.Option("--out", help="A folder. A collection in it is resumed.")]
@@ -55,12 +56,12 @@ def register(app: typer.Typer) -> None:
     app.add_typer(group, name="mdp")
 
 
+@with_flag_groups
 def collect(
     env: options.Env,
-    model: models.Model,
+    model: models.ModelFlags,
     out: Out,
     tasks: options.Tasks = None,
-    base_url: models.BaseUrl = None,
     rollouts: Rollouts = 20,
     epsilon: Epsilon = 0.25,
     base: Base = None,
@@ -72,21 +73,12 @@ def collect(
     partial_credit: PartialCredit = False,
     sandbox: options.Sandbox = "auto",
     python: options.Python = None,
-    api_key_env: models.ApiKeyEnv = None,
-    local: models.Local = False,
-    chat_template: models.ChatTemplate = None,
-    temperature: models.Temperature = None,
-    top_p: models.TopP = None,
-    max_tokens: models.MaxTokens = None,
-    extra_body: models.ExtraBody = None,
-    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
-    retries: models.Retries = models.DEFAULT_RETRIES,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
     ray: models.Ray = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Play the training tasks under Base, with some random steps."""
-    policy = _policy(locals())
+    policy = model.policy(tools=False)
     from harness_gym.controllers.mdp import collect_buffer
     from harness_gym.envs.transcript import printable
 
@@ -143,10 +135,10 @@ def train(
     print(f"Controllers: {run / 'controllers'}\nLearning curves: {run / 'training.html'}")
 
 
+@with_flag_groups
 def evaluate(
     run: Run,
-    model: models.Model,
-    base_url: models.BaseUrl = None,
+    model: models.ModelFlags,
     out: OtherOut = None,
     tasks: options.Tasks = None,
     rollouts: Rollouts = 3,
@@ -154,22 +146,13 @@ def evaluate(
     seed: options.Seed = 0,
     sandbox: options.Sandbox = "auto",
     python: options.Python = None,
-    api_key_env: models.ApiKeyEnv = None,
-    local: models.Local = False,
-    chat_template: models.ChatTemplate = None,
-    temperature: models.Temperature = None,
-    top_p: models.TopP = None,
-    max_tokens: models.MaxTokens = None,
-    extra_body: models.ExtraBody = None,
-    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
-    retries: models.Retries = models.DEFAULT_RETRIES,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
     ray: models.Ray = None,
     scripted: Scripted = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Compare the controllers with Base and Forced CHECK on held-out tasks."""
-    policy = _policy(locals())
+    policy = model.policy(tools=False)
     from harness_gym.controllers.mdp import evaluate_controllers
     from harness_gym.envs.transcript import printable
 
@@ -197,13 +180,6 @@ def evaluate(
     print(json.dumps(summary, indent=2) if as_json else printable("\n".join(lines)))
     if summary["score"] is None:
         raise typer.Exit(1)
-
-
-def _policy(flags: dict[str, Any]) -> Any:
-    """The model that a command's flags describe. Its prompts are plain text."""
-    names = "model base_url api_key_env local chat_template temperature top_p max_tokens"
-    names += " extra_body timeout retries"
-    return models.build_policy(**{name: flags[name] for name in names.split()}, tools=False)
 
 
 def _given(**values: Any) -> dict[str, Any]:

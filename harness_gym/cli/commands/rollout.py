@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from harness_gym.cli import models, options, recorded
+from harness_gym.cli.flag_groups import with_flag_groups
 
 if TYPE_CHECKING:
     from harness_gym.envs import HarnessEnv
@@ -20,8 +21,9 @@ def register(app: typer.Typer) -> None:
     app.command()(rollout)
 
 
+@with_flag_groups
 def rollout(
-    model: models.Model,
+    model: models.ModelFlags,
     out: Annotated[Path, typer.Option(help="A .jsonl file of records. A rerun resumes from it.")],
     env: options.Env = options.DEFAULT_ENV,
     tasks: options.Tasks = None,
@@ -37,16 +39,6 @@ def rollout(
     sandbox: options.Sandbox = "auto",
     python: options.Python = None,
     env_args: recorded.EnvArgs = None,
-    base_url: models.BaseUrl = None,
-    api_key_env: models.ApiKeyEnv = None,
-    local: models.Local = False,
-    chat_template: models.ChatTemplate = None,
-    temperature: models.Temperature = None,
-    top_p: models.TopP = None,
-    max_tokens: models.MaxTokens = None,
-    extra_body: models.ExtraBody = None,
-    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
-    retries: models.Retries = models.DEFAULT_RETRIES,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
     ray: models.Ray = None,
     as_json: options.AsJson = False,
@@ -75,19 +67,7 @@ def rollout(
             if schedule
             else _paired(made, runs, limit, seed)
         )
-    policy = models.build_policy(
-        model,
-        base_url,
-        api_key_env=api_key_env,
-        local=local,
-        chat_template=chat_template,
-        temperature=temperature,
-        top_p=top_p,
-        max_tokens=max_tokens,
-        extra_body=extra_body,
-        timeout=timeout,
-        retries=retries,
-    )
+    policy = model.policy()
     records = collect(
         env,
         policy,

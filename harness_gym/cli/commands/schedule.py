@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from harness_gym.cli import options
+from harness_gym.cli import options, recorded
 
 
 def register(app: typer.Typer) -> None:
@@ -34,6 +34,7 @@ def schedule(
     start_step: Annotated[int, typer.Option(min=0, help="Resume at this step.")] = 0,
     worker: Annotated[int, typer.Option(min=0, help="Write only this worker's rows.")] = 0,
     workers: Annotated[int, typer.Option(min=1, help="Workers that share the rows.")] = 1,
+    env_args: recorded.EnvArgs = None,
 ) -> None:
     """Write a training schedule as JSON lines, one row for each GRPO group."""
     import gymnasium as gym
@@ -46,6 +47,9 @@ def schedule(
     if ":" not in env and "harnesses" not in gym.spec(env).kwargs:
         raise UsageError(f"{env} has no harnesses to schedule; use one like {options.DEFAULT_ENV}")
     given: dict[str, Any] = {"tasks": tasks, "harnesses": harnesses, "k": k}
+    if "-ClawGym-" in env:
+        # Some task sets refuse to open without a judge, though listing them asks it nothing.
+        given["task_judge"] = str
     made = gym.make(
         env,
         space=space,
@@ -54,7 +58,7 @@ def schedule(
         assignment_seed=assignment_seed,
         # No episode is run, so this also works on a machine that has no sandbox.
         sandbox="none",
-        **{name: value for name, value in given.items() if value is not None},
+        **recorded.env_arguments(env_args, **given),
     )
     with closing(made):
         rows = Schedule(made, steps, tasks_per_step, seed).rows(start_step, worker, workers)
