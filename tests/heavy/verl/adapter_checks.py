@@ -134,6 +134,10 @@ def train(ray_cluster, model, tmp_path_factory):
     def run(name, *overrides):
         recipe = load_recipe(name, [*small, f"out={tmp_path_factory.mktemp('out')}", *overrides])
         logs.clear()
+        # The queue outlives a run here, and a run that failed leaves its groups in it.
+        for partition, keys in tq.kv_list().items() if trainers else ():
+            if keys:
+                tq.kv_clear(list(keys), partition)
         launch.train(Plan.of(recipe), launch.configure(recipe))
         return trainers[-1], list(logs)
 

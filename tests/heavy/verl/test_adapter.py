@@ -27,6 +27,8 @@ def test_the_adapter_inside_verls_own_classes():
             # Ray reads these as it is imported. The first keeps it to loopback.
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
+            # At Ray's usual priority, the workers starve on a busy machine.
+            "RAY_worker_niceness": "0",
         },
         check=True,
         timeout=900,
