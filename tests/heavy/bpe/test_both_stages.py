@@ -42,7 +42,7 @@ def first_stage():
     small = (
         f"--config sft/sft.yaml --model_name_or_path {MODEL} --use_cpu true --bf16 false "
         "--gradient_accumulation_steps 1 --num_train_epochs 2 --learning_rate 1e-3 "
-        "--save_strategy steps --logging_steps 1"
+        "--save_strategy steps --logging_steps 1 --eval_on_start true"
     )
     sft.main(*sft.make_parser().parse_args_and_config(small.split()))
     (merging,) = (example for example in examples("docs/bpe.md") if "peft" in example)
@@ -103,7 +103,6 @@ def test_sft_then_grpo_with_a_consolidation_between_updates(tmp_path, monkeypatc
     monkeypatch.setattr(hook, "use_bank", watched)
     with ModelServer(consolidator) as server:
         logs = second_stage(space, server)
-    print(held_out_losses, logs, evidence)
 
     # Two batches of four, then one validation episode, whose evidence goes nowhere.
     assert given == [(0, 0)] * 4 + [(1, 1)] * 4 + [(2, 2)]
