@@ -94,7 +94,8 @@ def collect_log(
     flags = dict(locals())
     from harness_gym.controllers import tuning
 
-    arguments = tune.env_arguments(flags) | {"scripted": scripted, "progress": True, "seed": seed}
+    arguments = tune.env_arguments(flags)
+    arguments.update(scripted=scripted, progress=True, seed=seed)
     result = tuning.tune(
         env,
         tune.policy_of(flags),
@@ -137,7 +138,8 @@ def evaluate_controller(
     from harness_gym.controllers import load_controller, tuning
 
     loaded = load_controller(controller, "levers")
-    arguments = tune.env_arguments(flags) | {"scripted": scripted, "progress": True, "seed": seed}
+    arguments = tune.env_arguments(flags)
+    arguments.update(scripted=scripted, progress=True, seed=seed)
     arguments["concurrency"] = 1 if local else concurrency
     result = tuning.confirm(env, tune.policy_of(flags), loaded, out=out, runs=runs, **arguments)
     tune.show(result, out, as_json)

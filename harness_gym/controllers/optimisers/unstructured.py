@@ -55,7 +55,8 @@ class _Linear(Optimiser):
     def values(self, features: Sequence[float]) -> Vector:
         if missing := len(features) - self.weights.shape[1]:
             self.weights = np.pad(self.weights, ((0, 0), (0, missing)))
-        return self.weights @ np.asarray(features, float)
+        values: Vector = self.weights @ np.asarray(features, float)
+        return values
 
     def recommend(self, features: Sequence[float]) -> int:
         # An untried action's value is only its initial one, which is no reason to use it.
