@@ -10,10 +10,16 @@ from support.model_server import ModelServer
 from support.pages import examples
 
 
+def scripted(request):
+    """The clerk cannot follow other harnesses, and a server that fails is retried for minutes."""
+    has_levers = request["messages"][0]["content"].startswith("Complete the user's task")
+    return needs_a_plan(request) if has_levers else "I cannot."
+
+
 @pytest.fixture
 def run(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    with ModelServer(needs_a_plan) as server:
+    with ModelServer(scripted) as server:
 
         def run_line(line):
             line = line.replace("$MODEL", server.model).replace("$URL", server.url)
