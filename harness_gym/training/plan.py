@@ -23,13 +23,14 @@ class Plan:
     def of(cls, recipe: Recipe) -> "Plan":
         with closing(recipe.env.make()) as env:
             rows = list(Schedule(env, recipe.steps, recipe.tasks_per_step, recipe.seed))
+            needs_tools = sends_tools(env)
         validation_rows = []
         if recipe.validation:
             with closing(recipe.validation.env.make()) as env:
                 tasks = len(cast(HarnessEnv, env.unwrapped).task_ids)
                 width = min(recipe.validation.episodes, tasks)
                 validation_rows = list(Schedule(env, 1, width, recipe.seed))
-        return cls(recipe, rows, validation_rows, _tokenizer(recipe))
+        return cls(recipe, rows, validation_rows, _tokenizer(recipe, needs_tools))
 
     def longest_prompt(self) -> tuple[int, Row]:
         """The most tokens that any scheduled episode starts with, and that episode's row."""
@@ -47,7 +48,12 @@ class Plan:
             ]
 
 
-def _tokenizer(recipe: Recipe) -> Any:
+def sends_tools(env: Any) -> bool:
+    """Under a protocol in text the tools are in the prompt, so any chat template will do."""
+    return any(each.settings.protocol.form == "native" for each in env.unwrapped.harnesses)
+
+
+def _tokenizer(recipe: Recipe, needs_tools: bool) -> Any:
     from transformers import AutoTokenizer
 
     try:
@@ -56,5 +62,6 @@ def _tokenizer(recipe: Recipe) -> Any:
         raise UsageError(f"the model {recipe.model!r} cannot be loaded: {error}") from None
     if recipe.chat_template:
         tokenizer.chat_template = load_template(recipe.chat_template)
-    TokenTrail(tokenizer).check_tools()
+    if needs_tools:
+        TokenTrail(tokenizer).check_tools()
     return tokenizer

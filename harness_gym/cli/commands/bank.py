@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from harness_gym.cli import models, options, recorded
+from harness_gym.cli.flag_groups import with_flag_groups
 
 if TYPE_CHECKING:
     from harness_gym.rollouts import Policy
@@ -79,8 +80,9 @@ def update(
 
 
 @app.command()
+@with_flag_groups
 def evolve(
-    model: models.Model,
+    model: models.ModelFlags,
     out: Annotated[Path, typer.Option(help="A folder. A run in it is resumed.")],
     env: options.Env = "HarnessBPE-ALFWorld-v0",
     tasks: options.Tasks = None,
@@ -95,30 +97,14 @@ def evolve(
     sandbox: options.Sandbox = "auto",
     python: options.Python = None,
     env_args: recorded.EnvArgs = None,
-    base_url: models.BaseUrl = None,
-    api_key_env: models.ApiKeyEnv = None,
-    temperature: models.Temperature = None,
-    top_p: models.TopP = None,
-    max_tokens: models.MaxTokens = None,
-    extra_body: models.ExtraBody = None,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
     ray: models.Ray = None,
 ) -> None:
     """Play each task once, and consolidate the bank between windows of them."""
     from harness_gym import skills
 
-    policy = models.build_policy(
-        model,
-        base_url,
-        api_key_env=api_key_env,
-        temperature=temperature,
-        top_p=top_p,
-        max_tokens=max_tokens,
-        extra_body=extra_body,
-    )
-    if consolidator and not consolidator_base_url:
-        consolidator_base_url = base_url
-        consolidator_api_key_env = consolidator_api_key_env or api_key_env
+    policy = model.policy()
+    server = (consolidator_base_url, consolidator_api_key_env)
     arguments = recorded.env_arguments(
         env_args,
         bank=start and _file(start),
@@ -132,7 +118,9 @@ def evolve(
         env,
         policy,
         out=out,
-        consolidator=_consolidator(consolidator, consolidator_base_url, consolidator_api_key_env),
+        consolidator=_consolidator(
+            consolidator, *(model.second_server(*server) if consolidator else server)
+        ),
         consolidate_every=consolidate_every,
         seed=seed,
         concurrency=concurrency,

@@ -16,6 +16,7 @@ from harness_gym.envs import HarnessEnv
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.schedule.schedule import Row
 from harness_gym.training.hook import TrainingHook
+from harness_gym.training.plan import sends_tools
 from harness_gym.training.playing import Completion, EnvPool, MakeEnv, Request, TokenFormat
 from harness_gym.training.reporting import report, without_tokens
 from harness_gym.training.rounds import play_in_rounds
@@ -57,8 +58,9 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
         self._tokens = TokenFormat(
             self._tokenizer, window, reply, self.chat_template_kwargs, self.eos_token_ids
         )
-        self._tokens.trail().check_tools()
         with closing(make_env()) as env:
+            if sends_tools(env):
+                self._tokens.trail().check_tools()
             self._space = cast(HarnessEnv, env.unwrapped).space
         self._envs = {False: EnvPool(make_env), True: EnvPool(make_eval_env or make_env)}
         self._played: list[tuple[EpisodeRecord, list[Sample]]] = []
