@@ -23,7 +23,7 @@ def clerk(observation):
         return "A better plan." if "weak points" in last else "A first plan."
     if "You are about to send" in last:
         return "OK"
-    if not observation["tools"]:
+    if not observation.get("tools"):
         return "I cannot."
     solution = FAMILY.solution(task_of(observation))
     done = sum(message["role"] == "tool" for message in messages)
