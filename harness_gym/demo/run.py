@@ -14,7 +14,7 @@ from harness_gym.evaluation import evaluate
 from harness_gym.evaluation.folder import EPISODES
 from harness_space import load_space
 
-_POLICIES = {"reader": Reader, "memoriser": Memoriser}
+_POLICIES: dict[str, type[Reader | Memoriser]] = {"reader": Reader, "memoriser": Memoriser}
 _NOTES = {
     "reader": "It is given each solution, finds tools by their descriptions and answers each cue.",
     "memoriser": "It is given each solution, and acts as if it were always under the base harness.",

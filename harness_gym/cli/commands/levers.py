@@ -9,6 +9,7 @@ import typer
 from harness_gym.cli import models, options
 from harness_gym.cli.commands import tune
 from harness_gym.cli.commands.eval import Scripted
+from harness_gym.cli.flag_groups import with_flag_groups
 
 Controller = Annotated[Path, typer.Argument(help="A controller's file, or a run's folder.")]
 Log = Annotated[Path, typer.Argument(help="A trajectory log, or a run's folder.")]
@@ -24,29 +25,19 @@ def register(app: typer.Typer) -> None:
     app.add_typer(levers, name="levers")
 
 
+@with_flag_groups
 def compile_baseline(
-    model: models.Model,
+    model: models.ModelFlags,
     out: Annotated[Path, typer.Option("--out", help="The controller's file.")],
     demonstrations: Annotated[int, typer.Option(min=1, help="How many to keep.")] = 4,
     limit: Annotated[int, typer.Option(min=1, help="The most tasks to try.")] = 32,
     env: options.Env = tune.DEFAULT_ENV,
     tasks: options.Tasks = None,
-    base_url: models.BaseUrl = None,
     seed: options.Seed = 0,
     sandbox: options.Sandbox = "auto",
     python: options.Python = None,
-    api_key_env: models.ApiKeyEnv = None,
-    local: models.Local = False,
-    chat_template: models.ChatTemplate = None,
-    temperature: models.Temperature = None,
-    top_p: models.TopP = None,
-    max_tokens: models.MaxTokens = None,
-    extra_body: models.ExtraBody = None,
-    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
-    retries: models.Retries = models.DEFAULT_RETRIES,
 ) -> None:
     """Compile the static baseline with DSPy's BootstrapFewShot."""
-    flags = dict(locals())
     import gymnasium as gym
 
     from harness_gym.controllers.levers import compile_static
@@ -54,9 +45,11 @@ def compile_baseline(
 
     if out.is_dir():
         raise UsageError(f"{out} is a folder; name a file, such as {out / 'static.json'}")
-    with gym.make(env, **tune.env_arguments(flags)) as made:
+    with gym.make(
+        env, **tune.env_arguments(env, None, tasks=tasks, sandbox=sandbox, python=python)
+    ) as made:
         baseline, records = compile_static(
-            made, tune.policy_of(flags), demonstrations=demonstrations, limit=limit, seed=seed
+            made, model.policy(), demonstrations=demonstrations, limit=limit, seed=seed
         )
     baseline.save(out)
     tokens = sum(record.terms.get("tokens", 0) for record in records)
@@ -66,82 +59,62 @@ def compile_baseline(
     )
 
 
+@with_flag_groups
 def collect_log(
-    model: models.Model,
+    model: models.ModelFlags,
     out: tune.Out,
     episodes: Annotated[int, typer.Option(min=1, help="How many to play.")] = 300,
     weights: tune.Weights = None,
     env: options.Env = tune.DEFAULT_ENV,
     tasks: options.Tasks = None,
-    base_url: models.BaseUrl = None,
     seed: options.Seed = 0,
     sandbox: options.Sandbox = "auto",
     python: options.Python = None,
-    api_key_env: models.ApiKeyEnv = None,
-    local: models.Local = False,
-    chat_template: models.ChatTemplate = None,
-    temperature: models.Temperature = None,
-    top_p: models.TopP = None,
-    max_tokens: models.MaxTokens = None,
-    extra_body: models.ExtraBody = None,
-    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
-    retries: models.Retries = models.DEFAULT_RETRIES,
     concurrency: models.Concurrency = tune.DEFAULT_CONCURRENCY,
     scripted: Scripted = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Log episodes under random levers, on which any controller can be replayed."""
-    flags = dict(locals())
     from harness_gym.controllers import tuning
 
-    arguments = tune.env_arguments(flags)
+    arguments = tune.env_arguments(env, weights, tasks=tasks, sandbox=sandbox, python=python)
     arguments.update(scripted=scripted, progress=True, seed=seed)
     result = tuning.tune(
         env,
-        tune.policy_of(flags),
+        model.policy(),
         out=out,
         budget=episodes,
         confirm_pairs=0,
         optimiser="random",
-        concurrency=1 if local else concurrency,
+        concurrency=1 if model.local else concurrency,
         **arguments,
     )
     tune.show(result, out, as_json)
 
 
+@with_flag_groups
 def evaluate_controller(
     controller: Controller,
-    model: models.Model,
+    model: models.ModelFlags,
     out: tune.Out,
     runs: Annotated[int, typer.Option(min=1, help="Pairs on each held-out task.")] = 1,
     env: options.Env = tune.DEFAULT_ENV,
     tasks: options.Tasks = None,
-    base_url: models.BaseUrl = None,
     seed: options.Seed = 0,
     sandbox: options.Sandbox = "auto",
     python: options.Python = None,
-    api_key_env: models.ApiKeyEnv = None,
-    local: models.Local = False,
-    chat_template: models.ChatTemplate = None,
-    temperature: models.Temperature = None,
-    top_p: models.TopP = None,
-    max_tokens: models.MaxTokens = None,
-    extra_body: models.ExtraBody = None,
-    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
-    retries: models.Retries = models.DEFAULT_RETRIES,
     concurrency: models.Concurrency = tune.DEFAULT_CONCURRENCY,
     scripted: Scripted = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Compare a controller with its starting point on held-out tasks."""
-    flags = dict(locals())
     from harness_gym.controllers import load_controller, tuning
 
     loaded = load_controller(controller, "levers")
-    arguments = tune.env_arguments(flags)
+    arguments = tune.env_arguments(env, None, tasks=tasks, sandbox=sandbox, python=python)
     arguments.update(scripted=scripted, progress=True, seed=seed)
-    arguments["concurrency"] = 1 if local else concurrency
-    result = tuning.confirm(env, tune.policy_of(flags), loaded, out=out, runs=runs, **arguments)
+    arguments["concurrency"] = 1 if model.local else concurrency
+    result = tuning.confirm(env, model.policy(), loaded, out=out, runs=runs, **arguments)
     tune.show(result, out, as_json)
 
 

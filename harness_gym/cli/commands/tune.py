@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from harness_gym.cli import models, options
+from harness_gym.cli import models, options, recorded
 from harness_gym.cli.commands.eval import Scripted
+from harness_gym.cli.flag_groups import with_flag_groups
 
 if TYPE_CHECKING:
     from harness_gym.controllers.tuning import Tuning
@@ -44,12 +45,12 @@ def register(app: typer.Typer) -> None:
     app.command("tune")(run_tuning)
 
 
+@with_flag_groups
 def run_tuning(
-    model: models.Model,
+    model: models.ModelFlags,
     out: Out,
     env: options.Env = DEFAULT_ENV,
     tasks: options.Tasks = None,
-    base_url: models.BaseUrl = None,
     budget: Budget = 120,
     confirm_pairs: ConfirmPairs = None,
     optimiser: Optimiser = "effects",
@@ -62,29 +63,21 @@ def run_tuning(
     seed: options.Seed = 0,
     sandbox: options.Sandbox = "auto",
     python: options.Python = None,
-    api_key_env: models.ApiKeyEnv = None,
-    local: models.Local = False,
-    chat_template: models.ChatTemplate = None,
-    temperature: models.Temperature = None,
-    top_p: models.TopP = None,
-    max_tokens: models.MaxTokens = None,
-    extra_body: models.ExtraBody = None,
-    timeout: models.Timeout = models.DEFAULT_TIMEOUT,
-    retries: models.Retries = models.DEFAULT_RETRIES,
     concurrency: models.Concurrency = DEFAULT_CONCURRENCY,
     scripted: Scripted = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Find the best levers or harness for a frozen model, and confirm it on held-out tasks."""
-    flags = dict(locals())
     from harness_gym.controllers import load_controller
     from harness_gym.controllers.tuning import tune
 
     compiled = None if baseline is None else load_controller(baseline, "levers")
-    env_kwargs = env_arguments(flags)
+    env_kwargs = env_arguments(
+        env, weights, tasks=tasks, space=space, sandbox=sandbox, python=python
+    )
     tuning = tune(
         env,
-        policy_of(flags),
+        model.policy(),
         out=out,
         budget=budget,
         confirm_pairs=confirm_pairs,
@@ -94,7 +87,7 @@ def run_tuning(
         baseline=compiled,
         max_violations=max_violations,
         seed=seed,
-        concurrency=1 if local else concurrency,
+        concurrency=1 if model.local else concurrency,
         scripted=scripted,
         progress=True,
         **env_kwargs,
@@ -102,25 +95,16 @@ def run_tuning(
     show(tuning, out, as_json)
 
 
-def policy_of(flags: dict[str, Any]) -> Any:
-    """The policy that a command's model flags describe."""
-    names = ("api_key_env", "local", "chat_template", "temperature", "top_p", "max_tokens")
-    chosen = {name: flags[name] for name in (*names, "extra_body", "timeout", "retries")}
-    return models.build_policy(flags["model"], flags["base_url"], **chosen)
-
-
-def env_arguments(flags: dict[str, Any]) -> dict[str, Any]:
-    """Defaults stay out of the records, so that Python can resume what a command began."""
+def env_arguments(env: str, weights: str | None, **flags: Any) -> dict[str, Any]:
     from harness_space import UsageError
 
-    given = {name: flags.get(name) for name in ("tasks", "space", "sandbox", "python", "weights")}
-    has_levers = "HarnessLevers-" in flags["env"]
-    misplaced = "space" if has_levers else "weights"
-    if given[misplaced] is not None:
-        raise UsageError(f"--{misplaced} does not go with {flags['env']}")
-    if given["weights"] is not None:
-        given["weights"] = models.json_object("--weights", given["weights"])
-    return {name: value for name, value in given.items() if value is not None}
+    given = recorded.env_arguments(None, weights=weights, **flags)
+    misplaced = "space" if "HarnessLevers-" in env else "weights"
+    if misplaced in given:
+        raise UsageError(f"--{misplaced} does not go with {env}")
+    if weights is not None:
+        given["weights"] = models.json_object("--weights", weights)
+    return given
 
 
 def show(tuning: "Tuning", out: Path, as_json: bool) -> None:

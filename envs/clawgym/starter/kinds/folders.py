@@ -36,7 +36,8 @@ def sort_downloads(random: Random) -> Chore:
 
 def remove_duplicates(random: Random) -> Chore:
     numbers = iter(random.sample(range(100, 999), 11))
-    files, checks = {}, {}
+    files: dict[str, str] = {}
+    checks = {}
     for copies in (1, 1, 2, 3, 4):
         kept, *extra = sorted(f"scans/scan_{next(numbers)}.txt" for _ in range(copies))
         text = lines(f"Delivery note {random.getrandbits(40):010x}")
