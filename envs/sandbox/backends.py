@@ -64,6 +64,11 @@ class Bubblewrap:
 
     def confine(self, plan: Plan, layout: Layout) -> Plan:
         temp = layout.real(TEMP)
+        if plan["on_standby"]:
+            # The policy is still at work in its own, which is replaced before grading.
+            temp, plan = f"{layout.folder}/standby", {**plan, "root": layout.folder}
+            disk.remove(temp)
+            os.mkdir(temp)
         self._clear_mount_points(temp)
         argv = [
             *self._start,

@@ -35,7 +35,14 @@ class Jail:
             self._stdin, self._stdout, self._stderr, self._status = (near for near, _ in pipes)
             lease.send("start", plan, [far_control.fileno(), *(far for _, far in pipes)])
             self._resources = ours.pop_all()
-        self._await_ready()
+        if not plan["on_standby"]:
+            self._await_ready(b"")
+
+    def activate(self, data: bytes) -> None:
+        """For a jail on standby, whose program reads `data` before it says that it is ready."""
+        with suppress(OSError):
+            self._control.send(b".", socket.MSG_NOSIGNAL)
+        self._await_ready(data)
 
     @property
     def has_ended(self) -> bool:
@@ -106,9 +113,9 @@ class Jail:
         with self._resources, suppress(SandboxError):
             self.stop()
 
-    def _await_ready(self) -> None:
+    def _await_ready(self, data: bytes) -> None:
         try:
-            if self.exchange(b"", _START_SECONDS, None, None)[0] != "status":
+            if self.exchange(data, _START_SECONDS, None, None)[0] != "status":
                 complaint = Capture(1000, _CHUNK)
                 self.drain(complaint, complaint)
                 cause = complaint.text(1000, str.strip) or "it gave no reason"

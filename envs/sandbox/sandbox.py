@@ -11,7 +11,7 @@ from harness_gym.envs.sandbox.capture import Capture
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.files import Files
 from harness_gym.envs.sandbox.launcher import Lease
-from harness_gym.envs.sandbox.layout import HOME, NOTES, WORKSPACE, Layout
+from harness_gym.envs.sandbox.layout import NOTES, WORKSPACE, Layout
 from harness_gym.envs.sandbox.placing import TaskFile, place
 from harness_gym.envs.sandbox.setting import Setting
 from harness_gym.envs.sandbox.shell import Shell
@@ -33,11 +33,10 @@ class Completed:
 
 
 class Sandbox:
-    """At most one jail is alive at a time, so our own changes to its folders meet no race."""
+    """At most one jail is at work at a time, so our own changes to its folders meet no race."""
 
     def __init__(self, setting: Setting) -> None:
         self.limits = setting.limits
-        self._setting = setting
         self.layout = Layout(setting.backend.remaps, setting.shims)
         self.shell = Shell(setting, self.layout)
         self.files = Files(self.layout, self.limits.disk_bytes)
@@ -83,7 +82,7 @@ class Sandbox:
         self.layout.repair()
         out, errors = (Capture(_KEPT_OF_CHECKER, self.limits.flood_bytes) for _ in range(2))
         script = f"exec </dev/null {STATUS_FD}>&-; {script}"
-        with closing(self._setting.start(self.layout, script, HOME, variables)) as jail:
+        with closing(self.shell.standby.start(script, variables or {})) as jail:
             event, deadline = "status", time.monotonic() + seconds
             # Under bubblewrap, a program can reopen the status pipe through /proc.
             while event == "status" and time.monotonic() < deadline:
@@ -118,6 +117,7 @@ def _dispose(shell: Shell, folder: str, lease: Lease, owner: int) -> None:
     # A forked child has a copy of this object, but the sandbox is still its parent's.
     if os.getpid() == owner:
         shell.stop()
+        shell.standby.close()
         disk.remove(folder)
         with suppress(SandboxError):
             lease.send("forget", folder)

@@ -34,18 +34,29 @@ class Setting:
         self, layout: Layout, script: str, cwd: str, variables: Mapping[str, str] | None = None
     ) -> Jail:
         """Runs a bash script in a new jail. Paths in all three arguments are the fixed ones."""
+        return self._jail(layout, f"echo ready >&{STATUS_FD}; {script}", cwd, variables, False)
+
+    def stand_by(self, layout: Layout) -> Jail:
+        """A jail that touches nothing until `activate` sends it a script, ended by a NUL."""
+        script = f'IFS= read -rd "" script; echo ready >&{STATUS_FD}; eval "$script"'
+        return self._jail(layout, script, "/", None, True)
+
+    def _jail(
+        self,
+        layout: Layout,
+        script: str,
+        cwd: str,
+        variables: Mapping[str, str] | None,
+        on_standby: bool,
+    ) -> Jail:
         environment = {**self._environment, **(variables or {})}
         plan = Plan(
-            argv=[
-                self._bash,
-                "-c",
-                f"{self._ulimits}echo ready >&{STATUS_FD}; {layout.inward(script)}",
-                "bash",
-            ],
+            argv=[self._bash, "-c", self._ulimits + layout.inward(script), "bash"],
             environment={name: layout.inward(value) for name, value in environment.items()},
             cwd=layout.inward(cwd),
             root=layout.root,
             data=[],
+            on_standby=on_standby,
             freeze_devices=False,
             landlock_abi=0,
             readable=[],

@@ -7,6 +7,7 @@ from harness_gym.envs.sandbox.capture import Capture
 from harness_gym.envs.sandbox.jail import Jail
 from harness_gym.envs.sandbox.layout import WORKSPACE, Layout
 from harness_gym.envs.sandbox.setting import Setting
+from harness_gym.envs.sandbox.standby import Standby
 from harness_gym.envs.sandbox.stops import describe_stop
 from harness_gym.envs.sandbox.warden import disk
 from harness_gym.envs.sandbox.warden.confine import STATUS_FD
@@ -29,6 +30,7 @@ class Shell:
         self._setting, self._layout, self._limits = setting, layout, setting.limits
         self._jail: Jail | None = None
         self._commands = 0
+        self.standby = Standby(setting, layout)
 
     def run(self, command: str) -> ToolResult:
         """Output and errors together, with a note at the end on anything that went wrong."""
@@ -40,6 +42,7 @@ class Shell:
             notes.append(f"[before this call: {self._bury(self._jail, 'ended', output)[1]}]")
         if self._jail is None:
             self._layout.repair()
+            self.standby.prepare()
             self._jail = self._setting.start(self._layout, "exec bash -s 2>&1", WORKSPACE)
 
         event, exit_code = self._send(self._jail, command, output)

@@ -90,8 +90,16 @@ def test_a_supervisor_killed_from_outside_is_our_failure(box):
     assert eventually(lambda: running(sleep) == 1)
     family = processes.descendants(os.getpid())
     wardens = {each.pid for each in family if each.parent == os.getpid()}
-    (supervisor,) = {e.pid for e in family if e.parent in wardens} & {e.parent for e in family}
-    os.kill(supervisor, 9)
+    for supervisor in (each.pid for each in family if each.parent in wardens):
+        os.kill(supervisor, 9)
     assert eventually(lambda: running(sleep) == 0)
     with pytest.raises(SandboxError, match="supervisor has gone"):
         box.shell.run("true")
+
+
+def test_grading_does_not_depend_on_the_jail_that_waits_for_it(box):
+    box.shell.run("echo work > made; echo mine > $TMPDIR/left")
+    if waiting := box.shell.standby._jail:
+        waiting.stop()
+    box.seal()
+    assert box.run("cat ../workspace/made; ls $TMPDIR", 60).stdout == "work\n"

@@ -94,3 +94,12 @@ def test_empty_files_and_endless_folders_count(open_box):
     dig = "import os\nfor _ in range(60): os.mkdir('d' * 200); os.chdir('d' * 200)"
     assert "over the disk limit" in box.shell.run_python(dig).output
     assert disk.usage(box.layout.root) <= MIB
+
+
+def test_a_checker_is_held_to_the_disk_limit_and_inherits_no_scratch_file(open_box):
+    box = open_box(disk_bytes=4 * MIB)
+    box.shell.run("echo mine > /tmp/left; echo mine > $TMPDIR/left")
+    box.seal()
+    fill = "for n in 1 2 3; do head -c 3M /dev/zero > $n; done; sleep 30"
+    checker = box.run(f"cat /tmp/left $TMPDIR/left; touch /tmp/x && cd /tmp; {fill}", 60)
+    assert (checker.stdout, checker.stopped) == ("", "it went over the disk limit of 4 MiB")

@@ -11,6 +11,8 @@ class Plan(TypedDict):
     """The one writable folder, by its real path."""
     data: list[bytes]
     """Each can be read from its own descriptor, counting up from `FIRST_DATA_FD`."""
+    on_standby: bool
+    """Its disk is not watched until a message comes on its control socket."""
     freeze_devices: bool
     landlock_abi: int
     """0 for no Landlock; `readable` and `listable` are its rules."""

@@ -92,12 +92,16 @@ def _watch(
     for descriptor in (control, warden, signals, *listeners):
         poller.register(descriptor, select.POLLIN)
     disk = DiskWatch(plan["root"], plan["disk_bytes"])
-    next_tick = time.monotonic() + _TICK
+    next_tick, is_active = time.monotonic() + _TICK, not plan["on_standby"]
     while not _has_exited(leader):
-        for descriptor, events in poller.poll(_TICK * 1000):
-            if descriptor in (control, warden):
-                return "asked" if descriptor == control else "shutdown"
-            if descriptor == signals:
+        for descriptor, events in poller.poll(_TICK * 1000 if is_active else None):
+            if descriptor == warden:
+                return "shutdown"
+            if descriptor == control:
+                if not os.read(control, 1):
+                    return "asked"
+                is_active = True
+            elif descriptor == signals:
                 for number in os.read(signals, 4096):
                     if number in STOP_SIGNALS:
                         return STOP_SIGNALS[number]
@@ -105,7 +109,7 @@ def _watch(
                 broker.answer(descriptor, plan["root"])
             else:
                 poller.unregister(descriptor)
-        if time.monotonic() >= next_tick:
+        if is_active and time.monotonic() >= next_tick:
             if disk.is_over():
                 return "disk"
             next_tick = time.monotonic() + _TICK
