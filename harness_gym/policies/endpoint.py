@@ -5,24 +5,21 @@ import math
 import os
 import random
 import re
-import threading
 import time
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from harness_gym.policies.completions import BadCompletion, is_overflow, read_completion
+from harness_gym.policies.connections import Connections
 from harness_gym.policies.messages import for_server
 from harness_gym.policies.templates import PROBE, PROBE_TOOL
 from harness_gym.rollouts import ContextOverflow, Sampled
 from harness_space.dialogue import Observation
 from harness_space.errors import UsageError, suggestion, whole_number
 from harness_space.text import clip
-
-if TYPE_CHECKING:
-    import openai
 
 _OPENAI = "https://api.openai.com/v1"
 _LONGEST_WAIT = 60.0
@@ -85,8 +82,7 @@ class OpenAIPolicy:
         if token_ids:
             self._extra |= {"return_token_ids": True, "logprobs": True}
         self._length_field = "max_tokens"
-        self._lock = threading.Lock()
-        self._client: openai.OpenAI | None = None
+        self._connections = Connections(self.base_url, self._api_key)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -130,15 +126,7 @@ class OpenAIPolicy:
 
     def close(self) -> None:
         """Closes the connections. The next call opens new ones."""
-        client, self._client = self._client, None
-        if client is not None:
-            client.close()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_client": None, "_lock": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
+        self._connections.close()
 
     def _body(self, observation: Observation) -> dict[str, Any]:
         body = {"model": self.model, "messages": for_server(observation["messages"])}
@@ -168,8 +156,8 @@ class OpenAIPolicy:
         if with_tools:
             return _TOOLS_FIX
         if status in (400, 404, 422):
-            with suppress(Exception):
-                listing = self._connected().with_options(timeout=10).models.list()
+            with suppress(Exception), self._connections.lent() as client:
+                listing = client.with_options(timeout=10).models.list()
                 names = [model.id for model in listing.data]
                 if self.model in names:
                     return "Check the sampling settings."
@@ -183,12 +171,13 @@ class OpenAIPolicy:
         sent = {field if key == "max_tokens" else key: value for key, value in body.items()}
         try:
             # The typed `create` walks the whole history against its annotations on every call.
-            text = self._connected().post(
-                "/chat/completions",
-                body=sent,
-                cast_to=str,
-                options={"timeout": openai.Timeout(seconds, connect=min(seconds, 20))},
-            )
+            with self._connections.lent() as client:
+                text = client.post(
+                    "/chat/completions",
+                    body=sent,
+                    cast_to=str,
+                    options={"timeout": openai.Timeout(seconds, connect=min(seconds, 20))},
+                )
             return read_completion(text)
         except BadCompletion as problem:
             raise ModelError(self._say(f"gave no usable reply: {problem}")) from None
@@ -206,15 +195,6 @@ class OpenAIPolicy:
             return self._ask(body, seconds)
         seconds_asked = float(wait) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", wait) else 0.0
         raise ModelError(self._say(f"answered {status}: {said}"), status, seconds_asked)
-
-    def _connected(self) -> "openai.OpenAI":
-        import openai
-
-        with self._lock:
-            if self._client is None:
-                key = self._api_key or "none"
-                self._client = openai.OpenAI(base_url=self.base_url, api_key=key, max_retries=0)
-            return self._client
 
     def _say(self, what: str) -> str:
         """These words end up in records, and servers repeat keys in their complaints."""
