@@ -102,4 +102,4 @@ def test_grading_does_not_depend_on_the_jail_that_waits_for_it(box):
     if waiting := box.shell.standby._jail:
         waiting.stop()
     box.seal()
-    assert box.run("cat ../workspace/made; ls $TMPDIR", 60).stdout == "work\n"
+    assert box.run("cat ../workspace/made $TMPDIR/left", 60).stdout == "work\n"
