@@ -95,6 +95,6 @@ def _generated_ids(count: int, seed: int, task_types: frozenset[str]) -> tuple[s
 def _warn_of_generated() -> None:
     warnings.warn(
         "ALFWorld's games are not downloaded, so these are generated games, not the official ones. "
-        f"Run {_GET} for those, or pass tasks='generated' to silence this.",
+        f"Run {_GET} for those, or give 'generated' as the tasks to silence this.",
         stacklevel=2,
     )

@@ -88,6 +88,6 @@ def _corpus_split(name: str) -> TaskSource:
 def _warn_of_starter() -> None:
     warnings.warn(
         "The ClawGym corpus is not downloaded, so these are harness-gym's own 'starter' tasks. "
-        f"Run {_GET} for the real ones, or pass tasks='starter' to silence this.",
+        f"Run {_GET} for the real ones, or give 'starter' as the tasks to silence this.",
         stacklevel=2,
     )

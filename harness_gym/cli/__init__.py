@@ -4,9 +4,14 @@ Exit codes: 0 for success, 1 when the work itself failed, 2 for a mistake in wha
 after Ctrl-C. Each command imports what it needs when it runs, so that `--help` is quick.
 """
 
+import os
+import re
 import sys
 import warnings
 from typing import Any
+
+_INTERRUPTED = 130
+_ENV_IN_A_MODULE = re.compile(r"\0--env[=\0](\w+)[\w.]*:")
 
 
 def main() -> None:
@@ -14,7 +19,12 @@ def main() -> None:
 
     warnings.showwarning = _show_warning
     try:
+        _find_users_modules()
         app(prog_name="harness-gym")
+    except SystemExit as ending:
+        if ending.code == _INTERRUPTED:
+            print("Stopped. Episodes that had finished are kept in any --out.", file=sys.stderr)
+        raise
     except Exception as error:
         import gymnasium
 
@@ -30,6 +40,18 @@ def main() -> None:
             raise
         print(f"error: {' '.join(str(error).split())}", file=sys.stderr)
         sys.exit(2 if is_users else 1)
+
+
+def _find_users_modules() -> None:
+    """Lets `--env my_module:Id-v0` name a file in the current folder, as `python -m` would."""
+    from importlib.util import find_spec
+
+    if match := _ENV_IN_A_MODULE.search("\0".join(sys.argv)):
+        sys.path.append(os.getcwd())
+        if find_spec(match[1]) is None:
+            from harness_space import UsageError
+
+            raise UsageError(f"there is no module {match[1]!r} in this folder or installed")
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

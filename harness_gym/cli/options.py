@@ -18,3 +18,4 @@ Python = Annotated[str | None, typer.Option("--python", help="The interpreter th
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Sets every random choice.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Harness = Annotated[str | None, typer.Option("--harness", help="A harness, such as S0T2O1C1W2.")]
+HarnessArgument = Annotated[str | None, typer.Argument(help="The same as --harness.")]

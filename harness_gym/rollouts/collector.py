@@ -116,7 +116,11 @@ class _Run:
     def _stored(self, job_id: str) -> EpisodeRecord | None:
         if self._store is None or (record := self._store.finished(job_id)) is None:
             return None
-        if changed := differences(record.settings, self._settings):
+        before = record.settings
+        if self._settings["env_kwargs"].get("tasks") == record.source and "env_kwargs" in before:
+            # Naming the tasks that were taken by default changes nothing.
+            before = {**before, "env_kwargs": {"tasks": record.source, **before["env_kwargs"]}}
+        if changed := differences(before, self._settings):
             raise UsageError(
                 f"{self._store.path} holds a run with other settings ({'; '.join(changed)}). "
                 "Use the same settings to resume it, or write somewhere else."

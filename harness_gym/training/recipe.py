@@ -116,4 +116,7 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         if overrides:
             # The value may not be the file's, so a line number could mislead.
             file = YamlFile(Path(name))
-        raise file.mistake(first["loc"], first["msg"]) from None
+        cause = first["msg"]
+        if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
+            cause = f"there is no such key. {suggestion(first['loc'][0], Recipe.model_fields)}"
+        raise file.mistake(first["loc"], cause) from None

@@ -1,10 +1,14 @@
 import json
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from support.chat import assert_valid_prompt
 from support.cli import harness_gym
+from support.pages import examples
 from support.tasks import write_task
 
 
@@ -48,6 +52,8 @@ def test_doctor_names_the_backend_the_limits_and_what_is_missing(tmp_path, backe
     [
         (["show", "--tasks", "no such folder"], "no such folder"),
         (["show", "--env", "HarnessScaled-Clawgym-v0"], "HarnessScaled-ClawGym"),
+        (["show", "--env", "absent:HarnessScaled-X-v0"], "no module 'absent'"),
+        (["train", "trl-grpo", "stpes=3", "--show"], "Did you mean 'steps'"),
         (["data", "get", "clawgim"], "Did you mean 'clawgym'"),
     ],
 )
@@ -55,3 +61,10 @@ def test_a_mistake_is_one_line_and_exit_2(arguments, says):
     run = harness_gym(*arguments)
     assert (run.returncode, len(run.stderr.splitlines())) == (2, 1)
     assert says in run.stderr
+
+
+def test_an_id_may_name_a_module_in_the_current_folder(tmp_path):
+    (tmp_path / "my_module.py").write_text(examples("docs/families.md")[0])
+    program = Path(sys.executable).with_name("harness-gym")
+    command = [program, "show", "--env", "my_module:HarnessScaled-Guessing-v0"]
+    assert b"Find the number" in subprocess.check_output(command, cwd=tmp_path)

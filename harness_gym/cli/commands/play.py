@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from harness_gym.cli import options
+from harness_gym.cli import options, recorded
 
 if TYPE_CHECKING:
     from harness_gym.envs import HarnessEnv
@@ -24,6 +24,7 @@ def register(app: typer.Typer) -> None:
 
 
 def play(
+    name: options.HarnessArgument = None,
     env: options.Env = options.DEFAULT_ENV,
     tasks: options.Tasks = None,
     task: options.Task = None,
@@ -32,6 +33,7 @@ def play(
     seed: options.Seed = 0,
     sandbox: options.Sandbox = "auto",
     python: options.Python = None,
+    env_args: recorded.EnvArgs = None,
 ) -> None:
     """Play one episode yourself, seeing what a model would see."""
     from harness_gym.cli.envs import make_chat_env
@@ -39,8 +41,9 @@ def play(
     with suppress(ImportError):
         import readline  # noqa: F401  (importing it gives `input` editing and history)
 
-    with make_chat_env(env, tasks=tasks, space=space, sandbox=sandbox, python=python) as made:
-        _converse(made, seed, {"task": task, "harness": harness})
+    flags = {"tasks": tasks, "space": space, "sandbox": sandbox, "python": python}
+    with make_chat_env(env, **recorded.env_arguments(env_args, **flags)) as made:
+        _converse(made, seed, {"task": task, "harness": name or harness})
         episode = made.episode
     if episode.score is None:
         print(f"Unscored: {episode.error}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from harness_gym.cli import options
+from harness_gym.cli import options, recorded
 
 
 def register(app: typer.Typer) -> None:
@@ -13,7 +13,7 @@ def register(app: typer.Typer) -> None:
 
 
 def show(
-    name: Annotated[str | None, typer.Argument(help="A harness, such as S0T2O1C1W2.")] = None,
+    name: options.HarnessArgument = None,
     harness: options.Harness = None,
     env: options.Env = options.DEFAULT_ENV,
     tasks: options.Tasks = None,
@@ -25,6 +25,7 @@ def show(
     ] = 0,
     seed: options.Seed = 0,
     sandbox: options.Sandbox = "auto",
+    env_args: recorded.EnvArgs = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Print the prompt and tools that the policy sees under a harness."""
@@ -32,7 +33,8 @@ def show(
     from harness_gym.envs.transcript import format_messages, format_tools
     from harness_space import UsageError
 
-    with make_chat_env(env, tasks=tasks, space=space, sandbox=sandbox) as made:
+    arguments = recorded.env_arguments(env_args, tasks=tasks, space=space, sandbox=sandbox)
+    with make_chat_env(env, **arguments) as made:
         pins = {
             "task": task or made.task_ids[0],
             "harness": name or harness or made.space.base.name,

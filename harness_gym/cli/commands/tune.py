@@ -63,6 +63,8 @@ def run_tuning(
     seed: options.Seed = 0,
     sandbox: options.Sandbox = "auto",
     python: options.Python = None,
+    max_turns: recorded.MaxTurns = None,
+    env_args: recorded.EnvArgs = None,
     concurrency: models.Concurrency = DEFAULT_CONCURRENCY,
     scripted: Scripted = False,
     as_json: options.AsJson = False,
@@ -75,6 +77,7 @@ def run_tuning(
     env_kwargs = env_arguments(
         env, weights, tasks=tasks, space=space, sandbox=sandbox, python=python
     )
+    env_kwargs |= recorded.env_arguments(env_args, max_turns=max_turns)
     tuning = tune(
         env,
         model.policy(),

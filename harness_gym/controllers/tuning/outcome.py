@@ -62,12 +62,17 @@ def judged(
     count = len(set(tasks))
     # Rounding, or the clock's jitter, is no reason to change a harness.
     improved = count >= FEWEST_TASKS and gain.low is not None and round(gain.low, 3) > 0
-    measured = f"{gain} in reward on {count} held-out tasks"
+    shown = str(gain)
+    if improved and abs(gain.estimate) < 0.01:
+        shown = f"{gain.estimate:.4f} [{gain.low:.4f}, {gain.high:.4f}]"
+    measured = f"{shown} in reward on {count} held-out tasks"
     who = candidate if len(choices) == 1 else f"The controller (mostly {candidate})"
     if set(choices) == {start}:
         verdict = f"Nothing beat the starting point, {start}: it is still the choice."
     elif improved:
         verdict = f"{who} beats the starting point, {start}, by {measured}."
+        if score_gain.estimate <= 0:
+            verdict += " The score did not rise; the gain is all in the reward's other terms."
     elif count < FEWEST_TASKS:
         verdict = f"Keep {start}: {who} gains {measured}, and a claim needs {FEWEST_TASKS}."
     else:
