@@ -148,7 +148,8 @@ class Cluster:
         for _ in range(count):
             self._hosts.append(self._start_host(cpus))
         try:
-            ray.get([host.actor.check.remote() for host in self._hosts])
+            for place, check in enumerate([host.actor.check.remote() for host in self._hosts]):
+                self._await_check(place, check)
         except ray.exceptions.RayError as error:
             if isinstance(mistake := getattr(error, "cause", None), UsageError):
                 raise UsageError(f"on a node of the Ray cluster: {mistake}") from None
@@ -156,6 +157,17 @@ class Cluster:
                 "a Ray node cannot play episodes; each needs harness-gym, the policy's code and "
                 f"the tasks. {str(error).strip().splitlines()[-1]}"
             ) from error
+
+    def _await_check(self, place: int, check: Any) -> None:
+        """A node that has just died is still listed, so a new host can be lost at once."""
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                self._ray.get(check)
+                return
+            except self._ray.exceptions.RayError as error:
+                if isinstance(error, self._ray.exceptions.RayTaskError) or not tries_left:
+                    raise
+            check = self._host(place, lost=self._hosts[place]).actor.check.remote()
 
 
 class _RemotePlayer:
