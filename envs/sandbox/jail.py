@@ -101,7 +101,7 @@ class Jail:
             self._control.settimeout(_STOP_SECONDS)
             try:
                 self._control.shutdown(socket.SHUT_WR)
-                self._report = marshal.loads(self._control.recv(256))
+                self._report = marshal.loads(self._receive_report())
             except (OSError, EOFError) as error:
                 raise SandboxError("the sandbox's supervisor has gone") from error
         exit_code, stopped = self._report
@@ -112,6 +112,14 @@ class Jail:
     def close(self) -> None:
         with self._resources, suppress(SandboxError):
             self.stop()
+
+    def _receive_report(self) -> bytes:
+        try:
+            return self._control.recv(256)
+        except ConnectionResetError:
+            # A quick program can end before its supervisor has read `activate`'s message. The
+            # kernel then reports a reset once, and the report is still there behind it.
+            return self._control.recv(256)
 
     def _await_ready(self, data: bytes) -> None:
         try:

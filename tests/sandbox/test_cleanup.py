@@ -2,8 +2,10 @@
 
 import gc
 import os
+import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -103,3 +105,26 @@ def test_grading_does_not_depend_on_the_jail_that_waits_for_it(box):
         waiting.stop()
     box.seal()
     assert box.run("cat ../workspace/made $TMPDIR/left", 60).stdout == "work\n"
+
+
+def test_a_report_arrives_even_if_the_supervisor_left_a_message_unread(backend):
+    with closing(Sandboxes(Runtime(backend))) as sandboxes, closing(sandboxes.open()) as box:
+        box.layout.repair()
+        with closing(sandboxes.setting.start(box.layout, "read; exit 7", "/")) as jail:
+            family = processes.descendants(os.getpid())
+            wardens = {each.pid for each in family if each.parent == os.getpid()}
+            supervisors = [each.pid for each in family if each.parent in wardens]
+            leaders = [each.pid for each in family if each.parent in supervisors]
+            for pid in supervisors:
+                os.kill(pid, signal.SIGSTOP)
+            try:
+                for _ in range(20):
+                    jail._control.send(b".")
+                jail._stdin.write(b"\n")
+                assert eventually(lambda: not any(map(is_alive, leaders)))
+            finally:
+                for pid in supervisors:
+                    os.kill(pid, signal.SIGCONT)
+            assert eventually(lambda: jail.has_ended)
+            time.sleep(0.1)
+            assert jail.stop() == (7, "")
