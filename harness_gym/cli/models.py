@@ -118,6 +118,20 @@ def build_policy(
     return policy
 
 
+def build_second_policy(
+    role: str, model: str, base_url: str | None, key_env: str | None
+) -> "OpenAIPolicy | TransformersPolicy":
+    """A judge or a consolidator. Its errors name its own flags, such as `--judge-base-url`."""
+    from harness_space import UsageError
+
+    try:
+        return build_policy(model, base_url, api_key_env=key_env, tools=False)
+    except UsageError as error:
+        advice = str(error).replace("--base-url", f"--{role}-base-url")
+        advice = advice.replace("--api-key-env", f"--{role}-api-key-env")
+        raise UsageError(f"the {role}: {advice}") from None
+
+
 def json_object(flag: str, text: str | None) -> dict[str, Any]:
     from harness_space import UsageError
 

@@ -180,9 +180,4 @@ def _consolidator(model: str | None, base_url: str | None, key_env: str | None) 
         if base_url or key_env:
             raise UsageError("the flags for a consolidator's server and key need --consolidator")
         return None
-    try:
-        return models.build_policy(model, base_url, api_key_env=key_env, tools=False)
-    except UsageError as error:
-        advice = str(error).replace("--base-url", "--consolidator-base-url")
-        advice = advice.replace("--api-key-env", "--consolidator-api-key-env")
-        raise UsageError(f"the consolidator: {advice}") from None
+    return models.build_second_policy("consolidator", model, base_url, key_env)

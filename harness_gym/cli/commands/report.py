@@ -34,12 +34,7 @@ def build_judge(model: str | None, base_url: str | None, key_env: str | None) ->
         if base_url or key_env:
             raise UsageError("--judge-base-url and --judge-api-key-env need a --judge-model")
         return None
-    try:
-        return models.build_policy(model, base_url, api_key_env=key_env, tools=False)
-    except UsageError as error:
-        advice = str(error).replace("--base-url", "--judge-base-url")
-        advice = advice.replace("--api-key-env", "--judge-api-key-env")
-        raise UsageError(f"the judge: {advice}") from None
+    return models.build_second_policy("judge", model, base_url, key_env)
 
 
 def write_report(
