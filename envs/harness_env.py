@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any, Literal
 
 import gymnasium as gym
-from gymnasium.envs.registration import load_env_creator
 
+from harness_gym.envs.arguments import build_family, check_task, checked_render_mode
 from harness_gym.envs.chat_spaces import PromptSpace, ReplySpace
 from harness_gym.envs.episode import LiveEpisode
-from harness_gym.envs.family import Family, Runtime
+from harness_gym.envs.family import Family
 from harness_gym.envs.fingerprint import misfit, row_hash
 from harness_gym.envs.limits import Limits
 from harness_gym.envs.shared_prompts import register_shared_prompts
@@ -20,7 +20,7 @@ from harness_gym.envs.walk import Walk
 from harness_space import Assigner, Space, UsageError, harness_set, load_space
 from harness_space.calls import Message
 from harness_space.dialogue import DialogueOptions, Observation, Summarizer, warm_up
-from harness_space.errors import suggestion, whole_number
+from harness_space.errors import whole_number
 
 Info = dict[str, Any]
 StepResult = tuple[Observation, float, bool, bool, Info]
@@ -83,13 +83,11 @@ class HarnessEnv(gym.Env[Observation, Any]):
         render_mode: str | None = None,
         **family_options: Any,
     ) -> None:
-        if render_mode not in (None, "ansi"):
-            raise UsageError(f"render_mode must be 'ansi' or None, not {render_mode!r}")
         if summarizer is not None and not callable(summarizer):
             raise UsageError("summarizer must be a callable from an observation to a summary")
         if even_anchors not in (True, False):
             raise UsageError(f"even_anchors must be True or False, not {even_anchors!r}")
-        self.render_mode = render_mode
+        self.render_mode = checked_render_mode(render_mode)
         self.observation_space = PromptSpace()
         self.action_space = ReplySpace()
         self.space = load_space(space)
@@ -106,14 +104,9 @@ class HarnessEnv(gym.Env[Observation, Any]):
             fresh_names,
             summarizer,
         )
-        build: Any = load_env_creator(family) if isinstance(family, str) else family
-        runtime = Runtime(sandbox, None if python is None else os.fspath(python), self.limits)
-        self.family: Family = build(tasks, runtime, **family_options)
+        self.family = build_family(family, tasks, sandbox, python, self.limits, family_options)
         self._info_defaults: Info = getattr(self.family, "info_defaults", {})
-        self._known_tasks = frozenset(self.family.task_ids)
-        if not self._known_tasks:
-            self.family.close()
-            raise UsageError(f"{self.family.source} holds no tasks")
+        self._known_tasks = dict.fromkeys(self.family.task_ids).keys()
         if even_anchors:
             self.assigner = Assigner(self.harnesses, k, assignment_seed, pairing, self._known_tasks)
         warm_up(self.harnesses[0])
@@ -192,7 +185,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
                 raise UsageError(f"the schedule row has no {key!r}; pass the whole row")
         if row["hash"] != self.row_hash:
             raise misfit(row, self.row_hash, self.family, self.space)
-        self._check_task(row["task"])
+        check_task(row["task"], self._known_tasks, self.family.source)
         self.space.harness(row["harness"])
         whole_number("the row's seed", row["seed"], 0)
 
@@ -216,12 +209,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
                     "or a whole schedule row with its 'hash'"
                 )
         if options.get("task") is not None:
-            self._check_task(options["task"])
-
-    def _check_task(self, task: object) -> None:
-        if not (isinstance(task, str) and task in self._known_tasks):
-            hint = suggestion(task, self.family.task_ids)
-            raise UsageError(f"{self.family.source} has no task {task!r}. {hint}")
+            check_task(options["task"], self._known_tasks, self.family.source)
 
     def _running(self) -> LiveEpisode:
         if self.episode.end_reason:

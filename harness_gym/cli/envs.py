@@ -1,17 +1,36 @@
-"""Makes the env that a command's flags describe."""
+"""The flags that describe a chat env, and the env that they make."""
 
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
-import gymnasium as gym
+import typer
 
-from harness_gym.envs import HarnessEnv
-from harness_space import UsageError
+from harness_gym.cli import options, recorded
+
+if TYPE_CHECKING:
+    from harness_gym.envs import HarnessEnv
+
+Space = Annotated[
+    str | None,
+    typer.Option("--space", help="A bundled space's name, or a YAML file. Default: the env's."),
+]
 
 
-def make_chat_env(env_id: str, **arguments: Any) -> HarnessEnv:
-    """The env without Gymnasium's wrappers."""
-    env = gym.make(env_id, **arguments).unwrapped
-    if not isinstance(env, HarnessEnv):
-        env.close()
-        raise UsageError(f"{env_id} is not one of harness-gym's chat envs")
-    return env
+@dataclass(frozen=True)
+class EnvFlags:
+    tasks: options.Tasks = None
+    max_turns: recorded.MaxTurns = None
+    space: Space = None
+    sandbox: options.Sandbox = "auto"
+    python: options.Python = None
+    env_args: recorded.EnvArgs = None
+
+    def arguments(self, **more: Any) -> dict[str, Any]:
+        """For `gym.make`. What is None is left out, so that the env's own default applies."""
+        return recorded.env_arguments(**asdict(self), **more)
+
+
+def make_chat_env(env_id: str, **arguments: Any) -> "HarnessEnv":
+    from harness_gym.rollouts import building
+
+    return building.make_chat_env(env_id, arguments)

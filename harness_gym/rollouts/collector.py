@@ -6,12 +6,13 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
+from harness_gym.rollouts.building import EnvSource, check_env_source
 from harness_gym.rollouts.jobs import CollectionError, Job, with_ids
 from harness_gym.rollouts.loop import Policy, run_episode
-from harness_gym.rollouts.player import EnvSource, JobPlayer, Play, Player, Recipe, reserve_files
+from harness_gym.rollouts.player import JobPlayer, Play, Player, Recipe, reserve_files
 from harness_gym.rollouts.progress import ProgressDisplay
 from harness_gym.rollouts.record import EpisodeRecord
-from harness_gym.rollouts.settings import describe_run, differences
+from harness_gym.rollouts.settings import changes_since, describe_run
 from harness_gym.rollouts.store import RecordFile, encode
 from harness_gym.rollouts.workers import Workers
 from harness_space.errors import UsageError, whole_number
@@ -41,8 +42,7 @@ def collect(
     the one that is running. After `give_up_after` unscored episodes in a row, or if `out` cannot be
     written, `CollectionError` is raised. Closing the generator closes every env.
     """
-    if not isinstance(env, str) and not callable(env):
-        raise UsageError("env must be an id or a function that makes an env: each worker needs one")
+    check_env_source(env)
     if play is run_episode and not callable(policy):
         raise UsageError(f"the policy must be a function of an observation, not {policy!r}")
     concurrency = whole_number("concurrency", concurrency, 1)
@@ -116,11 +116,7 @@ class _Run:
     def _stored(self, job_id: str) -> EpisodeRecord | None:
         if self._store is None or (record := self._store.finished(job_id)) is None:
             return None
-        before = record.settings
-        if self._settings["env_kwargs"].get("tasks") == record.source and "env_kwargs" in before:
-            # Naming the tasks that were taken by default changes nothing.
-            before = {**before, "env_kwargs": {"tasks": record.source, **before["env_kwargs"]}}
-        if changed := differences(before, self._settings):
+        if changed := changes_since(record, self._settings):
             raise UsageError(
                 f"{self._store.path} holds a run with other settings ({'; '.join(changed)}). "
                 "Use the same settings to resume it, or write somewhere else."

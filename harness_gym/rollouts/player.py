@@ -2,7 +2,6 @@
 
 import inspect
 import resource
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -11,20 +10,19 @@ from typing import Any, Protocol
 
 import gymnasium as gym
 
+from harness_gym.rollouts.building import EnvSource as EnvSource
+from harness_gym.rollouts.building import build_env as build_env
 from harness_gym.rollouts.jobs import Job
 from harness_gym.rollouts.loop import Policy
 from harness_gym.rollouts.pausing import Gate
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_space import UsageError
 
-EnvSource = str | Callable[..., gym.Env[Any, Any]]
 Play = Callable[..., EpisodeRecord]
 
 _FILES_FOR_EACH_EPISODE = 16
 _SPARE_FILES = 256
 _SECONDS_TO_STOP = 10
-# The first env proves the sandbox and fills caches; the others should not race to do the same.
-_building = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -35,13 +33,6 @@ class Recipe:
     env_kwargs: Mapping[str, Any]
     policy: Policy
     play: Play
-
-
-def build_env(env: EnvSource, env_kwargs: Mapping[str, Any]) -> gym.Env[Any, Any]:
-    with _building:
-        if isinstance(env, str):
-            return gym.make(env, **{"disable_env_checker": True, **env_kwargs})
-        return env(**env_kwargs)
 
 
 class JobPlayer(Protocol):

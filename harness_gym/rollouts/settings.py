@@ -8,7 +8,10 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+import gymnasium as gym
+
 from harness_gym.envs import Limits
+from harness_gym.rollouts.record import EpisodeRecord
 
 _SECRET = re.compile(r"(^|[_-])(key|apikey|token|secret|password|authorization)$", re.IGNORECASE)
 # A job names its own harness, and the rest are about the machine rather than the experiment.
@@ -31,6 +34,19 @@ def describe_run(env: object, env_kwargs: Mapping[str, Any], policy: object) -> 
         "env_kwargs": _described(recorded),
         "policy": _described(_settings_of(policy)),
     }
+
+
+def changes_since(record: EpisodeRecord, now: Mapping[str, Any]) -> list[str]:
+    """How a run differs from the one that made `record`. To name a default changes nothing."""
+    spec = gym.registry.get(record.env)
+    defaults = {"space": spec.kwargs.get("space", "paper")} if spec else {}
+    if now["env_kwargs"].get("tasks") == record.source:
+        defaults["tasks"] = record.source
+
+    def filled(settings: Mapping[str, Any]) -> dict[str, Any]:
+        return {**settings, "env_kwargs": {**defaults, **settings.get("env_kwargs", {})}}
+
+    return differences(filled(record.settings), filled(now))
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:

@@ -1,8 +1,11 @@
+import pytest
+
 from harness_gym.envs.crm import CRM
 from harness_gym.rollouts import Job, collect
+from harness_space import UsageError
 
 
-def test_naming_the_default_tasks_resumes_the_same_run(tmp_path):
+def test_naming_a_default_resumes_the_same_run(tmp_path):
     asked = []
 
     def run(**arguments):
@@ -17,4 +20,7 @@ def test_naming_the_default_tasks_resumes_the_same_run(tmp_path):
 
     task = CRM().task_ids[0]
     assert run() == run(tasks="crm") == ["crm"]
+    assert run(space="paper") == ["crm"]
+    with pytest.raises(UsageError, match='space was "paper" and is now "realistic"'):
+        run(space="realistic")
     assert len(asked) == 1

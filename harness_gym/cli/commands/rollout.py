@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harness_gym.cli import models, options, recorded
+from harness_gym.cli import models, options
+from harness_gym.cli.envs import EnvFlags, make_chat_env
 from harness_gym.cli.flag_groups import with_flag_groups
 
 if TYPE_CHECKING:
@@ -24,9 +25,9 @@ def register(app: typer.Typer) -> None:
 @with_flag_groups
 def rollout(
     model: models.ModelFlags,
+    env_flags: EnvFlags,
     out: Annotated[Path, typer.Option(help="A .jsonl file of records. A rerun resumes from it.")],
     env: options.Env = options.DEFAULT_ENV,
-    tasks: options.Tasks = None,
     harnesses: Annotated[
         str | None, typer.Option(help="Play every task under all of these, not under its own K.")
     ] = None,
@@ -34,33 +35,18 @@ def rollout(
     runs: Annotated[int, typer.Option(min=1, help="Episodes for each pair, or each row.")] = 1,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first tasks or rows.")] = None,
     seed: options.Seed = 0,
-    max_turns: recorded.MaxTurns = None,
-    space: options.Space = "paper",
-    sandbox: options.Sandbox = "auto",
-    python: options.Python = None,
-    env_args: recorded.EnvArgs = None,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
     ray: models.Ray = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Play many episodes with a model, and write one record for each."""
-    from harness_gym.cli.envs import make_chat_env
     from harness_gym.rollouts import CollectionError, collect
     from harness_gym.rollouts.progress import Counts
     from harness_space import UsageError
 
     if schedule and harnesses:
         raise UsageError("a schedule names its own harnesses; leave --harnesses out")
-    arguments = recorded.env_arguments(
-        env_args,
-        tasks=tasks,
-        harnesses=harnesses,
-        k="all" if harnesses else None,
-        max_turns=max_turns,
-        space=space,
-        sandbox=sandbox,
-        python=python,
-    )
+    arguments = env_flags.arguments(harnesses=harnesses, k="all" if harnesses else None)
     with closing(make_chat_env(env, **arguments)) as made:
         jobs = (
             _scheduled(made, schedule, runs, limit)

@@ -1,0 +1,74 @@
+"""The flags for a model that works beside the policy: a judge or a consolidator."""
+
+from dataclasses import astuple, dataclass
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+import typer
+
+from harness_gym.cli import models
+
+if TYPE_CHECKING:
+    from harness_gym.rollouts import Policy
+
+_SERVER = "Its server. Default: --base-url, where there is one."
+_KEY = "The variable that holds its key."
+
+
+@dataclass(frozen=True)
+class _SecondModel:
+    """A subclass has three fields: the model, its server and its key's variable."""
+
+    role: ClassVar[str]
+    model_flag: ClassVar[str]
+
+    def build(self, policy: models.ModelFlags | None = None) -> "Policy | None":
+        """Its server is `policy`'s by default. Its errors name its own flags."""
+        from harness_space import UsageError
+
+        model, url, key_env = astuple(self)
+        if model is None:
+            if url or key_env:
+                raise UsageError(
+                    f"--{self.role}-base-url and --{self.role}-api-key-env need {self.model_flag}"
+                )
+            return None
+        if policy is not None:
+            url, key_env = policy.second_server(url, key_env)
+        return models.build_second_policy(self.role, model, url, key_env)
+
+
+@dataclass(frozen=True)
+class JudgeFlags(_SecondModel):
+    role, model_flag = "judge", "--judge-model"
+
+    judge_model: Annotated[str | None, typer.Option(help="A model that grades six behaviours.")] = (
+        None
+    )
+    judge_base_url: Annotated[str | None, typer.Option(help=_SERVER)] = None
+    judge_api_key_env: Annotated[str | None, typer.Option(help=_KEY)] = None
+
+
+@dataclass(frozen=True)
+class TaskJudgeFlags(_SecondModel):
+    role, model_flag = "task-judge", "--task-judge-model"
+
+    task_judge_model: Annotated[
+        str | None, typer.Option(help="Scores PinchBench's and JobBench's rubrics.")
+    ] = None
+    task_judge_base_url: Annotated[str | None, typer.Option(help=_SERVER)] = None
+    task_judge_api_key_env: Annotated[str | None, typer.Option(help=_KEY)] = None
+
+    def env_arguments(self, policy: models.ModelFlags | None = None) -> dict[str, Any]:
+        judge = self.build(policy)
+        return {} if judge is None else {"task_judge": judge}
+
+
+@dataclass(frozen=True)
+class ConsolidatorFlags(_SecondModel):
+    role, model_flag = "consolidator", "--consolidator"
+
+    consolidator: Annotated[
+        str | None, typer.Option(help="The model that edits the bank. Default: only rules learn.")
+    ] = None
+    consolidator_base_url: Annotated[str | None, typer.Option(help=_SERVER)] = None
+    consolidator_api_key_env: Annotated[str | None, typer.Option(help=_KEY)] = None
