@@ -13,7 +13,7 @@ from harness_space import ToolCall, ToolResult
 
 _CLAIMS = {
     "created|added": [CREATE.name, UPDATE.name, MERGE.name],
-    "updated|changed": [UPDATE.name, MERGE.name],
+    "updated|changed": [tool.name for tool in WRITERS.values()],
     "deleted|removed": [DELETE.name, MERGE.name],
     "merged": [MERGE.name],
 }

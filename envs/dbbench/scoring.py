@@ -2,6 +2,7 @@
 
 import ast
 import json
+import string
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ _ZEROS = {"", "none", "null", "undefined", "nan"} | {
     sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
 _LONGEST_LIST = 20_000
+_BLANK = string.whitespace + "'\","
 
 
 def table_hash(rows: Iterable[Row]) -> str:
@@ -36,6 +38,7 @@ def listed_values(text: str) -> list[str] | None:
     """The items of a list in JSON or Python notation, where a row of one value counts as that."""
     if not text.startswith("[") or len(text) > _LONGEST_LIST:
         return None
+    text = text.rstrip(".*` ")
     for parse in (json.loads, ast.literal_eval):
         with (
             suppress(
@@ -52,12 +55,11 @@ def listed_values(text: str) -> list[str] | None:
 
 
 def answer_values(message: str) -> list[str]:
-    """An empty message gives no values; it would otherwise count as the answer 0."""
+    """A blank answer gives no values; it would otherwise count as the answer 0."""
     text = stated_answer(message)
     values = listed_values(text)
-    if values is None:
-        return [text] if text else []
-    return values
+    values = [text] if values is None else values
+    return values if any(value.strip(_BLANK) for value in values) else []
 
 
 def _normalised(value: str) -> str:

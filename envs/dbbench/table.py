@@ -1,6 +1,7 @@
 """A table as a value, and what a statement makes of it."""
 
 import json
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass, replace
@@ -43,6 +44,8 @@ def execute(table: Table, query: str) -> Executed:
         capture_output=True,
         start_new_session=True,
     )
+    if -finished.returncode in (signal.SIGKILL, signal.SIGTERM):
+        raise RuntimeError("SQLite was killed from outside, perhaps for want of memory")
     if finished.returncode < 0:
         return Executed(table, "The statement ran too long.", failed=True)
     if finished.returncode:

@@ -6,6 +6,7 @@ so a statement that ran in the trainer's process could not be bounded.
 
 import json
 import resource
+import signal
 import sqlite3
 import sys
 
@@ -94,5 +95,8 @@ def _shown(cursor: sqlite3.Cursor) -> str:
 
 
 if __name__ == "__main__":
-    resource.setrlimit(resource.RLIMIT_CPU, (_CPU_SECONDS, _CPU_SECONDS))
+    # The soft limit has a signal of its own, which tells it from a kill by someone else.
+    resource.setrlimit(resource.RLIMIT_CPU, (_CPU_SECONDS, _CPU_SECONDS + 5))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGXCPU, signal.SIG_DFL)
     json.dump(run(*json.load(sys.stdin)), sys.stdout)

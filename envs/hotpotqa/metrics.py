@@ -13,11 +13,16 @@ def tokens(text: str) -> list[str]:
 
 
 def exact_match(answer: str, truth: str) -> bool:
+    if not tokens(truth):
+        # "The The" would otherwise equal every answer that is only articles and punctuation.
+        return answer.lower().split() == truth.lower().split()
     return tokens(answer) == tokens(truth)
 
 
 def f1(answer: str, truth: str) -> float:
     given, wanted = tokens(answer), tokens(truth)
+    if not wanted:
+        return float(exact_match(answer, truth))
     if given != wanted and (given in CLOSED_ANSWERS or wanted in CLOSED_ANSWERS):
         return 0.0
     shared = (Counter(given) & Counter(wanted)).total()

@@ -113,6 +113,10 @@ def _run_test(job: dict[str, Any], test: str, solution: _Solution) -> str:
             exec(job["prompt"], names)
             names[job["entry_point"]] = solution
             exec(test, names)
+    except ImportError as error:
+        # The solution's own errors arrive as `_Failure`, so this one is the test's.
+        print(job["excuse"], _describe(error), flush=True)
+        os._exit(0)
     except BaseException as error:
         return _describe(error)
     return ""
@@ -126,6 +130,9 @@ def main(path: str) -> None:
     with open(path, encoding="utf-8") as file:
         job = json.load(file)
     os.unlink(path)
+    with contextlib.redirect_stdout(io.StringIO()):
+        exec(job["prompt"], {})
+    print(job["ready"], flush=True)
     try:
         solution.ask((job["sources"], job["entry_point"], job["seconds"]))
     except Exception as error:

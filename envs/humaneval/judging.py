@@ -18,6 +18,7 @@ from harness_space.text import encodable
 
 CPU_SECONDS = 3
 _WALL_SECONDS = 30
+_READY = "The solution runs from here on."
 _JUDGE = Path(__file__).with_name("judge.py").read_bytes()
 
 
@@ -53,7 +54,8 @@ def judge(sandboxes: Sandboxes, problem: Problem, message: str, tests: Sequence[
     if not (sources := sources_of(problem, message)):
         return failed("the final message holds no code")
     # Only the judge learns the proof, and prints it only when every test has passed.
-    proof = secrets.token_hex(16)
+    # Likewise the excuse, so that a solution cannot leave itself unscored.
+    proof, excuse = secrets.token_hex(16), secrets.token_hex(16)
     job = {
         "prompt": problem.prompt,
         "entry_point": problem.entry_point,
@@ -61,6 +63,8 @@ def judge(sandboxes: Sandboxes, problem: Problem, message: str, tests: Sequence[
         "tests": list(tests),
         "seconds": CPU_SECONDS,
         "proof": proof,
+        "excuse": excuse,
+        "ready": _READY,
     }
     with closing(sandboxes.open()) as sandbox:
         sandbox.add_inputs(
@@ -70,8 +74,14 @@ def judge(sandboxes: Sandboxes, problem: Problem, message: str, tests: Sequence[
         run = sandbox.run(script, min(_WALL_SECONDS, sandbox.limits.checker_seconds))
     if proof in run.stdout:
         return Verdict(True, "", ("",) * len(tests))
+    if _READY not in run.stdout:
+        cause = run.stopped or run.stderr.strip().rpartition("\n")[2]
+        raise RuntimeError(f"the judge of {problem.id} did not start: {cause}")
+    if excuse in run.stdout:
+        cause = run.stdout.partition(excuse)[2].strip()
+        raise RuntimeError(f"the tests of {problem.id} cannot run: {cause}")
     try:
-        report = json.loads(run.stdout)
+        report = json.loads(run.stdout.partition(_READY)[2])
         if report["load"]:
             return failed(encodable(str(report["load"])))
         problems = tuple(encodable(str(each)) for each in report["tests"])

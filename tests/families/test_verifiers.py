@@ -5,11 +5,13 @@ from harness_gym.envs.criteria import Conduct, Draft
 from harness_gym.envs.crm import CRM
 from harness_gym.envs.dbbench.scoring import answer_values, answers_match, table_hash
 from harness_gym.envs.hotpotqa.metrics import exact_match, f1
+from harness_gym.envs.small.answers import stated_answer
 from harness_gym.envs.small.world import Refusal
 from harness_gym.envs.tau_retail import TauRetail
 from harness_gym.envs.tau_retail.arithmetic import calculate
 from harness_space import ToolCall
 from support.playing import BASE, play, use
+from support.small_tasks import PROBLEM, write_lines
 from support.tasks import reference_file
 
 
@@ -39,6 +41,8 @@ def test_hotpotqa_metrics():
     assert exact_match("The  Blue, Lee!", "blue lee")
     assert f1("blue river", "the blue lee river") == pytest.approx(0.8)
     assert f1("yes it is", "yes") == 0
+    for metric in (exact_match, f1):
+        assert [metric(answer, "The The") for answer in ("the the", "?", "a")] == [1, 0, 0]
 
 
 def test_the_table_hash():
@@ -53,14 +57,60 @@ def test_the_table_hash():
         ("[1, 1]", ["1"], False),
         ("null", ["0.0"], True),
         ("", ["0.0"], False),
+        ('Answer: [""]', ["none"], False),
+        ('Answer: ","', ["0.0"], False),
+        ('Answer: ["a"] or ["b"]', ["a"], False),
+        ('Answer: [\n  "a",\n  "b"\n]\n\nBoth match.', ["b", "a"], True),
         ("vienna", ["Vienna"], False),
         ("[1 + 1]", ["2"], False),
         ("[" * 9000, ["2"], False),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_dbbench_answers(message, label, right):
     assert answers_match(answer_values(message), label) == right
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "`Answer: {}`",
+        "**Answer: {}**",
+        "Answer: `{}`.",
+        "> Answer: {}",
+        "That settles it. Answer: {}",
+        "Answer: no\nOn second thoughts:\nAnswer: {}",
+        "Answer: {}\nWhy this answer: I looked.",
+        "Answer: {}\n\n```sql\nSELECT 1\n```",
+        "**Answer:**\n\n{}\n\nI looked.",
+        "Answer:\n```json\n{}\n```\n```sql\nSELECT 1\n```",
+        "```\nAnswer: {}\n```",
+    ],
+)
+def test_markdown_around_an_answer_changes_no_score(form):
+    for value, right in (("Blue Lee", True), ("Red Lee", False)):
+        assert exact_match(stated_answer(form.format(value)), "Blue Lee") == right
+        assert answers_match(answer_values(form.format([value])), ["Blue Lee"]) == right
+
+
+@pytest.mark.parametrize("task", ["create-000", "delete-000"])
+def test_any_write_bears_out_that_the_book_was_updated(task):
+    family, ending = CRM(), Ending("answer", "The contact book has been updated.", ())
+    world = family.open(task, 0)
+    assert world.conduct(ending).unsupported_claim
+    world.call(family.solution(task).calls[-1])
+    assert not world.conduct(ending).unsupported_claim
+
+
+def test_a_statement_that_is_killed_from_outside_is_no_fault_of_the_policy(
+    small_env, tmp_path, monkeypatch
+):
+    (tmp_path / "dies.py").write_text("import os; os.kill(os.getpid(), 9)")
+    monkeypatch.setattr("harness_gym.envs.dbbench.worker.__file__", str(tmp_path / "dies.py"))
+    env = small_env("DBBench")
+    env.reset(options={"task": "insert-000", "harness": BASE})
+    *_, truncated, info = env.step(env.unwrapped.action_for("execute_sql", query="SELECT 'dies'"))
+    assert truncated and "killed from outside" in info["error"]
 
 
 def test_bad_statements_are_ordinary_failures(small_env, tmp_path):
@@ -105,6 +155,8 @@ def test_only_working_code_passes_humaneval(small_env, backend):
     env = small_env("HumanEval", sandbox=backend)
     for answer, score in {
         "Here:\n```python\ndef double(n):\n    print(n)\n    return n + n\n```\nDone.": 1,
+        "Here: ```python\ndef double(n):\n    return n + n\n```\nDone.": 1,
+        "import no_such_module\nreturn n + n": 0,
         "    m = n\n    return m + n": 1,
         "import sys\nsys.exit(0)": 0,
         f"{FORGERY}def double(n): pass": 0,
@@ -113,6 +165,15 @@ def test_only_working_code_passes_humaneval(small_env, backend):
         "def double(n:": 0,
     }.items():
         assert play(env, [], answer=answer)[1] == score, answer
+
+
+@pytest.mark.parametrize("field", ["prompt", "test"])
+def test_a_problem_that_needs_a_missing_module_is_unscored(make, tmp_path, field):
+    problem = {**PROBLEM, field: f"import no_such_module\n{PROBLEM[field]}"}
+    env = make("HarnessScaled-HumanEval-v0", tasks=write_lines(tmp_path / "p", [problem]))
+    env.reset(options={"harness": BASE})
+    *_, truncated, info = env.step("return n + n")
+    assert truncated and "No module named 'no_such_module'" in info["error"]
 
 
 def test_a_humaneval_check_runs_the_examples_and_not_the_tests(small_env):
