@@ -5,11 +5,13 @@ import hashlib
 import os
 import shutil
 import tarfile
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from harness_gym.envs.litter import is_litter
 from harness_space import UsageError
 
 Progress = Callable[[int, int], None]
@@ -25,7 +27,8 @@ class Dataset:
     """`unpack(download, folder)` is called for each URL. `digest` is the folder's `tree_digest`.
 
     Pinning the content rather than the archive lets a host recompress it, and a mirror repack it.
-    Where no digest is known, `verify(folder)` must raise `DownloadError` for the wrong content.
+    Where no digest is known, `verify(folder)` must raise `DownloadError` for the wrong content, and
+    `sha256` may pin the one file that upstream serves.
     """
 
     name: str
@@ -34,6 +37,7 @@ class Dataset:
     unpack: Callable[[Path, Path], None]
     digest: str = ""
     verify: Callable[[Path], None] | None = None
+    sha256: str = ""
 
     def __post_init__(self) -> None:
         if not (self.digest or self.verify):
@@ -60,7 +64,9 @@ def install(
     target.parent.mkdir(parents=True, exist_ok=True)
     staging = target.with_name(f".{target.name}.partial")
     with target.with_name(f".{target.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        # Some cluster file systems have no locks.
+        with suppress(OSError):
+            fcntl.flock(lock, fcntl.LOCK_EX)
         shutil.rmtree(staging, ignore_errors=True)
         with suppress(DownloadError):
             if target.is_dir():
@@ -77,10 +83,12 @@ def install(
 
 
 def tree_digest(folder: Path) -> str:
-    """SHA-256 over every file's path, executable bit and content."""
+    """SHA-256 over every file's path, executable bit and content, leaving out litter."""
     digest = hashlib.sha256()
     files = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
     for name, path in sorted(files.items()):
+        if any(map(is_litter, name.split("/"))):
+            continue
         kind = b"x" if path.stat().st_mode & 0o100 else b"-"
         digest.update(os.fsencode(name) + b"\0" + kind + hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()
@@ -106,7 +114,8 @@ def _stage(dataset: Dataset, urls: Sequence[str], staging: Path, progress: Progr
     content = staging / "content"
     content.mkdir(parents=True)
     for url in urls:
-        archive = _fetched(url, staging, progress)
+        archive = _fetched(url, staging / "download", progress)
+        _check_archive(dataset, archive, url)
         try:
             dataset.unpack(archive, content)
         except DownloadError:
@@ -115,6 +124,21 @@ def _stage(dataset: Dataset, urls: Sequence[str], staging: Path, progress: Progr
             # Each archive format has errors of its own for a damaged file.
             raise DownloadError(f"{url} cannot be unpacked: {error}") from error
     _check(dataset, content, " and ".join(urls))
+
+
+def _check_archive(dataset: Dataset, archive: Path, url: str) -> None:
+    if not dataset.sha256:
+        return
+    with archive.open("rb") as file:
+        found = hashlib.file_digest(file, "sha256").hexdigest()
+    if found != dataset.sha256:
+        problem = (
+            f"{url} is not the pinned archive of {dataset.name} "
+            f"(SHA-256 {found[:12]}, expected {dataset.sha256[:12]})"
+        )
+        if url in dataset.urls:
+            raise DownloadError(f"{problem}; nothing was installed")
+        warnings.warn(f"{problem}, so it may hold other content than upstream's", stacklevel=2)
 
 
 def _check(dataset: Dataset, content: Path, origin: str) -> None:
@@ -127,14 +151,13 @@ def _check(dataset: Dataset, content: Path, origin: str) -> None:
         )
 
 
-def _fetched(url: str, staging: Path, progress: Progress | None) -> Path:
+def _fetched(url: str, path: Path, progress: Progress | None) -> Path:
     if not url.startswith(("http://", "https://")):
         if not Path(url).expanduser().is_file():
             raise UsageError(f"{url} is neither a file nor an http(s) URL")
         return Path(url).expanduser()
     import pooch
 
-    path = staging / (PurePosixPath(url.partition("?")[0]).name or "download")
     bar = _ProgressBar(progress) if progress else False
     try:
         pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=60)(url, str(path), None)

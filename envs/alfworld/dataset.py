@@ -32,7 +32,7 @@ def _unpack(archive: Path, folder: Path) -> None:
 
 
 def _verify(folder: Path) -> None:
-    """We have no digest of the archive, so this checks the counts and that each game is whole."""
+    """We have no digest of the content, so this checks the counts and that each game is whole."""
     for split, expected in SPLITS.items():
         root = folder / _TOP / split
         try:
@@ -51,6 +51,8 @@ DATASET = Dataset(
     urls=["https://github.com/alfworld/alfworld/releases/download/0.4.2/json_2.1.3_tw-pddl.zip"],
     unpack=_unpack,
     verify=_verify,
+    # Upstream publishes none. Several other projects record this one for the same address.
+    sha256="5df77ea759f2211a4106082839ddbbb790f1ba4e7d097ed732cf453f72aa36cf",
 )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness_gym.envs.alfworld.files import GAME_FILE, MAX_BYTES, GameFile
 from harness_gym.envs.alfworld.goals import TASK_TYPES
+from harness_gym.envs.litter import may_hold_tasks
 from harness_space import UsageError
 
 _UNSOLVABLE = re.compile(rb'"solvable"\s*:\s*(?:false|null)')
@@ -92,7 +93,7 @@ def _list(root: Path) -> _Listing:
                 stamps[entry.path] = entry.stat().st_mtime_ns
                 if not _UNSUPPORTED.search(relative) and not _is_marked_unsolvable(entry):
                     ids.append(relative.removesuffix("/") or ".")
-            elif entry.is_dir() and not entry.name.startswith((".", "__MACOSX")):
+            elif may_hold_tasks(entry.name) and entry.is_dir():
                 waiting.append((entry.path, f"{relative}{entry.name}/"))
     return _Listing(tuple(sorted(ids)), stamps)
 

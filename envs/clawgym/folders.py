@@ -1,6 +1,5 @@
 """Reads tasks kept as folders: `data_entry.json`, `input_files/` and `reward/`."""
 
-import json
 import os
 import posixpath
 from collections.abc import Sequence
@@ -9,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task
+from harness_gym.envs.clawgym.task_files import read_json, read_tree
+from harness_gym.envs.litter import may_hold_tasks
 from harness_gym.envs.sandbox.layout import WORKSPACE
-from harness_gym.envs.sandbox.placing import LITTER, TaskFile, read_tree
+from harness_gym.envs.sandbox.placing import TaskFile
 from harness_space import UsageError
 
 ENTRY = "data_entry.json"
@@ -45,8 +46,7 @@ class FolderTasks:
 
 def _subfolders(folder: Path) -> list[str]:
     with os.scandir(folder) as entries:
-        names = [entry.name for entry in entries if entry.is_dir()]
-    return sorted(n for n in names if n not in LITTER and not n.startswith((".", "__pycache__")))
+        return sorted(e.name for e in entries if may_hold_tasks(e.name) and e.is_dir())
 
 
 def _no_tasks(folder: Path, subfolders: list[str]) -> str:
@@ -56,13 +56,7 @@ def _no_tasks(folder: Path, subfolders: list[str]) -> str:
 
 
 def _read_object(path: Path) -> dict[str, Any]:
-    try:
-        # Given bytes, `json` recognises a byte-order mark and UTF-16.
-        value = json.loads(path.read_bytes())
-    except OSError as error:
-        raise BrokenTask(f"{path} cannot be read: {error.strerror}") from error
-    except (ValueError, RecursionError) as error:
-        raise BrokenTask(f"{path} is not valid JSON: {error}") from error
+    value = read_json(path)
     if not isinstance(value, dict):
         raise BrokenTask(f"{path} must hold a JSON object")
     return value
@@ -77,7 +71,7 @@ def _inputs(folder: Path, entry: dict[str, Any]) -> list[TaskFile]:
         raise BrokenTask(f"{folder / ENTRY}: input_mount_dir {mount!r} is outside {WORKSPACE}")
     if not source.is_dir():
         raise BrokenTask(f"{folder / ENTRY} sets input_mount_dir, but {source} is missing")
-    return list(read_tree(source, target.removeprefix(WORKSPACE + "/")))
+    return read_tree(source, target.removeprefix(WORKSPACE + "/"))
 
 
 def _reward(folder: Path) -> list[TaskFile]:

@@ -1,15 +1,16 @@
 """A folder of JobBench tasks, each a `task_folder/` and a `RUBRICS.json`."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pydantic import AliasChoices, BaseModel, Field
 
 from harness_gym.envs.clawgym.task import BrokenTask, Task
-from harness_gym.envs.clawgym.task_text import read_text, validated
+from harness_gym.envs.clawgym.task_files import read_json, read_tree
+from harness_gym.envs.clawgym.task_text import validated
 from harness_gym.envs.jobbench.rubric import OUTPUT, DeliverablesRubric, Item
-from harness_gym.envs.sandbox.placing import LITTER, TaskFile, read_tree
+from harness_gym.envs.litter import may_hold_tasks
+from harness_gym.envs.sandbox.placing import TaskFile
 
 RUBRICS, INPUTS, INSTRUCTIONS = "RUBRICS.json", "task_folder", "TASK_INSTRUCTIONS.txt"
 # From a clone, a task is at dataset/<split>/<profession>/<task>.
@@ -47,7 +48,7 @@ class JobBenchTasks:
             places = {
                 path.parent.relative_to(folder).as_posix(): path.parent
                 for path in folder.glob("*/" * depth + RUBRICS)
-                if LITTER.isdisjoint(path.relative_to(folder).parts)
+                if all(map(may_hold_tasks, path.parent.relative_to(folder).parts))
             }
             if places:
                 return cls(folder, name, places)
@@ -63,11 +64,7 @@ class JobBenchTasks:
 
 
 def _read_rubric(path: Path) -> DeliverablesRubric:
-    try:
-        data = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise BrokenTask(f"{path} is not valid JSON: {error}") from error
-    items = validated(_RubricsFile, data, path).rubrics
+    items = validated(_RubricsFile, read_json(path), path).rubrics
     if not any(item.weight for item in items):
         raise BrokenTask(f"{path}: every rubric has a weight of 0")
     return DeliverablesRubric(items)

@@ -1,8 +1,10 @@
+import hashlib
 import json
 import os
 import threading
 import warnings
 import zipfile
+from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -139,9 +141,20 @@ def publish(tmp_path, monkeypatch):
     server.server_close()
 
 
-def test_a_download_becomes_the_default_source(publish):
+def test_upstreams_archive_must_be_the_pinned_one(publish, tmp_path):
+    official = replace(dataset.DATASET, urls=publish())
+    with pytest.raises(DownloadError, match="not the pinned archive"):
+        install(official)
+    assert not official.folder.exists()
+    digest = hashlib.sha256((tmp_path / "served/games.zip").read_bytes()).hexdigest()
+    with warnings.catch_warnings(action="error"):
+        assert install(replace(official, sha256=digest)).is_dir()
+
+
+def test_a_mirrors_download_becomes_the_default_source(publish):
     extra = {"train/task/c": json.dumps({**GAME, "solvable": False}), "train/../..": "{}"}
-    folder = install(dataset.DATASET, publish(**extra))
+    with pytest.warns(UserWarning, match="not the pinned archive"):
+        folder = install(dataset.DATASET, publish(**extra))
     assert len(list(folder.parent.rglob("game.tw-pddl"))) == 7
     assert (ALFWorld().source, ALFWorld().task_ids) == ("alfworld:train", ("task/a", "task/b"))
     assert not ALFWorld("alfworld:valid_seen").start("task/b").won
@@ -151,6 +164,7 @@ def test_a_download_becomes_the_default_source(publish):
     ("text", "message"),
     [(None, "valid_seen has 1 solvable games, not 2"), ('{"pddl_domain": "(de', "is cut off")],
 )
+@pytest.mark.filterwarnings("ignore:.*not the pinned archive")
 def test_a_download_that_lacks_a_game_installs_nothing(publish, text, message):
     with pytest.raises(DownloadError, match=message):
         install(dataset.DATASET, publish(**{"valid_seen/task/a": text}))

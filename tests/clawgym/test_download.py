@@ -1,5 +1,7 @@
 """`data get`, against a loopback server."""
 
+import errno
+import fcntl
 import io
 import os
 import subprocess
@@ -107,6 +109,27 @@ def test_a_changed_copy_is_kept_aside(server):
     (install(server.dataset) / "mine.txt").write_text("my work")
     assert tree_digest(install(server.dataset)) == server.dataset.digest
     assert (CORPUS.folder.parent / "clawgym.changed-1/mine.txt").read_text() == "my work"
+
+
+def test_what_a_mac_adds_to_an_archive_or_a_folder_is_no_change(server, tmp_path):
+    litter = "x/RL/data/clawgym_eval/task_0000/._data_entry.json"
+    server.body = archive_of(tmp_path / "upstream", litter)
+    (install(server.dataset) / ".DS_Store").write_bytes(b"\0")
+    install(server.dataset)
+    assert (server.requests, installed()) == (1, ["clawgym"])
+
+
+def test_a_mirrors_address_may_end_in_any_name(server):
+    mirror = f"{server.url}/content"
+    assert tree_digest(install(server.dataset, [mirror])) == server.dataset.digest
+
+
+def test_a_file_system_without_locks_can_hold_the_data(server, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", no_locks)
+    assert tree_digest(install(server.dataset)) == server.dataset.digest
 
 
 def test_a_killed_download_is_not_mistaken_for_data_and_a_rerun_succeeds(server):

@@ -1,4 +1,5 @@
 import json
+import os
 import warnings
 
 import gymnasium as gym
@@ -75,7 +76,7 @@ def test_opening_many_rows_parses_only_the_first(tmp_path, monkeypatch):
 
 def test_a_folder_as_people_really_keep_it(make, tmp_path):
     folder = tmp_path / "mes tâches"
-    task = write_task(folder / "tâche 1", inputs={"a.txt": "a", ".DS_Store": ""})
+    task = write_task(folder / "tâche 1", inputs={"a.txt": "a", ".DS_Store": "", "._a.txt": ""})
     entry = task / "data_entry.json"
     entry.write_text(entry.read_text().replace(", ", ",\r\n"), encoding="utf-8-sig")
     for litter in ("__MACOSX", ".git"):
@@ -84,6 +85,21 @@ def test_a_folder_as_people_really_keep_it(make, tmp_path):
     env = make(tasks=folder)
     assert env.unwrapped.task_ids == ["tâche 1"]
     assert play(env, [bash('test "$(ls -A)" = a.txt && echo 42 > answer.txt')])[1] == 1
+
+
+@pytest.mark.parametrize(
+    ("spoil", "says"),
+    [
+        (os.mkfifo, "is neither a file nor a folder"),
+        (lambda path: path.symlink_to("nowhere"), "cannot be read: No such file"),
+        (lambda path: path.symlink_to("."), "is a link to a folder that holds it"),
+    ],
+)
+def test_an_input_that_cannot_be_read_breaks_its_task_alone(make, tmp_path, spoil, says):
+    spoil(write_task(tmp_path / "t", inputs={"a.txt": "a"}) / "input_files/odd")
+    with pytest.raises(BrokenTask, match=f"input_files/odd {says}"):
+        open_source(tmp_path).load("t")
+    assert make(tasks=tmp_path, sandbox="none").unwrapped.row_hash.startswith("v1-")
 
 
 def test_inputs_may_go_in_a_subfolder_but_not_outside(tmp_path):

@@ -24,7 +24,9 @@ def judged(make, tmp_path, monkeypatch):
 
 def test_tasks_are_found_from_any_level(tmp_path):
     write_jobbench(tmp_path / "dataset/main/lawyer/task1")
-    write_jobbench(tmp_path / "dataset/main/__MACOSX/task1")
+    (tmp_path / "dataset/main/lawyer/task1/task_folder/._TASK_INSTRUCTIONS.txt").touch()
+    for copy in ("main/__MACOSX/task1", "main/.Trash/task1", ".backup"):
+        write_jobbench(tmp_path / "dataset" / copy)
     parts = ["dataset", "main", "lawyer", "task1"]
     for depth in range(5):
         source = open_source(tmp_path.joinpath(*parts[:depth]))
