@@ -17,8 +17,9 @@ from harness_gym.evaluation.design import (
 from harness_gym.evaluation.folder import EPISODES, Manifest, StoredRun, name_of
 from harness_gym.report import Section
 from harness_gym.rollouts import CollectionError, EpisodeRecord, Policy, collect, run_episode
+from harness_gym.rollouts.building import EnvSource, make_chat_env
 from harness_gym.rollouts.jobs import with_ids
-from harness_gym.rollouts.player import EnvSource, Play, build_env
+from harness_gym.rollouts.player import Play
 from harness_space import Space, UsageError, harness_set
 from harness_space.errors import whole_number
 
@@ -70,7 +71,7 @@ def evaluate(
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file; name a folder for the evaluation")
 
-    with closing(_chat_env(env, env_kwargs)) as core:
+    with closing(make_chat_env(env, env_kwargs)) as core:
         space, tasks = core.space, sample_tasks(core.task_ids, seed, limit)
         if outside is None:
             design = _design(core, harnesses, base, seed)
@@ -115,16 +116,6 @@ def evaluate(
     report = run.report(space, sections)
     report.write(folder)
     return report.summary
-
-
-def _chat_env(env: EnvSource, env_kwargs: dict[str, Any]) -> HarnessEnv:
-    if not isinstance(env, str) and not callable(env):
-        raise UsageError("env must be an id or a function that makes an env: each worker needs one")
-    core = build_env(env, env_kwargs).unwrapped
-    if not isinstance(core, HarnessEnv):
-        core.close()
-        raise UsageError(f"{env} is not one of harness-gym's chat envs")
-    return core
 
 
 def _design(

@@ -13,7 +13,7 @@ _HARNESSES_LISTED = 8
 
 def _score(group: Mapping[str, Any]) -> str:
     if group["score"] is None:
-        return "unscored"
+        return "no score"
     bounds = {"low": group["score_low"], "high": group["score_high"]}
     return f"{points(group['score'])} out of 100{interval(bounds)}"
 
@@ -30,8 +30,11 @@ def summary_text(summary: Mapping[str, Any], folder: Path) -> str:
         lines.append(f"The commonest reason for no score: {next(iter(summary['errors']))}")
     if summary["score"] is not None:
         lines.append(f"Score: {_score(summary)}.")
-    if not summary["effects"] and 1 < len(summary["harnesses"]) <= _HARNESSES_LISTED:
-        lines += [f"  {name}: {_score(group)}" for name, group in summary["harnesses"].items()]
+    if not summary["effects"] and len(summary["harnesses"]) <= _HARNESSES_LISTED:
+        lines += [
+            f"  {name}: {_score(own)}; {own['unscored']} of {own['episodes']} episodes unscored"
+            for name, own in summary["harnesses"].items()
+        ]
     if summary["base_gap"]:
         lines.append(gap_in_words(summary["base_gap"]))
     lines.append("")

@@ -174,7 +174,7 @@ def test_the_command_writes_a_report_and_resumes(toy, tasks, tmp_path):
         flags = ["--agent", toy / "my-agent.yaml", "--tasks", tasks, "--out", tmp_path / "out"]
         flags += ["--model", server.model, "--base-url", server.url, "--scripted"]
         first, again = harness_gym("blackbox", *flags), harness_gym("blackbox", *flags, "--json")
-    assert first.stdout.startswith(f"{NAME}: 100"), first.stderr
+    assert first.stdout.count(f"{NAME}: 100") == 1, first.stderr
     assert (json.loads(again.stdout)["score"], server.calls) == (1, 2)
     assert NAME in (tmp_path / "out/report.html").read_text()
 

@@ -1,13 +1,14 @@
 """`harness-gym blackbox`: an evaluation with real agent programs in charge."""
 
-import json
 from typing import Annotated
 
 import typer
 
-from harness_gym.cli import models, options, task_sets
+from harness_gym.cli import models, options
 from harness_gym.cli.commands import eval as shared
+from harness_gym.cli.commands.report import show_summary
 from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.second_models import TaskJudgeFlags
 
 Agents = Annotated[
     list[str],
@@ -35,7 +36,7 @@ def register(app: typer.Typer) -> None:
 def blackbox(
     agents: Agents,
     model: models.ModelFlags,
-    task_judge: task_sets.TaskJudgeFlags,
+    task_judge: TaskJudgeFlags,
     out: shared.Out,
     programs: Programs = None,
     tasks: options.Tasks = None,
@@ -53,8 +54,6 @@ def blackbox(
     """Evaluate a model inside real agent programs."""
     from harness_gym.blackbox import Agent, Lineup
     from harness_gym.evaluation import evaluate
-    from harness_gym.evaluation.terminal import summary_text
-    from harness_gym.report.findings import interval, points
     from harness_space import UsageError
 
     if programs and len(programs) != len(agents):
@@ -86,13 +85,6 @@ def blackbox(
         **lineup.env_kwargs,
         **judge,
     )
-    if as_json:
-        print(json.dumps(summary, indent=2))
-    else:
-        for name, own in summary["harnesses"].items():
-            bounds = {"low": own["score_low"], "high": own["score_high"]}
-            score = "no score" if own["score"] is None else points(own["score"]) + interval(bounds)
-            print(f"{name}: {score}; {own['unscored']} of {own['episodes']} episodes unscored")
-        print(summary_text(summary, out))
+    show_summary(summary, out, as_json)
     if summary["score"] is None:
         raise typer.Exit(1)

@@ -1,14 +1,15 @@
 """`harness-gym eval`: which part of a harness does this model lean on?"""
 
-import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from harness_gym.cli import models, options, recorded, task_sets
-from harness_gym.cli.commands import report
+from harness_gym.cli import models, options, task_sets
+from harness_gym.cli.commands.report import show_summary
+from harness_gym.cli.envs import EnvFlags
 from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.second_models import JudgeFlags, TaskJudgeFlags
 
 Harnesses = Annotated[
     str | None,
@@ -43,26 +44,19 @@ def register(app: typer.Typer) -> None:
 @with_flag_groups
 def run_evaluation(
     model: models.ModelFlags,
-    task_judge: task_sets.TaskJudgeFlags,
+    env_flags: EnvFlags,
+    judge: JudgeFlags,
+    task_judge: TaskJudgeFlags,
     out: Out,
     env: options.Env = options.DEFAULT_ENV,
-    tasks: options.Tasks = None,
     harnesses: Harnesses = None,
     runs: Runs = None,
     budget: Budget = None,
     limit: Limit = None,
     base: Base = None,
     seed: options.Seed = 0,
-    max_turns: recorded.MaxTurns = None,
-    space: options.Space = "paper",
-    sandbox: options.Sandbox = "auto",
-    python: options.Python = None,
-    env_args: recorded.EnvArgs = None,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
     ray: models.Ray = None,
-    judge_model: report.JudgeModel = None,
-    judge_base_url: report.JudgeBaseUrl = None,
-    judge_api_key_env: report.JudgeApiKeyEnv = None,
     live_hosts: task_sets.LiveHosts = None,
     search_url: task_sets.SearchUrl = None,
     scripted: Scripted = False,
@@ -70,17 +64,11 @@ def run_evaluation(
 ) -> None:
     """Find which part of a harness a model leans on."""
     from harness_gym.evaluation import evaluate
-    from harness_gym.evaluation.terminal import summary_text
 
     policy = model.policy()
-    if judge_model:
-        judge_base_url, judge_api_key_env = model.second_server(judge_base_url, judge_api_key_env)
-    judge = report.build_judge(judge_model, judge_base_url, judge_api_key_env)
-    given: dict[str, Any] = {"tasks": tasks, "max_turns": max_turns, "python": python}
-    given |= {"sandbox": sandbox, "live_hosts": live_hosts, "search_url": search_url}
-    given |= task_judge.env_arguments(model)
-    # Defaults stay out of the records, so that Python can resume what this command began.
-    given["space"] = None if space == "paper" else space
+    arguments = env_flags.arguments(
+        live_hosts=live_hosts, search_url=search_url, **task_judge.env_arguments(model)
+    )
     summary = evaluate(
         env,
         policy,
@@ -92,12 +80,12 @@ def run_evaluation(
         base=base,
         seed=seed,
         scripted=scripted,
-        judge=judge,
+        judge=judge.build(model),
         concurrency=concurrency,
         ray=ray,
         progress=True,
-        **recorded.env_arguments(env_args, **given),
+        **arguments,
     )
-    print(json.dumps(summary, indent=2) if as_json else summary_text(summary, out))
+    show_summary(summary, out, as_json)
     if summary["score"] is None:
         raise typer.Exit(1)
