@@ -18,11 +18,10 @@ from harness_gym.evaluation import evaluate
 from harness_gym.rollouts import read_records
 from support.episodes import episode
 from support.model_server import ModelServer, failure
-from support.planted import has_opaque_tools, noise, tally_policy
+from support.planted import TellingEnv, is_under, noise, tally_policy
 from support.processes import eventually
-from support.tally import tally_env
 
-WEAK_IN_T2 = tally_policy(lambda request: 8 * has_opaque_tools(request) + noise(request, 3))
+WEAK_IN_T2 = tally_policy(lambda request: 8 * is_under(request, "T2") + noise(request, 3))
 REQUESTS_AN_EPISODE = 5
 
 
@@ -46,7 +45,7 @@ def run(*arguments):
 @pytest.fixture
 def run_here(monkeypatch, capsys):
     """Like `run`, without the cost of a new process."""
-    monkeypatch.setitem(gym.registry, "Tally-v0", EnvSpec("Tally-v0", tally_env))
+    monkeypatch.setitem(gym.registry, "Tally-v0", EnvSpec("Tally-v0", TellingEnv))
     monkeypatch.setattr(warnings, "showwarning", warnings.showwarning)
 
     def run_command(*arguments, key="secret"):
@@ -99,12 +98,12 @@ def test_a_weakness_in_t2_is_found_across_a_kill_with_nothing_lost_or_repeated(t
     effect = summary["effects"]["T2"]
     assert -0.47 < effect["low"] < effect["estimate"] < effect["high"] < -0.33
     assert effect["estimate"] == pytest.approx(-0.4, abs=0.03)
-    assert "under T2 (opaque names" in said
+    assert "points under T2" in said
     assert f"{summary['tokens']['completion']:,} written" in said
     assert summary["tokens"]["completion"] > 0
-    assert "under T2 (opaque names" in (out / "report.html").read_text()
+    assert "points under T2" in (out / "report.html").read_text()
 
-    unbroken = evaluate(tally_env, WEAK_IN_T2, out=tmp_path / "whole", count=12)
+    unbroken = evaluate(TellingEnv, WEAK_IN_T2, out=tmp_path / "whole", count=12)
     for key in ("score", "effects", "interactions", "base_gap", "harnesses"):
         assert summary[key] == unbroken[key]
 

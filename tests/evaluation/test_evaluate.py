@@ -1,6 +1,4 @@
 import json
-import re
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +9,8 @@ from harness_gym.rollouts import CollectionError, read_records
 from harness_space import UsageError, harness_set
 from support.episodes import episode
 from support.model_server import ModelServer
-from support.planted import has_o2_and_w1, has_opaque_tools, noise, tally_policy, task_of
+from support.pages import examples
+from support.planted import TellingEnv, has_opaque_tools, is_under, noise, tally_policy, task_of
 from support.tally import tally_env
 
 STEADY = tally_policy(lambda request: 0)
@@ -27,10 +26,10 @@ def played(out):
 
 
 def test_an_interaction_behind_a_server_gives_no_false_main_effect(tmp_path):
-    script = tally_policy(lambda request: 6 * has_o2_and_w1(request) + noise(request, 1))
+    script = tally_policy(lambda request: 6 * is_under(request, "O2", "W1") + noise(request, 1))
     with ModelServer(script) as server:
         policy = OpenAIPolicy(server.model, server.url, "unused")
-        summary = run(tmp_path, policy, count=12, base=False)
+        summary = evaluate(TellingEnv, policy, out=tmp_path, count=12, base=False, concurrency=2)
         policy.close()
     found = [finding["term"] for finding in summary["findings"]]
     assert found[0] == "O2:W1"
@@ -181,10 +180,9 @@ def test_compare_falls_back_to_tasks_and_refuses_what_it_cannot_pair(before_and_
 
 
 def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "evaluation.md").read_text()
     monkeypatch.chdir(tmp_path)
     names = {}
-    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+    for example in examples("docs/evaluation.md"):
         exec(example, names)
     assert names["summary"]["episodes"] > 0
     assert len(list(tmp_path.rglob("report.html"))) == 2

@@ -1,23 +1,44 @@
 """Scripted policies with a known weakness, and simulated scores with known effects."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
+from harness_gym.envs import HarnessEnv
 from harness_gym.evaluation.design import shifted_design
 from harness_gym.report.rows import Row
 from harness_space import load_space
 from harness_space.noise import stable_hash
 from support.chat import call
+from support.tally import Tally
 
 SPACE = load_space("paper")
 
 
-def tally_policy(shortfall, answer="Done."):
-    """Adds 1 three times, and then the rest less `shortfall(request)`, out of 20.
+class _TellingTally(Tally):
+    harness = ""
 
-    It sees only what a model would see, which by then shows its observations and its workflow.
-    """
+    def open(self, task_id, seed):
+        world = super().open(task_id, seed)
+        text = f"Task {task_id} under {self.harness}: reach 20."
+        world.briefing = replace(world.briefing, task=text)
+        return world
+
+
+class TellingEnv(HarnessEnv):
+    """Its tasks name their harness, so that a script need not know how any harness is worded."""
+
+    def __init__(self, **arguments):
+        super().__init__(_TellingTally, **arguments)
+
+    def reset(self, *, seed=None, options=None):
+        self.family.harness = options["harness"]
+        return super().reset(seed=seed, options=options)
+
+
+def tally_policy(shortfall, answer="Done."):
+    """Adds 1 three times, and then the rest less `shortfall(request)`, out of 20."""
 
     def scripted(request):
         done = sum(message["role"] == "tool" for message in request["messages"])
@@ -37,17 +58,20 @@ def task_of(request):
 
 
 def has_opaque_tools(request):
-    return any("without running it" in str(tool) for tool in request["tools"])
+    """The tally has two tools and the side file one. Only T2 adds six distractors."""
+    return len(request["tools"]) == 3 + 6
 
 
-def has_o2_and_w1(request):
-    text = str(request["messages"])
-    return "<tool_result>" in text and "write a short plan" in text and "Progress check" not in text
+def is_under(request, *labels):
+    """For a request of `TellingEnv`."""
+    harness = re.search(r"Task t\d+ under (\w+)", request["messages"][1]["content"])[1]
+    return all(label in harness for label in labels)
 
 
 def noise(request, most):
-    """From 0 to `most`, and different for each task and harness."""
-    return stable_hash(request["messages"], request["tools"]) % (most + 1)
+    """From 0 to `most`, drawn for each task and harness of `TellingEnv`."""
+    task = re.search(r"Task t\d+ under \w+", request["messages"][1]["content"])[0]
+    return stable_hash(task) % (most + 1)
 
 
 def simulated_rows(seed, chance, tasks=50, design=None):

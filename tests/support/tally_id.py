@@ -1,7 +1,5 @@
-"""Gives the tally family an id, for commands in a process of their own."""
+"""Gives the planted tests' env an id, for commands in a process of their own."""
 
 import gymnasium as gym
 
-gym.register(
-    "Tally-v0", "harness_gym.envs:HarnessEnv", kwargs={"family": "support.tally:Tally", "count": 12}
-)
+gym.register("Tally-v0", "support.planted:TellingEnv", kwargs={"count": 12})

@@ -7,9 +7,8 @@ from harness_gym.report import Report
 from harness_space import harness_set
 from support.browser import chromium
 from support.episodes import MARKUP, episode
-from support.planted import has_opaque_tools, noise, tally_policy
+from support.planted import TellingEnv, is_under, noise, tally_policy
 from support.processes import eventually
-from support.tally import tally_env
 
 pytestmark = pytest.mark.heavy
 
@@ -49,8 +48,8 @@ def panes(browser):
 @pytest.fixture(scope="module")
 def shifted_report(tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
-    policy = tally_policy(lambda r: 8 * has_opaque_tools(r) + noise(r, 3), answer=MARKUP)
-    evaluate(tally_env, policy, out=out, count=12, scripted=True, concurrency=1)
+    policy = tally_policy(lambda r: 8 * is_under(r, "T2") + noise(r, 3), answer=MARKUP)
+    evaluate(TellingEnv, policy, out=out, count=12, scripted=True, concurrency=1)
     return (out / "report.html").as_uri()
 
 
@@ -64,7 +63,7 @@ def test_a_finding_leads_to_transcripts_in_which_markup_is_text(browser, shifted
     find(browser, "#episode-table tbody button").click()
     (left, left_text), (right, right_text) = panes(browser)
     assert ("T2" in left, "T0" in right) == (True, True)
-    task = f"Task {find(browser, '#viewer-title').text}:"
+    task = f"Task {find(browser, '#viewer-title').text} under"
     for text in (left_text, right_text):
         assert task in text
         assert MARKUP in text
