@@ -10,7 +10,7 @@ from harness_gym.envs.bpe.domain import call_text
 from harness_gym.envs.bpe.shell_effects import file_effects
 from harness_gym.envs.bpe.wording import keywords, one_line
 from harness_gym.envs.clawgym import tools
-from harness_gym.envs.sandbox import WORKSPACE
+from harness_gym.envs.sandbox.layout import NOTES, WORKSPACE
 from harness_space import ToolCall, ToolResult
 
 _SHOWN_CHARS = 120
@@ -25,6 +25,8 @@ _TASK_WORDS = {
 _STATES = {"exists": ["missing"], "missing": ["exists", "read", "written", "edited"]}
 _GOES_HOME = re.compile(rf"\s*cd {re.escape(WORKSPACE)}/? *&& *")
 _CHANGES_FOLDER = re.compile(r"\b(cd|pushd|popd|source|eval)\b|(^|[;&|(\n])\s*\.\s")
+_SIDE_FILE = re.compile(rf"{re.escape(NOTES)}/[\w.-]+")
+_SHOWS_SIDE_FILE = re.compile(rf"""\s*cat(?: -n| --)* (['"]?){_SIDE_FILE.pattern}\1\s*""")
 
 
 class Desk:
@@ -47,6 +49,11 @@ class Desk:
     def is_rejected(self, result: ToolResult) -> bool:
         """A command that fails has still run, and is often how the work gets done."""
         return False
+
+    def only_reads_side_file(self, tool: str, arguments: Mapping[str, Any]) -> bool:
+        if tool == tools.EDITOR.name and arguments["command"] == "view":
+            return bool(_SIDE_FILE.fullmatch(arguments["path"]))
+        return tool == tools.BASH.name and bool(_SHOWS_SIDE_FILE.fullmatch(arguments["command"]))
 
     def observe(self, call: ToolCall, result: ToolResult) -> None:
         if call.tool == tools.EDITOR.name:

@@ -29,6 +29,9 @@ class Domain(Protocol):
     def is_rejected(self, result: ToolResult) -> bool:
         """Whether the world refused the action, which the reward counts as invalid."""
 
+    def only_reads_side_file(self, tool: str, arguments: Mapping[str, Any]) -> bool:
+        """Whether a call does nothing but show a file that a harness saves, such as a summary."""
+
     def observe(self, call: ToolCall, result: ToolResult) -> None: ...
 
 

@@ -9,6 +9,7 @@ from harness_gym.envs.alfworld.family import ACT
 from harness_gym.envs.alfworld.wording import NOTHING_HAPPENS, WELCOME
 from harness_gym.envs.bpe.belief import Belief
 from harness_gym.envs.bpe.domain import call_text
+from harness_gym.envs.notes import READ_NOTE
 from harness_space import ToolCall, ToolResult
 
 _NAME = r"[a-z]+ \d+"
@@ -64,6 +65,9 @@ class Household:
 
     def is_rejected(self, result: ToolResult) -> bool:
         return result.output.startswith(NOTHING_HAPPENS)
+
+    def only_reads_side_file(self, tool: str, arguments: Mapping[str, Any]) -> bool:
+        return tool == READ_NOTE.name
 
     def observe(self, call: ToolCall, result: ToolResult) -> None:
         text, belief = result.output, self.belief

@@ -79,11 +79,10 @@ class WorkspaceWorld:
 
     def score(self, ending: Ending) -> Score:
         """Every call is a step, so that putting several in one message saves nothing."""
-        own_steps = self._without_workspace(ending)
-        plain = self._world.score(replace(ending, steps=own_steps))
-        logs = [log for step in ending.steps for log in step.calls if log.status != "not_run"]
+        plain = self._world.score(replace(ending, steps=self._without_workspace(ending)))
+        logs = [log for step in ending.steps for log in step.calls if self._is_a_step(log)]
         steps = len(logs) + (ending.reason == "answer")
-        self._keep_evidence(own_steps, plain.value, steps)
+        self._keep_evidence(logs, plain.value, steps)
         options = self._options
         if not options.cost_aware:
             return plain
@@ -140,6 +139,12 @@ class WorkspaceWorld:
         is_free = self._attempts <= self._options.free_calls
         return ToolResult(output, int(not executed), free=is_free)
 
+    def _is_a_step(self, log: CallLog) -> bool:
+        """What one harness saves to a side file, another shows in the prompt for nothing."""
+        if log.status in _RAN:
+            return not self.domain.only_reads_side_file(log.tool, log.arguments)
+        return log.status != "not_run"
+
     def _action(self, log: CallLog) -> str:
         """Empty for a distractor, just as for the same call under a harness that lacks it."""
         if log.tool in self._is_on:
@@ -155,9 +160,9 @@ class WorkspaceWorld:
                 steps.append(replace(step, calls=calls))
         return steps
 
-    def _keep_evidence(self, own_steps: list[Step], score: float, steps: int) -> None:
+    def _keep_evidence(self, logs: list[CallLog], score: float, steps: int) -> None:
         domain = self.domain
-        ran = [log for step in own_steps for log in step.calls if log.status in _RAN]
+        ran = [log for log in logs if log.status in _RAN and log.tool not in self._is_on]
         evidence = Evidence(
             task_type=domain.task_type,
             objective=one_line(domain.objective),

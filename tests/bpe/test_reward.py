@@ -4,8 +4,9 @@ import pytest
 
 from harness_gym.envs.bpe import SkillBank, diversity_weight, reward_terms, save_bank, use_bank
 from harness_gym.envs.bpe.reward import diversity_of, repeats_in
-from harness_space import UsageError
-from support.playing import BASE, use
+from harness_gym.envs.sandbox.layout import NOTES
+from harness_space import ToolCall, UsageError
+from support.playing import BASE, bash, play, use
 from support.tasks import write_task
 from support.workspace import ALFWORLD, CLAWGYM
 
@@ -85,6 +86,34 @@ def test_a_distractor_costs_what_it_would_where_there_is_none(make):
             (env.unwrapped.episode.dialogue.steps[0].calls[0].status, env.step("Done")[1])
         )
     assert rewards == [("unknown_tool", -0.1), ("distractor", -0.1)]
+
+
+def outcome(env, calls, harness):
+    reward = play(env, calls, harness=harness)[1]
+    return reward, env.unwrapped.episode.world.evidence()
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        ToolCall("read_note", {"name": "summary.md"}),
+        ToolCall("file_editor", {"command": "view", "path": f"{NOTES}/summary.md"}),
+        bash(f"cat '{NOTES}/summary.md'"),
+    ],
+    ids=lambda call: call.tool,
+)
+def test_reading_the_summary_that_a_harness_put_in_a_file_is_no_step(make, reading):
+    env = make(ALFWORLD, tasks="generated:1") if reading.tool == "read_note" else make(CLAWGYM)
+    work = [ToolCall("track", {"text": str(number)}) for number in range(6)]
+    in_the_prompt = outcome(env, work, "S0T0O0C1W0")
+    assert outcome(env, [*work, reading], "S0T0O0C2W0") == in_the_prompt
+    assert "My summarize" in env.unwrapped.episode.dialogue.steps[-2].calls[0].output
+
+
+def test_work_that_rides_on_reading_the_summary_is_a_step(make):
+    riders = ["; touch a", " > a", "\ntouch a", "$(id)", "/../../workspace/a"]
+    calls = [bash(f"cat {NOTES}/summary.md{rider}") for rider in riders]
+    assert outcome(make(CLAWGYM), calls, BASE)[1]["workspace"]["steps"] == len(calls) + 1
 
 
 @pytest.mark.parametrize(
