@@ -15,7 +15,8 @@ from harness_gym.envs.bpe.family import BankSource, bank_from, workspace_family
 from harness_gym.evaluation.folder import EPISODES, name_of
 from harness_gym.report import Report
 from harness_gym.rollouts import CollectionError, Job, Policy, collect, read_records, run_episode
-from harness_gym.rollouts.player import EnvSource, Play, build_env
+from harness_gym.rollouts.building import EnvSource, build_env
+from harness_gym.rollouts.player import Play
 from harness_gym.skills.analyses import analysis_sections
 from harness_gym.skills.consolidation import episodes_of
 from harness_gym.skills.folder import LATEST, BankFolder
@@ -82,10 +83,12 @@ def evolve(
                     f"no episode of window {window} was scored; run again to resume. "
                     f"The last one said: {records[-1].error}"
                 )
-            if window in folder.numbers():
-                current = folder.read(window)
+            episodes = episodes_of(records)
+            if (settled := _settled_bank(folder, window, len(episodes))) is not None:
+                current = settled
             else:
-                current = folder.advance(current, window, episodes_of(records), consolidator)
+                folder.set_aside_after(window - 1)
+                current = folder.advance(current, window, episodes, consolidator)
         folder.make_current(current)
         Report(
             read_records(folder.path / EPISODES) if chosen else (),
@@ -96,6 +99,22 @@ def evolve(
             sections=analysis_sections(current),
         ).write(folder.path)
     return current
+
+
+def _settled_bank(folder: BankFolder, window: int, scored: int) -> SkillBank | None:
+    """The bank that an earlier run made of this window, unless it should be made again.
+
+    An outage leaves one that learnt from only some of the episodes. It stays if later ones were
+    scored with it.
+    """
+    if window not in folder.numbers():
+        return None
+    bank = folder.read(window)
+    if bank.ledger.history[-1].episodes == scored:
+        return bank
+    records = read_records(folder.path / EPISODES)
+    is_used = any(r.score is not None and r.labels["window"] >= window for r in records)
+    return bank if is_used else None
 
 
 def _each_task_once(env: HarnessEnv, seed: int) -> list[Job]:

@@ -6,11 +6,14 @@ import pickle
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
 
 from harness_gym.envs.bpe import read_bank
+from harness_gym.report import Report
 from harness_gym.rollouts import CollectionError, read_records
 from harness_gym.skills import BankHook, analysis_sections, evolve, play_searcher, update_bank
 from harness_gym.training.recipe import load_recipe
@@ -125,6 +128,39 @@ def test_the_recipes_have_the_papers_settings_and_a_hook_that_works(name, tmp_pa
 def run(out, **options):
     defaults = {"play": play_searcher, "consolidator": echoing, "consolidate_every": 3}
     return evolve(ALFWORLD, out=out, tasks="generated:7", scripted=True, **defaults | options)
+
+
+def down_for(episodes):
+    """A `play` whose model is gone for those episodes, counted from 0."""
+    numbers = count()
+
+    def play(env, policy, **pins):
+        return failing(None) if next(numbers) in episodes else play_searcher(env, **pins)
+
+    return play
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr(Report, "write", lambda *_: None)
+
+
+@pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize("first_lost", [1, 5])
+def test_a_window_that_an_outage_cut_short_is_consolidated_again(tmp_path, first_lost):
+    options = {"consolidate_every": 4, "concurrency": 1}
+    with suppress(CollectionError):
+        run(tmp_path / "cut", play=down_for(range(first_lost, 7)), **options)
+    assert read_bank(tmp_path / "cut/bank.json").ledger.history[-1].episodes == 1
+    assert run(tmp_path / "cut", **options) == run(tmp_path / "whole", **options)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_bank_that_later_episodes_were_played_with_stays(tmp_path):
+    first = run(tmp_path, play=down_for([0]), concurrency=1)
+    assert [each.episodes for each in first.ledger.history] == [2, 3, 1]
+    assert run(tmp_path) == first
+    assert [r.score for r in read_records(tmp_path / "episodes.jsonl")] == [1] * 7
 
 
 def test_an_evolving_run_is_the_same_in_parallel_and_after_a_stop(tmp_path):
