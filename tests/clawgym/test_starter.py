@@ -41,6 +41,11 @@ def test_half_of_the_work_earns_half_of_the_score(make):
     assert play(make(), STARTER.solution(task)[:8], task=task)[1] == 0.5
 
 
+def test_a_number_is_no_boolean_at_any_depth(make):
+    task, numbers = "migrate_config-000", bash("sed -i 's/true/1/g; s/false/0/g' services.json")
+    assert play(make(), [*STARTER.solution(task), numbers], task=task)[1] == 0
+
+
 def test_the_policys_code_cannot_read_the_answers_while_it_is_checked(make):
     cheat = """mkdir bin; cat > bin/total <<'END'
 #!/usr/bin/env python3

@@ -72,14 +72,24 @@ def output(check: Check) -> str:
 READERS = {f.__name__: f for f in (text, json_value, csv_column, line, exists, archive, output)}
 
 
+def same(found: Any, wanted: Any) -> bool:
+    """As `==`, except that 1 is not true."""
+    if found != wanted:
+        return False
+    if isinstance(wanted, dict):
+        return all(same(found[key], value) for key, value in wanted.items())
+    if isinstance(wanted, list):
+        return all(map(same, found, wanted))
+    return isinstance(found, bool) == isinstance(wanted, bool)
+
+
 def holds(check: Check) -> bool:
     try:
         found = READERS[check["read"]](check)
     except Exception:
         # Whatever is wrong with the work, it costs this check and no other.
         return False
-    same_kind = isinstance(found, bool) == isinstance(check["equals"], bool)
-    return same_kind and found == check["equals"] and all(map(holds, check.get("also", [])))
+    return same(found, check["equals"]) and all(map(holds, check.get("also", [])))
 
 
 if __name__ == "__main__":
