@@ -11,7 +11,7 @@ from harness_space.noise import stable_hash
 
 HASH_FORMAT = re.compile(r"v1-([0-9a-f]{16})-([0-9a-f]{16})")
 # Ids alone are too weak, since many sets count up from `task_0000`; reading every task would cost
-# each worker minutes.
+# each worker minutes. Rows depend on the ids alone, so an edit that this misses leaves them right.
 _TASKS_READ = 64
 
 

@@ -107,6 +107,11 @@ def test_the_command_passes_every_flag_on(capsys, make):
     assert list(map(json.loads, out.splitlines())) == list(Schedule(env, 6, 3, 5).rows(1, 1, 2))
 
 
+def test_env_args_may_repeat_what_a_flag_sets(capsys):
+    flagged = run_command(capsys, f"{SMALL} --assignment-seed 4")
+    assert run_command(capsys, f"""{SMALL} --env-args '{{"assignment_seed":4}}'""") == flagged
+
+
 def test_the_envs_own_harnesses_are_the_default(capsys):
     out = run_command(capsys, f"{SMALL} --env Harness-ClawGym-S0T2O1C1W2-v0")[1]
     assert {json.loads(line)["harness"] for line in out.splitlines()} == {"S0T2O1C1W2"}

@@ -99,3 +99,8 @@ def test_starter_sets_with_the_same_ids_are_told_apart(make):
     one, other = (make(tasks=f"starter:4:{seed}", sandbox="none").unwrapped for seed in (0, 1))
     assert one.task_ids == other.task_ids
     assert one.row_hash != other.row_hash
+    # So an edit that the hash misses cannot make a stored schedule differ from a new one.
+    rows = [
+        [row | {"hash": "", "source": ""} for row in Schedule(env, 6, 3)] for env in (one, other)
+    ]
+    assert rows[0] == rows[1]

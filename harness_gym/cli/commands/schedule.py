@@ -50,17 +50,17 @@ def schedule(
     if "-ClawGym-" in env:
         # Some task sets refuse to open without a judge, though listing them asks it nothing.
         given["task_judge"] = str
-    made = gym.make(
-        env,
+    arguments = recorded.env_arguments(
+        env_args,
         space=space,
         pairing=pairing,
         even_anchors=even_anchors,
         assignment_seed=assignment_seed,
         # No episode is run, so this also works on a machine that has no sandbox.
         sandbox="none",
-        **recorded.env_arguments(env_args, **given),
+        **given,
     )
-    with closing(made):
+    with closing(gym.make(env, **arguments)) as made:
         rows = Schedule(made, steps, tasks_per_step, seed).rows(start_step, worker, workers)
     if out is None or str(out) == "-":
         write_rows(rows, sys.stdout)
