@@ -50,14 +50,14 @@ class ALFWorld:
             return b""
         return " ".join(problem.split()).encode("utf-8", "surrogatepass")
 
-    def open(self, task_id: str, seed: int) -> "Household":
-        return Household(self.start(task_id), self._show_admissible)
+    def open(self, task_id: str, seed: int) -> "GameWorld":
+        return GameWorld(self.start(task_id), self._show_admissible)
 
     def close(self) -> None:
         pass
 
 
-class Household:
+class GameWorld:
     def __init__(self, engine: Engine, show_admissible: bool) -> None:
         self.engine, self._show_admissible = engine, show_admissible
         self.briefing = Briefing(self._shown(), (ACT,), _rules(engine.dialect))

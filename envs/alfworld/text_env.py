@@ -9,7 +9,8 @@ import gymnasium as gym
 from harness_gym.envs.alfworld.engines import Engine
 from harness_gym.envs.alfworld.family import ALFWorld
 from harness_gym.envs.alfworld.sources import TaskTypes
-from harness_space.errors import UsageError, suggestion, whole_number
+from harness_gym.envs.arguments import check_task, checked_render_mode
+from harness_space.errors import UsageError, whole_number
 
 Info = dict[str, Any]
 
@@ -45,9 +46,7 @@ class TextEnv(gym.Env[str, str]):
         max_turns: int = 50,
         render_mode: str | None = None,
     ) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise UsageError(f"render_mode must be 'ansi' or None, not {render_mode!r}")
-        self.render_mode = render_mode
+        self.render_mode = checked_render_mode(render_mode)
         self.observation_space, self.action_space = _AnyText(), _AnyText()
         self._max_turns = whole_number("max_turns", max_turns, 1)
         self.family = ALFWorld(
@@ -74,8 +73,8 @@ class TextEnv(gym.Env[str, str]):
         task = pins.pop("task", None)
         if pins:
             raise UsageError(f"reset has no option {next(iter(pins))!r}; it takes 'task'")
-        if task is not None and task not in ids:
-            raise UsageError(f"{self.family.source} has no task {task!r}. {suggestion(task, ids)}")
+        if task is not None:
+            check_task(task, ids, self.family.source)
         super().reset(seed=None if seed is None else whole_number("seed", seed, 0))
         if seed is not None:
             self._unplayed = []

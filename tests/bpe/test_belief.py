@@ -7,7 +7,7 @@ import re
 import pytest
 
 from harness_gym.envs.alfworld import ALFWorld, expert_plan
-from harness_gym.envs.alfworld.family import Household as Game
+from harness_gym.envs.alfworld.family import GameWorld
 from harness_gym.envs.bpe.household import Household
 from harness_gym.envs.bpe.shell_effects import file_effects
 from harness_gym.envs.sandbox import WORKSPACE
@@ -42,7 +42,7 @@ def assert_true_of(engine, belief, visited):
 
 def check_play(engine, commands, show_admissible=False):
     """Returns the flags that came up. What was just shown must be known, too."""
-    world = Game(engine, show_admissible)
+    world = GameWorld(engine, show_admissible)
     rules, visited, flags = Household(world.briefing.task), {engine.location}, set()
     assert rules.task_type == engine.game.goal.task_type
     for command in commands:

@@ -2,15 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from harness_gym.cli import models, options, recorded
+from harness_gym.cli import models, options
+from harness_gym.cli.envs import EnvFlags
 from harness_gym.cli.flag_groups import with_flag_groups
-
-if TYPE_CHECKING:
-    from harness_gym.rollouts import Policy
+from harness_gym.cli.second_models import ConsolidatorFlags
 
 app = typer.Typer(
     help="Show, update and analyse a skill bank.", rich_markup_mode=None, no_args_is_help=True
@@ -18,11 +17,6 @@ app = typer.Typer(
 
 Bank = Annotated[Path, typer.Argument(help="A bank's JSON file, or a run's folder of banks.")]
 Records = Annotated[Path, typer.Argument(help="A .jsonl file of episode records.")]
-Consolidator = Annotated[
-    str | None, typer.Option(help="The model that edits the bank. Default: only rules learn.")
-]
-ConsolidatorUrl = Annotated[str | None, typer.Option(help="That model's server.")]
-ConsolidatorKey = Annotated[str | None, typer.Option(help="The variable that holds its key.")]
 
 
 def register(parent: typer.Typer) -> None:
@@ -53,12 +47,11 @@ def diff(old: Bank, new: Bank) -> None:
 
 
 @app.command()
+@with_flag_groups
 def update(
     bank: Annotated[Path, typer.Argument(help="A bank's JSON file, which is made if need be.")],
     records: Records,
-    consolidator: Consolidator = None,
-    consolidator_base_url: ConsolidatorUrl = None,
-    consolidator_api_key_env: ConsolidatorKey = None,
+    consolidator_flags: ConsolidatorFlags,
 ) -> None:
     """Consolidate recorded episodes into a bank. Those that it already has are passed over."""
     from harness_gym.envs.bpe import read_bank
@@ -67,7 +60,7 @@ def update(
     from harness_gym.skills.describing import round_text
 
     stored = read_records(records)
-    model = _consolidator(consolidator, consolidator_base_url, consolidator_api_key_env)
+    model = consolidator_flags.build()
     exists = bank.expanduser().exists()
     retries = bool(model and exists and read_bank(bank).ledger.pending)
     if not update_bank(bank, stored, model) and not retries:
@@ -83,44 +76,25 @@ def update(
 @with_flag_groups
 def evolve(
     model: models.ModelFlags,
+    env_flags: EnvFlags,
+    consolidator_flags: ConsolidatorFlags,
     out: Annotated[Path, typer.Option(help="A folder. A run in it is resumed.")],
     env: options.Env = "HarnessBPE-ALFWorld-v0",
-    tasks: options.Tasks = None,
     start: Annotated[Path | None, typer.Option(help="The first bank. Default: empty.")] = None,
     consolidate_every: Annotated[int, typer.Option(min=1, help="Episodes in a window.")] = 16,
-    consolidator: Consolidator = None,
-    consolidator_base_url: ConsolidatorUrl = None,
-    consolidator_api_key_env: ConsolidatorKey = None,
     seed: options.Seed = 0,
-    max_turns: recorded.MaxTurns = None,
-    space: options.Space = "paper",
-    sandbox: options.Sandbox = "auto",
-    python: options.Python = None,
-    env_args: recorded.EnvArgs = None,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
     ray: models.Ray = None,
 ) -> None:
     """Play each task once, and consolidate the bank between windows of them."""
     from harness_gym import skills
 
-    policy = model.policy()
-    server = (consolidator_base_url, consolidator_api_key_env)
-    arguments = recorded.env_arguments(
-        env_args,
-        bank=start and _file(start),
-        tasks=tasks,
-        max_turns=max_turns,
-        space=space,
-        sandbox=sandbox,
-        python=python,
-    )
+    arguments = env_flags.arguments(bank=start and _file(start))
     bank = skills.evolve(
         env,
-        policy,
+        model.policy(),
         out=out,
-        consolidator=_consolidator(
-            consolidator, *(model.second_server(*server) if consolidator else server)
-        ),
+        consolidator=consolidator_flags.build(model),
         consolidate_every=consolidate_every,
         seed=seed,
         concurrency=concurrency,
@@ -171,13 +145,3 @@ def sft(
 
 def _file(bank: Path) -> Path:
     return bank / "bank.json" if bank.expanduser().is_dir() else bank
-
-
-def _consolidator(model: str | None, base_url: str | None, key_env: str | None) -> "Policy | None":
-    from harness_space import UsageError
-
-    if model is None:
-        if base_url or key_env:
-            raise UsageError("the flags for a consolidator's server and key need --consolidator")
-        return None
-    return models.build_second_policy("consolidator", model, base_url, key_env)
