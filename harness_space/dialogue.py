@@ -193,9 +193,7 @@ class Dialogue:
             shown = self._dispatcher.show(request, log)
             results.append(shown)
             if request.call_id:
-                self.history.add(
-                    {"role": "tool", "tool_call_id": request.call_id, "content": shown}
-                )
+                self.history.add_result(request.call_id, shown)
             else:
                 name = request.name if request.name in self.tools.shown else "unknown"
                 in_text.append(render(self._result_template, output=shown, tool=name))

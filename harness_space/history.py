@@ -6,7 +6,7 @@ from itertools import pairwise
 from harness_space.calls import Message
 from harness_space.reply import text_of
 
-_ONLY_TEXT = frozenset([str])
+_Entry = Message | tuple[Message, Message] | bytes
 
 
 class History:
@@ -15,7 +15,7 @@ class History:
     def __init__(self, opening: list[Message]) -> None:
         self.segment = 0
         self._opening_length = len(opening)
-        self._entries: list[Message | bytes] = list(opening)
+        self._entries: list[_Entry] = list(opening)
         self._turn_starts: list[int] = []
 
     @property
@@ -28,9 +28,10 @@ class History:
     def add(self, message: Message, begins_turn: bool = False) -> None:
         if begins_turn:
             self._turn_starts.append(len(self._entries))
-        # Every step copies the whole history, and marshal is the quickest deep copy.
-        is_flat = _ONLY_TEXT.issuperset(map(type, message.values()))
-        self._entries.append(message if is_flat else marshal.dumps(message))
+        self._entries.append(_entry(message))
+
+    def add_result(self, call_id: str, result: str) -> None:
+        self._entries.append({"role": "tool", "tool_call_id": call_id, "content": result})
 
     def say(self, text: str) -> None:
         self._entries.append({"role": "user", "content": text})
@@ -59,12 +60,37 @@ class History:
         bounds = [*self._turn_starts, len(sizes)]
         return [sum(sizes[start:end]) for start, end in pairwise(bounds)]
 
-    def messages(self, start: int = 0) -> list[Message]:
+    def messages(self) -> list[Message]:
         """A copy that shares nothing mutable with the history."""
-        return [
-            entry.copy() if isinstance(entry, dict) else marshal.loads(entry)
-            for entry in self._entries[start:]
-        ]
+        copies = []
+        for entry in self._entries:
+            if isinstance(entry, dict):
+                message = entry.copy()
+            elif isinstance(entry, tuple):
+                message, call = entry[0].copy(), entry[1].copy()
+                call["function"] = call["function"].copy()
+                message["tool_calls"] = [call]
+            else:
+                message = marshal.loads(entry)
+            copies.append(message)
+        return copies
+
+
+def _entry(message: Message) -> _Entry:
+    """Every step copies the whole history, so a message is kept in the form quickest to copy.
+
+    That is itself if it is flat, a pair if all it nests is one ordinary call, and else marshalled.
+    """
+    nested = [value for value in message.values() if type(value) in (dict, list)]
+    if not nested:
+        return message
+    calls = message.get("tool_calls")
+    # A reply's calls always have an id, a type and a function, which has a name and arguments.
+    if len(nested) == 1 and calls and len(calls) == 1:
+        (call,) = calls
+        if len(call) == 3 and len(call["function"]) == 2:
+            return message, call
+    return marshal.dumps(message)
 
 
 def _size(message: Message) -> int:

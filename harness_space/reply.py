@@ -13,6 +13,9 @@ from harness_space.text import clip, encodable
 MAX_DEPTH = 64
 _SHOWN_OF_REFUSED = 2_000
 _ENVELOPE = len("{roleassistantcontent")
+# `dict` comes first because the test for a `Mapping` is slow.
+_MAPPINGS = (dict, Mapping)
+_SEQUENCES = (list, tuple)
 
 
 @dataclass(slots=True)
@@ -70,7 +73,7 @@ def _plain_message(action: object, max_bytes: int) -> Message:
         return {"role": "assistant", "content": action}
     if isinstance(action, str):
         action = {"role": "assistant", "content": action}
-    elif not isinstance(action, dict | Mapping) and not hasattr(action, "model_dump"):
+    elif not isinstance(action, _MAPPINGS) and not hasattr(action, "model_dump"):
         raise _Refused("it is neither text nor a message")
     message = _PlainCopy(max_bytes).of(action, MAX_DEPTH)
     if not isinstance(message, dict):
@@ -92,10 +95,10 @@ class _PlainCopy:
         self._spend(1)
         if depth == 0:
             raise _Refused("it is nested too deeply")
-        if isinstance(value, dict | Mapping):
-            return self._mapping(value, depth)
-        if isinstance(value, list | tuple):
+        if isinstance(value, _SEQUENCES):
             return [self.of(item, depth - 1) for item in value]
+        if isinstance(value, _MAPPINGS):
+            return self._mapping(value, depth)
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, int | float) and abs(value) < 1e300:

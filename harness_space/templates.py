@@ -17,6 +17,9 @@ class TemplateFailure(Exception):
 
 def render(source: str, /, **values: object) -> str:
     try:
+        plain = _as_format(source)
+        if plain is not None and values.keys() >= plain[1]:
+            return plain[0].format_map(values)
         template = _compiled(source)
         # What `Template.render` does, less its copies of the values.
         return "".join(template.root_render_func(template.new_context(values, shared=True)))
@@ -46,6 +49,28 @@ def _compiled(source: str) -> "Template":
     from harness_space.template_sandbox import ENVIRONMENT
 
     return ENVIRONMENT.from_string(source)
+
+
+@lru_cache(maxsize=1024)
+def _as_format(source: str) -> tuple[str, set[str]] | None:
+    """A template of only text and `{{ names }}` as a format string, which is far quicker."""
+    from jinja2.nodes import Name, Output, TemplateData
+
+    from harness_space.template_sandbox import ENVIRONMENT
+
+    text, names = "", set()
+    for statement in ENVIRONMENT.parse(source).body:
+        if not isinstance(statement, Output):
+            return None
+        for node in statement.nodes:
+            if isinstance(node, TemplateData):
+                text += node.data.replace("{", "{{").replace("}", "}}")
+            elif isinstance(node, Name):
+                text += f"{{{node.name}!s}}"
+                names.add(node.name)
+            else:
+                return None
+    return text, names
 
 
 def _cause(error: Exception) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from copy import deepcopy
 
 import pytest
 
@@ -40,6 +41,38 @@ def test_calls_in_text(text, statuses):
     assert [log.status for log in env.episode.dialogue.steps[0].calls] == statuses
     assert observation["messages"][2] == {"role": "assistant", "content": text}
     assert terminated == (not statuses)
+
+
+def emptied(value):
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, dict | list):
+            emptied(item)
+    value.clear()
+
+
+ONE_CALL = ADD["tool_calls"][0]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        ADD,
+        {**ADD, "refusal": None, "annotations": [{"pages": [1]}]},
+        {**ADD, "content": [{"type": "text", "text": "Adding."}]},
+        {**ADD, "tool_calls": [ONE_CALL, {**ONE_CALL, "id": "other"}]},
+        {**ADD, "tool_calls": [{**ONE_CALL, "extra_content": {"signature": "abc"}}]},
+        {**ADD, "tool_calls": [{**ONE_CALL, "function": {**ONE_CALL["function"], "parsed": [1]}}]},
+        {"role": "assistant", "content": ADD_BLOCK, "tool_calls": None},
+        {"role": "assistant", "content": ADD_BLOCK, "tool_calls": []},
+    ],
+)
+def test_a_reply_is_kept_as_given_whatever_is_done_to_it_or_to_the_observation(reply):
+    env, sent = started(), deepcopy(reply)
+    observation = env.step(sent)[0]
+    expected = json.dumps(observation)
+    assert json.dumps(observation["messages"][2]) == json.dumps(reply)
+    emptied([sent, observation])
+    assert json.dumps(env.episode.dialogue.observation()) == expected
 
 
 def test_a_plan_alone_is_no_answer_and_no_turn():

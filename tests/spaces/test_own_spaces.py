@@ -15,6 +15,8 @@ from typer.testing import CliRunner
 from harness_gym.cli.app import app
 from harness_space import UsageError, harness_set, load_space
 from harness_space.loading import space_file
+from harness_space.template_sandbox import ENVIRONMENT
+from harness_space.templates import TemplateFailure, render
 from support.tally import tally_env
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "space-v1.yaml"
@@ -201,3 +203,22 @@ def test_check_reports_a_mistake_in_one_line_and_exits_with_2(written):
         f"error: {file}, line 5: components.O.O3.observation.template: the template is given no "
         "value called 'outptu'. Did you mean 'output'?\n"
     )
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "",
+        '{"out": {{ a }}, "{b}": "{{ b }}"} }} %s\n',
+        "  {{- a -}}  \r\n{# note #}\n{% raw %}{{ a }}{% endraw %}{{ a }}\n\n",
+        "{{ a }}{{ true }}{{ b | upper }}",
+    ],
+)
+@pytest.mark.parametrize("value", [None, 1.0, ["x"], "{0} {{ b }}"])
+def test_a_plain_template_gives_what_jinja_gives(source, value):
+    assert render(source, a=value, b="é") == ENVIRONMENT.from_string(source).render(a=value, b="é")
+
+
+def test_a_plain_template_names_the_value_that_it_lacks():
+    with pytest.raises(TemplateFailure, match="'b' is undefined"):
+        render("{{ a }}{{ b }}", a=1)
