@@ -12,26 +12,25 @@ from harness_space import harness_set, load_space
 from harness_space.settings import Settings
 from harness_space.text_calls import read_text_calls
 from support.chat import last_result, tool_names
+from support.pages import examples
 from support.playing import play
 from support.tally import tally_env
+from support.tasks import PROJECT
 
-PAGE = (Path(__file__).parents[2] / "docs" / "spaces.md").read_text()
-
-
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+PAGE = "docs/spaces.md"
+TEXT = (PROJECT / PAGE).read_text(encoding="utf-8")
 
 
 @pytest.fixture(autouse=True)
 def _files_of_the_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for text in blocks("yaml"):
+    for text in examples(PAGE, "yaml"):
         Path(text.split()[1]).write_text(text)
 
 
 def test_the_sixth_component_runs_through_a_real_episode():
     names = {}
-    exec(blocks("python")[0], names)
+    exec(examples(PAGE)[0], names)
     with names["env"] as env:
         task, harness = names["info"]["task"], names["info"]["harness"]
         seen, reward = play(env, StarterTasks().solution(task), task=task, harness=harness)
@@ -68,9 +67,9 @@ def test_a_facade_replaces_the_tools_that_it_covers(make):
 
 
 def test_the_text_protocol_example_is_a_call_and_one_line_turns_it_on():
-    (request,) = read_text_calls(blocks("text")[1], {})[1]
+    (request,) = read_text_calls(examples(PAGE, "text")[1], {})[1]
     assert (request.name, request.arguments) == ("bash", {"command": 'grep -c "error" app.log'})
-    Path("text.yaml").write_text("extends: paper\n" + re.findall("`(defaults: .*?)`", PAGE)[0])
+    Path("text.yaml").write_text("extends: paper\n" + re.findall("`(defaults: .*?)`", TEXT)[0])
     observation, _ = tally_env(space="text.yaml").reset(options={"harness": "S0T0O0C0W0"})
     assert observation["tools"] == []
     assert "## add_to_tally" in observation["messages"][0]["content"]
@@ -79,4 +78,4 @@ def test_the_text_protocol_example_is_a_call_and_one_line_turns_it_on():
 def test_every_setting_is_on_the_page():
     for section, field in Settings.model_fields.items():
         for key in field.annotation.model_fields:
-            assert re.search(rf"`{section}\.{key}[`.]", PAGE), (section, key)
+            assert re.search(rf"`{section}\.{key}[`.]", TEXT), (section, key)

@@ -4,7 +4,6 @@ import asyncio
 import http.client
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -16,10 +15,11 @@ import pytest
 from harness_gym.rollouts import run_episode
 from harness_gym.schedule import Schedule
 from harness_space import harness_set
+from support.pages import examples
 from support.playing import BASE
 from support.processes import eventually, running, unique_sleep
 from support.scripted_models import shell_user
-from support.tasks import PROJECT, write_task
+from support.tasks import write_task
 
 pytestmark = pytest.mark.heavy
 TOKEN = "a-token-made-up-for-tests"
@@ -150,8 +150,7 @@ def test_pages(url):
 
 
 def test_the_example_in_the_docs(url, capsys):
-    page = (PROJECT / "docs/serving.md").read_text()
-    (code,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    (code,) = examples("docs/serving.md")
     exec(code.replace("http://127.0.0.1:8000", url), {"policy": lambda prompt: "Done."})
     assert "done" in capsys.readouterr().out
 
