@@ -16,6 +16,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 
 from harness_gym.envs.sandbox import WORKSPACE
@@ -23,6 +24,8 @@ from harness_gym.envs.sandbox.warden import processes
 from harness_gym.rollouts import Job, collect, run_episode
 from harness_space import harness_set
 
+TASKS = 2000
+HELD_FLAT, MOST_GROWTH = ("MB", "descriptors", "processes", "disk kB"), 1.1
 LIMITS = {"command_seconds": 2, "flood_bytes": 2**20, "disk_bytes": 2**21, "processes": 32}
 # In bash alone, so that the run's time goes to the sandbox rather than to starting Python.
 CHECKER = f'cd {WORKSPACE}; [ -f answer ] && [ "$(<answer)" = 42 ] && echo 1 || echo 0'
@@ -103,10 +106,12 @@ def bytes_under(scratch):
 def soak(episodes, concurrency, sandbox, sample_seconds=2.0):
     """Returns what happened, the median footprint in each tenth, and what was left at the end."""
     with tempfile.TemporaryDirectory() as folder:
-        tasks, scratch = write_task(Path(folder, "task")), Path(folder, "scratch")
+        tasks, scratch = Path(folder, "tasks"), Path(folder, "scratch")
+        task_ids = write_tasks(tasks, min(episodes, TASKS))
         scratch.mkdir()
         names = [harness.name for harness in harness_set("train")]
-        jobs = (Job("task", names[seed % len(names)], seed) for seed in range(episodes))
+        pairs = zip(cycle(task_ids), cycle(names))
+        jobs = (Job(*next(pairs), seed) for seed in range(episodes))
         counts, samples, stop = Counter(), [[] for _ in range(10)], threading.Event()
 
         def sample():
@@ -144,11 +149,21 @@ def soak(episodes, concurrency, sandbox, sample_seconds=2.0):
     return counts, tenths, left
 
 
-def write_task(folder):
-    (folder / "reward").mkdir(parents=True)
-    (folder / "data_entry.json").write_text(json.dumps({"user_query": "Write 42 to answer."}))
-    (folder / "reward/reward.sh").write_text(CHECKER)
-    return folder
+def write_tasks(folder, count):
+    """Each has text of its own, so that anything kept for each task shows as growth."""
+    task_ids = [f"task_{number:04}" for number in range(count)]
+    for task_id in task_ids:
+        query = f"Write 42 to answer. {task_id * 100}"
+        (folder / task_id / "reward").mkdir(parents=True)
+        (folder / task_id / "data_entry.json").write_text(json.dumps({"user_query": query}))
+        (folder / task_id / "reward/reward.sh").write_text(CHECKER)
+    return task_ids
+
+
+def grown(tenths):
+    """The measures that rose by more than noise from the first tenth to the last."""
+    first, last = tenths[0], tenths[-1]
+    return [key for key in HELD_FLAT if last[key] > MOST_GROWTH * first[key]]
 
 
 if __name__ == "__main__":
@@ -162,4 +177,5 @@ if __name__ == "__main__":
     for number, tenth in enumerate(tenths, 1):
         print(f"tenth {number:2}", tenth)
     print("left at the end", left)
-    sys.exit(counts["score None"] > 0 or any(left.values()))
+    print("grown", grown(tenths))
+    sys.exit(counts["score None"] > 0 or any(left.values()) or any(grown(tenths)))

@@ -43,11 +43,27 @@ def plain(value: Any) -> Any:
 
 def with_ids(jobs: Iterable[Job]) -> Iterator[tuple[str, Job]]:
     """An id does not depend on the jobs' order, so a rerun may add, drop or shuffle them."""
-    seen: Counter[str] = Counter()
+    tally = _Tally()
     for job in jobs:
         if not isinstance(job, Job):
             raise UsageError(f"each job must be a Job(task, harness, seed), not {job!r}")
         text = json.dumps([job.task, job.harness, job.seed, job.labels], sort_keys=True)
-        digest = hashlib.blake2b(text.encode(), digest_size=10).hexdigest()
-        yield f"{digest}-{seen[digest]}", job
-        seen[digest] += 1
+        digest = hashlib.blake2b(text.encode(), digest_size=10).digest()
+        yield f"{digest.hex()}-{tally.add(digest)}", job
+
+
+class _Tally:
+    """Counts digests in a tenth of a `Counter`'s memory, since a run's jobs need never end."""
+
+    def __init__(self) -> None:
+        self._seen = [bytearray() for _ in range(256)]
+        self._repeats: Counter[bytes] = Counter()
+
+    def add(self, digest: bytes) -> int:
+        """Returns how often it was added before."""
+        alike = self._seen[digest[0]]
+        if digest not in alike:
+            alike += digest
+            return 0
+        self._repeats[digest] += 1
+        return self._repeats[digest]

@@ -128,3 +128,16 @@ def test_a_report_arrives_even_if_the_supervisor_left_a_message_unread(backend):
             assert eventually(lambda: jail.has_ended)
             time.sleep(0.1)
             assert jail.stop() == (7, "")
+
+
+def test_the_supervisors_of_a_burst_are_not_kept(box, backend):
+    before = own_resources()[0]
+    with closing(Sandboxes(Runtime(backend))) as sandboxes:
+        burst = [sandboxes.open() for _ in range(4)]
+        for each in burst:
+            each.shell.run("true")
+        assert len(own_resources()[0] - before) >= 8
+        for each in burst:
+            each.close()
+        assert eventually(lambda: own_resources()[0] <= before)
+    assert box.shell.run("echo back").output == "back\n"

@@ -3,21 +3,24 @@
 import gc
 import os
 import socket
+import time
 from contextlib import suppress
 
 from . import supervisor
+
+_IDLE_SECONDS = 2.0
 
 
 class Pool:
     def __init__(self) -> None:
         self.channels: dict[int, socket.socket] = {}
-        self._idle: list[int] = []
+        self._idle_since: dict[int, float] = {}
 
     def hand_over(self, request: bytes, descriptors: list[int]) -> int:
         """Returns the pid of the supervisor that took the jail."""
-        while self._idle:
-            pid = self._idle.pop()
-            with suppress(KeyError, ConnectionError):
+        while self._idle_since:
+            pid, _ = self._idle_since.popitem()
+            with suppress(ConnectionError):
                 socket.send_fds(self.channels[pid], [request], descriptors)
                 return pid
         pid = self._fork()
@@ -28,9 +31,18 @@ class Pool:
         """A supervisor speaks only to say that it is free again, and falls silent by dying."""
         with suppress(ConnectionError):
             if self.channels[pid].recv(1):
-                self._idle.append(pid)
+                self._idle_since[pid] = time.monotonic()
                 return
+        self._idle_since.pop(pid, None)
         self.channels.pop(pid).close()
+
+    def retire_idle(self) -> None:
+        """Otherwise a long run would hold for good as many as its busiest moment needed."""
+        cutoff = time.monotonic() - _IDLE_SECONDS
+        for pid in [pid for pid, since in self._idle_since.items() if since < cutoff]:
+            del self._idle_since[pid]
+            with suppress(OSError):
+                self.channels[pid].shutdown(socket.SHUT_WR)
 
     def close(self) -> None:
         """Each supervisor then ends its jail, and exits."""

@@ -54,6 +54,7 @@ class _Warden:
         for descriptor in ready.keys() & supervisors.keys():
             watchdog.limits.pop(supervisors[descriptor], None)
             self._pool.hear_from(supervisors[descriptor])
+        self._pool.retire_idle()
         self._reap_and_scan()
         return self._channel.fileno() not in ready or self._handle_request()
 
