@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from functools import cached_property
-from typing import Any, Literal
+from functools import cached_property, partial
+from typing import Any, Literal, Self
 
 import gymnasium as gym
 
@@ -62,6 +62,21 @@ class HarnessEnv(gym.Env[Observation, Any]):
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
+    _remake: Callable[[], Self]
+
+    def __new__(cls, *arguments: Any, **named: Any) -> Self:
+        env = super().__new__(cls)
+        env._remake = partial(cls, *arguments, **named)
+        return env
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled or copied env is a new one, with the same arguments."""
+        if self._episode is not None and not self._episode.end_reason:
+            raise UsageError(
+                "an env cannot be copied or pickled during an episode. To branch one, reset "
+                "another env with the same task, harness and seed, and repeat the actions."
+            )
+        return self._remake, (), {"spec": self.spec}
 
     def __init__(
         self,

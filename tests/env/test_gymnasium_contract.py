@@ -1,5 +1,6 @@
 import copy
 import json
+import pickle
 import subprocess
 import sys
 import warnings
@@ -10,7 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env
 from openai.types.chat import ChatCompletionMessage
 
-from harness_space import harness_set
+from harness_space import UsageError, harness_set
 from support.chat import assert_valid_prompt, last_result
 from support.playing import BASE, bash, play
 
@@ -108,6 +109,18 @@ def test_an_env_works_again_after_close(make):
     env.close()
     env.close()
     assert "workspace" in last_result(play(env, [bash("pwd")])[0][-1][0])
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_an_env_is_copied_between_episodes_and_not_during_one(make, clone):
+    env = make(max_turns=7, harnesses="heldout")
+    with clone(env) as twin:
+        assert twin.unwrapped.spec == env.unwrapped.spec
+        assert twin.reset(seed=4) == env.reset(seed=4)
+    with pytest.raises(UsageError, match="during an episode"):
+        clone(env)
+    assert env.unwrapped.finish()[2]
+    clone(env).close()
 
 
 def test_importing_is_light_and_the_id_works_without_it(tmp_path):
