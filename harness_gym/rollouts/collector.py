@@ -1,7 +1,7 @@
 """Plays many episodes at once, records each, and resumes from its records."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ from harness_gym.rollouts.building import EnvSource, check_env_source
 from harness_gym.rollouts.jobs import CollectionError, Job, with_ids
 from harness_gym.rollouts.loop import Policy, run_episode
 from harness_gym.rollouts.player import JobPlayer, Play, Player, Recipe, reserve_files
-from harness_gym.rollouts.progress import ProgressDisplay
+from harness_gym.rollouts.progress import ProgressDisplay, announce_resuming
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.rollouts.settings import changes_since, describe_run
 from harness_gym.rollouts.store import RecordFile, encode
@@ -55,7 +55,8 @@ def collect(
     def records() -> Generator[EpisodeRecord, None, None]:
         with ExitStack() as stack:
             store = None if out is None else stack.enter_context(closing(RecordFile(out)))
-            run = _Run(describe_run(env, recipe.env_kwargs, policy), store, give_up_after)
+            settings = describe_run(env, recipe.env_kwargs, policy)
+            run = _Run(settings, store, give_up_after, progress)
             new_player = _players(recipe, concurrency, ray, stack)
             workers = stack.enter_context(closing(Workers(new_player, run.keep)))
             display = stack.enter_context(closing(ProgressDisplay(total))) if progress else None
@@ -81,14 +82,22 @@ def _players(
 
 class _Run:
     def __init__(
-        self, settings: dict[str, Any], store: RecordFile | None, give_up_after: int | None
+        self,
+        settings: dict[str, Any],
+        store: RecordFile | None,
+        give_up_after: int | None,
+        progress: bool,
     ) -> None:
+        self._progress = progress
         self._settings, self._store, self._give_up_after = settings, store, give_up_after
         self._unscored_in_a_row = 0
 
     def records(
         self, jobs: Iterable[Job], workers: Workers, concurrency: int
     ) -> Iterator[EpisodeRecord]:
+        if self._store is not None and isinstance(jobs, Sequence):
+            # Other settings must be refused before one episode is added under them.
+            any(self._stored(job_id) for job_id, _ in with_ids(jobs))
         for job_id, job in with_ids(jobs):
             if stored := self._stored(job_id):
                 yield stored
@@ -121,6 +130,8 @@ class _Run:
                 f"{self._store.path} holds a run with other settings ({'; '.join(changed)}). "
                 "Use the same settings to resume it, or write somewhere else."
             )
+        if self._progress:
+            announce_resuming(self._store.path)
         return record
 
     def _give_up_if_hopeless(self, record: EpisodeRecord) -> None:

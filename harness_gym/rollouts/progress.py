@@ -3,6 +3,8 @@
 import sys
 import time
 from collections import Counter
+from functools import cache
+from pathlib import Path
 
 from harness_gym.rollouts.record import EpisodeRecord
 
@@ -34,6 +36,12 @@ class Counts:
         score = "no score" if self.score is None else f"mean score {self.score:.3f}"
         tokens = f", {self.tokens:,} tokens" if self.tokens else ""
         return f"{score}, {self.unscored} unscored{tokens}"
+
+
+@cache
+def announce_resuming(path: Path) -> None:
+    """Once, though a tuning or an evolution comes back to its file for every batch."""
+    print(f"Resuming: episodes scored in {path} are not played again.", file=sys.stderr)
 
 
 class ProgressDisplay:

@@ -41,7 +41,7 @@ class RecordFile:
 
     def finished(self, job: str) -> EpisodeRecord | None:
         """The scored record that an earlier run left for this job."""
-        line = self._scored.pop(job, None)
+        line = self._scored.get(job)
         if line is None:
             return None
         return parse(os.pread(self._file.fileno(), line.end - line.start, line.start))

@@ -11,10 +11,11 @@ from harness_gym.rollouts import read_records
 from harness_gym.serving.server import check_access
 from harness_space import UsageError
 from support.model_server import ModelServer
+from support.pages import examples
 from support.scripted_models import shell_user
-from support.tasks import PROJECT, write_task
+from support.tasks import write_task
 
-PAGE = (PROJECT / "docs/rollouts.md").read_text()
+PAGE = "docs/rollouts.md"
 
 
 def run(command):
@@ -39,7 +40,7 @@ def rollout(server):
 
 
 def test_the_commands_in_the_docs(server, tmp_path):
-    (commands,) = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
+    (commands,) = examples(PAGE, "sh")
     commands = commands.replace("starter", "tasks --harnesses S0T1O0C0W1")
     commands = commands.replace("http://127.0.0.1:8000/v1", server.url)
     rolled, replayed, exported = (run(line.split(" ", 1)[1]) for line in commands.splitlines())
@@ -50,7 +51,7 @@ def test_the_commands_in_the_docs(server, tmp_path):
 
 
 def test_the_python_in_the_docs(server):
-    (code,) = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+    (code,) = examples(PAGE)
     code = code.replace("http://127.0.0.1:8000/v1", server.url)
     exec(code.replace("TASK", StarterTasks().ids[0]), names := {})
     assert names["scores"] == [0, 0]
@@ -62,6 +63,12 @@ def test_a_schedule_s_rows_become_groups(rollout, tmp_path):
     played = [(r.harness, r.seed) for r in read_records("e.jsonl")]
     rows = lines(tmp_path / "rows.jsonl")[:2]
     assert sorted(played) == sorted((row["harness"], row["seed"]) for row in rows * 2)
+
+
+def test_a_rerun_says_that_it_resumes(rollout):
+    first, second = run(rollout), run(rollout)
+    assert ("Resuming" in first.stderr, second.stderr.count("Resuming")) == (False, 1)
+    assert first.stdout == second.stdout
 
 
 def test_replay_and_export_take_little_on_trust(rollout, tmp_path):

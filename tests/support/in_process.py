@@ -1,12 +1,12 @@
 """Runs the command line without a new process, and reads the examples on a docs page."""
 
-import re
 import shlex
 from pathlib import Path
 
 import pytest
 
 from harness_gym.cli import main
+from support import pages
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -21,7 +21,7 @@ def run_command(capsys, line):
 
 def run_examples(capsys, page):
     """Runs a page's commands and Python blocks in order, and returns how many there were."""
-    blocks = re.findall(r"```(bash|python)\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    blocks = [each for each in pages.blocks(DOCS / page) if each[0] in ("bash", "python")]
     for language, block in blocks:
         if language == "python":
             exec(block, {})

@@ -5,6 +5,11 @@ import re
 from support.tasks import PROJECT
 
 
-def examples(page, language="python"):
+def blocks(page):
+    """Each fenced block of a page, as (language, text)."""
     text = (PROJECT / page).read_text(encoding="utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    return re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def examples(page, language="python"):
+    return [text for kind, text in blocks(page) if kind == language]

@@ -1,6 +1,5 @@
 """Runs the examples in docs/training.md."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from harness_gym.envs import HarnessEnv
 from harness_gym.policies import TransformersPolicy
 from harness_gym.schedule import Schedule
+from support import pages
 from support.ladder import COMPACTING, Ladder, ladder_number, spelt_out
 from support.tiny_model import save_tiny_model
 
@@ -21,7 +21,7 @@ PAGE = Path(__file__).parents[3] / "docs" / "training.md"
 @pytest.fixture(scope="module")
 def examples():
     names = {}
-    for code in re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL):
+    for code in pages.examples(PAGE):
         exec(code, names)
     return names
 

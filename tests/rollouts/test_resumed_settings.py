@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from harness_gym.envs.crm import CRM
@@ -24,3 +26,13 @@ def test_naming_a_default_resumes_the_same_run(tmp_path):
     with pytest.raises(UsageError, match='space was "paper" and is now "realistic"'):
         run(space="realistic")
     assert len(asked) == 1
+
+
+def test_other_settings_are_refused_before_anything_is_played(tmp_path):
+    out = tmp_path / "episodes.jsonl"
+    new, old = (Job(task, "S0T0O0C0W0", 0) for task in CRM().task_ids[:2])
+    run = partial(collect, "HarnessScaled-CRM-v0", lambda _: "Done.", out=out, concurrency=1)
+    list(run([old]))
+    with pytest.raises(UsageError, match="max_turns"):
+        list(run([new, old], env_kwargs={"max_turns": 3}))
+    assert len(out.read_text().splitlines()) == 1
