@@ -26,9 +26,12 @@ def test_bundled_recipes_have_the_papers_shape(name, shape):
 
 @pytest.mark.parametrize("name", bundled_recipes())
 def test_a_shown_recipe_can_be_saved_and_used(name, tmp_path):
-    shown = CliRunner().invoke(app, ["train", name, "steps=7", "--tasks", "mes tâches", "--show"])
+    flags = ["--steps", "7", "--seed", "3", "--tasks", "mes tâches", "--show"]
+    shown = CliRunner().invoke(app, ["train", name, "rollouts=5", *flags])
     (tmp_path / "mine.yaml").write_text(shown.output, encoding="utf-8")
-    expected = load_recipe(name, ["steps=7", "env.arguments.tasks=mes tâches"])
+    expected = load_recipe(
+        name, ["steps=7", "seed=3", "rollouts=5", "env.arguments.tasks=mes tâches"]
+    )
     assert load_recipe(str(tmp_path / "mine.yaml")) == expected
 
 

@@ -15,7 +15,8 @@ def register(app: typer.Typer) -> None:
 def train(
     recipe: Annotated[str, typer.Argument(help="trl-grpo, verl-grpo, verl-ppo or a YAML file.")],
     overrides: Annotated[
-        list[str] | None, typer.Argument(help="Changes to it, such as steps=50 env.arguments.k=1.")
+        list[str] | None,
+        typer.Argument(help="Changes to it, such as rollouts=4 env.arguments.k=1."),
     ] = None,
     tasks: options.Tasks = None,
     model: Annotated[str | None, typer.Option("--model", help="A model's name or folder.")] = None,
@@ -23,6 +24,8 @@ def train(
         str | None, typer.Option("--chat-template", help="chatml, or a Jinja file.")
     ] = None,
     out: Annotated[str | None, typer.Option("--out", help="A folder for checkpoints.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Default: the recipe's.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="Default: the recipe's.")] = None,
     show: Annotated[bool, typer.Option("--show", help="Print the recipe, and stop.")] = False,
     check: Annotated[
         bool, typer.Option("--check", help="Check the settings and every prompt's size, and stop.")
@@ -37,6 +40,7 @@ def train(
     chosen = load_recipe(recipe, overrides or ())
     chosen.model, chosen.out = model or chosen.model, out or chosen.out
     chosen.chat_template = chat_template or chosen.chat_template
+    chosen.steps, chosen.seed = steps or chosen.steps, chosen.seed if seed is None else seed
     if tasks is not None:
         chosen.env.arguments["tasks"] = tasks
     if show:
