@@ -45,6 +45,12 @@ def test_holm_steps_down_and_never_reorders():
     assert holm([]) == []
 
 
+@pytest.mark.parametrize("p", [float("nan"), -0.1, 2])
+def test_holm_refuses_what_is_no_p_value(p):
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        holm([p, 0.5])
+
+
 def test_a_bootstrap_of_a_mean_is_close_to_the_t_interval_and_repeats():
     sample = np.random.default_rng(0).normal(0.3, 1, 200).tolist()
     found, expected = bootstrap(np.mean, sample), clustered_mean(sample)
