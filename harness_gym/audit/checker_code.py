@@ -33,11 +33,17 @@ def read_checker_code(task: Task) -> CheckerCode:
             for node in ast.walk(_parsed(file.content or b"")):
                 place = f"{file.path}, line {getattr(node, 'lineno', 0)}"
                 called = _dotted(node.func) if isinstance(node, ast.Call) else ""
-                if called.endswith(_CLOCK):
+                if _is_one_of(called, _CLOCK):
                     code.clock.setdefault(called, place)
-                if called == "exec" or called.endswith(_LOADERS):
+                if called == "exec" or _is_one_of(called, _LOADERS):
                     code.loaders.setdefault(called, place)
     return code
+
+
+def _is_one_of(called: str, names: tuple[str, ...]) -> bool:
+    """By whole parts: `_time.time()` is `time.time()`, and `datetime.time(9, 30)` is not."""
+    whole = f".{called}".replace("._", ".")
+    return any(whole.endswith(f".{name}") for name in names)
 
 
 def _parsed(source: bytes) -> ast.AST:

@@ -33,10 +33,12 @@ def audit(
     progress: Callable[[int, int], None] | None = None,
 ) -> Audit:
     """`only` picks tasks by id. `progress` is called with the tasks done and their total."""
-    chosen = _chosen(["broken", *checks], list(CHECKS), "check")
+    chosen = _chosen({"broken", *_names(checks)}, list(CHECKS), "check")
     source = open_source(tasks)
-    ids = _chosen(only, source.ids, "task") or source.ids
-    workers = whole_number("workers", (os.cpu_count() or 1) if workers is None else workers, 1)
+    ids = _chosen(_names(only), source.ids, "task") or source.ids
+    # More workers than usable cores could make a sound checker run out of time.
+    cores = len(os.sched_getaffinity(0))
+    workers = whole_number("workers", cores if workers is None else workers, 1)
     runtime = Runtime(sandbox, python, Limits.of(limits))
     findings: list[Finding] = []
     with ExitStack() as stack:
@@ -88,9 +90,12 @@ class _Auditor:
         return [name for name in sorted(modules) if self._is_missing[name]]
 
 
-def _chosen(given: Iterable[str], known: Sequence[str], kind: str) -> list[str]:
-    """`given` in the order of `known`."""
-    wanted = {given} if isinstance(given, str) else set(given)
+def _names(given: Iterable[str]) -> set[str]:
+    return {given} if isinstance(given, str) else set(given)
+
+
+def _chosen(wanted: set[str], known: Sequence[str], kind: str) -> list[str]:
+    """`wanted` in the order of `known`."""
     for name in sorted(wanted.difference(known)):
         raise UsageError(f"there is no {kind} {name!r}. {suggestion(name, known)}")
     return [name for name in known if name in wanted]

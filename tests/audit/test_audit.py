@@ -77,6 +77,13 @@ def test_an_output_that_clashes_with_an_input_is_left_out(tmp_path):
     assert audit(tmp_path, checks=["empty"]).findings == []
 
 
+def test_only_a_call_that_reads_the_clock_is_a_clock(tmp_path):
+    calls = {"made": "datetime.time(9, 30)", "read": "_time.time()", "own": "update.today()"}
+    for name, called in calls.items():
+        write_task(tmp_path / name, checker=f"{called}\n{STRICT}")
+    assert audit(tmp_path, checks="clock").failing("clock") == ["read"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [({"checks": ["nothin"]}, "Did you mean 'nothing'"), ({"only": ["sund"]}, "'sound'")],
