@@ -59,7 +59,8 @@ def judge_episodes(
     progress: bool,
 ) -> None:
     """Appends to `path` a verdict for each scored episode that has no usable one from `name`."""
-    settled = {key for key, scores in _read(path, name).items() if scores}
+    earlier = _read(path, name)
+    settled = {key for key, scores in earlier.items() if scores}
     failures: list[str] = []
 
     def pending() -> Iterator[str]:
@@ -90,7 +91,9 @@ def judge_episodes(
             file.write(b"\n")
         while batch := list(islice(texts, size)):
             asked += len(batch)
-            if not any(pool.map(ask, batch, chunksize=1)):
+            is_answering = any(pool.map(ask, batch, chunksize=1))
+            # Transcripts that failed before may always fail, and must not hold up the rest.
+            if not is_answering and not any(_key(text) in earlier for text in batch):
                 break
             if progress and time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
                 last_line = time.monotonic()

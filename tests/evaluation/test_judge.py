@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness_gym.evaluation import evaluate
-from harness_gym.evaluation.judge import read_verdict
+from harness_gym.evaluation.judge import judge_episodes, read_verdict
 from harness_gym.report.behaviour import JUDGED
 from harness_space import UsageError
+from support.episodes import episode
 from support.planted import has_opaque_tools, tally_policy
 from support.tally import tally_env
 
@@ -58,6 +59,15 @@ def test_a_failed_verdict_is_counted_left_out_and_retried(tmp_path):
     judge = Judge(lambda text: verdict(5))
     assert run(tmp_path, judge)["behaviour"]["model_judged"]["failed"] == 0
     assert len(judge.seen) == 2
+
+
+def test_transcripts_that_always_fail_do_not_hold_up_the_rest(tmp_path):
+    records = [episode(f"t{number:02}", "mini", 1.0) for number in range(20)]
+    judge = Judge(lambda text: verdict() if "Do t1" in text else "Too long.")
+    for asked in (8, 8 + 20):
+        with pytest.warns(UserWarning, match="no usable verdict"):
+            judge_episodes(records, judge, "j", tmp_path / "judgements.jsonl", 1, False)
+        assert len(judge.seen) == asked
 
 
 @pytest.mark.parametrize("text", ['{"scores": 3}', "[", '{"format": "harness-gym/judgement"}},'])
