@@ -72,13 +72,13 @@ def without_findings(summary: Mapping[str, Any]) -> str:
 def cautions(summary: Mapping[str, Any]) -> list[str]:
     """What could make the findings mislead."""
     said = []
-    is_fixed = all(group["tasks"] == summary["tasks"] for group in summary["harnesses"].values())
-    is_confounded = is_fixed and len(summary["effects"]) > 2 and not summary["interactions"]
-    if summary["findings"] and is_confounded:
+    if summary["findings"] and _is_confounded(summary):
         said.append(
             "With a fixed set of harnesses, an interaction between two parts can pass for the "
             "effect of a third. The default design avoids that."
         )
+    if summary["findings"] and summary["tasks"] == 2:
+        said.append("Two tasks can agree by chance. Play more before you trust a finding.")
     shares = {
         label: group["unscored"] / group["episodes"]
         for label, group in summary["realizations"].items()
@@ -91,6 +91,12 @@ def cautions(summary: Mapping[str, Any]) -> list[str]:
             "the effects. Run the evaluation again to retry them."
         )
     return said
+
+
+def _is_confounded(summary: Mapping[str, Any]) -> bool:
+    """A fixed set's harnesses recur over tasks, even where a budget leaves some pairs out."""
+    is_fixed = fmean(group["tasks"] for group in summary["harnesses"].values()) >= 2
+    return is_fixed and len(summary["effects"]) > 2 and not summary["interactions"]
 
 
 def gap_in_words(gap: Mapping[str, Any]) -> str:

@@ -9,6 +9,7 @@ import pytest
 
 from harness_gym.report import IntervalPlot, LinePlot, Report, Section, Series, Table, transcripts
 from harness_gym.report.behaviour import behaviour_counts
+from harness_gym.report.findings import cautions
 from harness_gym.rollouts import run_episode
 from harness_gym.stats import Estimate
 from harness_space import UsageError, harness_set
@@ -181,6 +182,18 @@ def test_failures_that_follow_a_realization_and_a_fixed_set_get_a_caution(tmp_pa
     text = Page(Report(records).write(tmp_path)).text
     assert "33% under S2, against 11% overall" in text
     assert "can pass for the effect of a third" in text
+
+
+@pytest.mark.parametrize(
+    ("tasks", "caution"), [("ab", "agree by chance"), ("abcdef", "pass for the effect of a third")]
+)
+def test_two_tasks_and_a_partly_played_fixed_set_get_a_caution(tasks, caution):
+    records = [
+        episode(task, harness.name, 1 - 0.3 * ("T2" in harness.name))
+        for task in tasks
+        for harness in harness_set("heldout")
+    ]
+    assert caution in " ".join(cautions(Report(records[:-1]).summary))
 
 
 def test_a_large_run_is_shortened_to_fit_and_keeps_every_episode(monkeypatch):
