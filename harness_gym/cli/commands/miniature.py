@@ -22,7 +22,10 @@ def miniature(
         int, typer.Option("--test-games", min=18, help="New games that score a run.")
     ] = 216,
     processes: Annotated[
-        int | None, typer.Option("--processes", min=1, help="Runs at once; one a core by default.")
+        int | None,
+        typer.Option(
+            "--processes", "--workers", min=1, help="Runs at once; one a core by default."
+        ),
     ] = None,
 ) -> None:
     """Train a small policy under one harness, 18 at random and the array, and compare them."""
