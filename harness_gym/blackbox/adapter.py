@@ -1,6 +1,8 @@
 """How to start one agent program without a terminal, and point it at the relay."""
 
+import json
 import os
+from hashlib import blake2b
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
@@ -42,6 +44,13 @@ class Adapter(BaseModel):
     def install_hint(self) -> str:
         command = render(self.install, version=self.version)
         return f"Install it with: {command}" if command else f"Install version {self.version}"
+
+    @property
+    def digest(self) -> str:
+        """Of the fields that shape an episode, and not those that find the program."""
+        fields = (self.arguments, self.task_on_stdin, self.environment, self.files)
+        text = json.dumps([*fields, self.native_tools], sort_keys=True)
+        return blake2b(text.encode(), digest_size=6).hexdigest()
 
     def filled(self, task: str, context_tokens: int) -> dict[str, Any]:
         """The program sees a made-up model name and key; the real ones stay with the policy."""

@@ -37,7 +37,7 @@ class Lineup:
         max_turns: int = 50,
         seconds: float = 900,
     ) -> None:
-        given = [agents] if isinstance(agents, str) else list(agents)
+        given = [agents] if isinstance(agents, str | os.PathLike | Agent) else list(agents)
         made = [each if isinstance(each, Agent) else Agent(each) for each in given]
         self._agents = {agent.name: agent for agent in made}
         if not made or len(self._agents) < len(made):
@@ -60,6 +60,18 @@ class Lineup:
     def names(self) -> list[str]:
         """What jobs give as their harness."""
         return list(self._agents)
+
+    @property
+    def harness_settings(self) -> dict[str, dict[str, Any]]:
+        """What must stay the same for `evaluate` to resume each agent's episodes."""
+        return {
+            name: {
+                "seconds": float(self._seconds),
+                "context_tokens": agent.context_tokens,
+                "adapter": agent.adapter.digest,
+            }
+            for name, agent in self._agents.items()
+        }
 
     @property
     def env_kwargs(self) -> dict[str, Any]:

@@ -7,9 +7,10 @@ from typing import Any
 
 from harness_gym.evaluation.folder import EPISODES, StoredRun
 from harness_gym.report import IntervalPlot, Report, Section, Table
+from harness_gym.report.additions import check_no_section_is_lost
 from harness_gym.report.effects import estimate_effects
+from harness_gym.report.files import write_json
 from harness_gym.report.findings import interval, points
-from harness_gym.report.report import write_json
 from harness_gym.report.rows import Row, row_of, task_scores, with_distinct_tasks
 from harness_gym.stats import Estimate, clustered_mean, paired_difference
 from harness_gym.stats.estimate import ALPHA
@@ -65,8 +66,10 @@ def compare(
         "effect_changes": _effect_changes(sides, space) if is_by_cell else {},
     }
     if out is not None:
+        report = _report(comparison, {task: (before[task], after[task]) for task in both})
+        check_no_section_is_lost(Path(out), report.sections)
         write_json(Path(out, "comparison.json"), comparison)
-        _report(comparison, {task: (before[task], after[task]) for task in both}).write(out)
+        report.write(out)
     return comparison
 
 
@@ -94,6 +97,12 @@ def in_words(comparison: Comparison) -> list[str]:
         f"Paired by {comparison['paired_by']}. Tasks scored in both runs: {comparison['tasks']}. "
         f"Other tasks, left out: {comparison['tasks_left_out']}."
     )
+    if first["unscored"] or second["unscored"]:
+        lines.append(
+            f"Unscored, and left out: {first['unscored']:,} of the first run's "
+            f"{first['episodes']:,} episodes, and {second['unscored']:,} of the second's "
+            f"{second['episodes']:,}."
+        )
     if comparison["paired_by"] == "task":
         lines.append("The runs used different harnesses, and the change includes that difference.")
     if first["sources"] != second["sources"]:

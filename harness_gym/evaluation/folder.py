@@ -1,15 +1,18 @@
 """An evaluation's folder: what was asked for, and the episodes that answer it."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from harness_gym.evaluation.judge import judge_episodes, with_judgements
 from harness_gym.report import Report, Section
-from harness_gym.report.report import write_json
+from harness_gym.report.additions import Additions, check_no_section_is_lost
+from harness_gym.report.files import read_json, write_json
+from harness_gym.report.transcripts import object_at
 from harness_gym.rollouts import EpisodeRecord, Policy, read_records
+from harness_gym.rollouts.settings import differences
 from harness_space import Space, UsageError
 
 FORMAT = "harness-gym/evaluation"
@@ -21,7 +24,10 @@ JUDGEMENTS = "judgements.jsonl"
 
 @dataclass(frozen=True)
 class Manifest:
-    """`jobs` are the ids of the episodes asked for last; the folder may also hold earlier ones."""
+    """`jobs` are the ids of the episodes asked for last; the folder may also hold earlier ones.
+
+    `harness_settings` holds, for each outside harness, what shaped its episodes.
+    """
 
     model: str = ""
     scripted: bool = False
@@ -30,37 +36,21 @@ class Manifest:
     space: str = "paper"
     judge: str = ""
     jobs: list[str] | None = None
+    harness_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def write(self, folder: Path) -> None:
         write_json(folder / MANIFEST, {"format": FORMAT, "version": VERSION, **asdict(self)})
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest | None":
-        from pydantic import TypeAdapter, ValidationError
-
-        path = folder / MANIFEST
-        if not path.is_file():
-            return None
-        try:
-            data = json.loads(path.read_bytes())
-            if not isinstance(data, dict) or data.get("format") != FORMAT:
-                raise ValueError("it does not describe an evaluation")
-            if data.get("version") != VERSION:
-                raise ValueError(
-                    f"its format is version {data.get('version')!r}; upgrade harness-gym"
-                )
-            return TypeAdapter(cls).validate_python(data)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise UsageError(f"{path}: {first['loc'][0]}: {first['msg']}") from None
-        except (ValueError, RecursionError) as error:
-            raise UsageError(f"{path}: {error}") from None
+        return read_json(folder / MANIFEST, cls, FORMAT, VERSION)
 
 
 @dataclass(frozen=True)
 class StoredRun:
     episodes: Path
     manifest: Manifest
+    additions: Additions | None = None
 
     @classmethod
     def at(cls, where: str | os.PathLike[str]) -> "StoredRun":
@@ -71,15 +61,43 @@ class StoredRun:
             raise UsageError(
                 f"{episodes} does not exist; name an evaluation's folder or a file of episodes"
             )
-        manifest = Manifest.read(episodes.parent) if episodes.name == EPISODES else None
-        if manifest is None:
-            first = next(read_records(episodes), None)
-            settings = first.settings if first else {}
-            manifest = Manifest(
-                model=str(settings.get("policy", {}).get("model", "")),
-                space=str(settings.get("env_kwargs", {}).get("space", "paper")),
+        if episodes.name != EPISODES:
+            return cls(episodes, _guessed_manifest(episodes, None))
+        manifest, additions = Manifest.read(episodes.parent), Additions.read(episodes.parent)
+        return cls(episodes, manifest or _guessed_manifest(episodes, additions), additions)
+
+    @classmethod
+    def resumed(cls, folder: Path, asked: Manifest) -> "StoredRun":
+        """What is `asked` now, with what the folder has from before. It writes nothing."""
+        episodes, earlier = folder / EPISODES, Manifest.read(folder)
+        if earlier is None:
+            check_no_section_is_lost(folder, ())
+        if earlier is None or not episodes.exists():
+            return cls(episodes, asked)
+        if earlier.model != asked.model:
+            raise UsageError(
+                f"{folder} holds an evaluation of {earlier.model!r}, not {asked.model!r}; "
+                "write somewhere else"
             )
-        return cls(episodes, manifest)
+        for harness, now in asked.harness_settings.items():
+            changed = differences(earlier.harness_settings.get(harness, now), now)
+            if changed and any(
+                record.harness == harness and record.score is not None
+                for record in read_records(episodes)
+            ):
+                raise UsageError(
+                    f"{folder} holds episodes of {harness} with other settings "
+                    f"({'; '.join(changed)}). Use the same settings to resume it, or write "
+                    "somewhere else."
+                )
+        manifest = replace(
+            asked,
+            title=asked.title or earlier.title,
+            notes=asked.notes or earlier.notes,
+            judge=earlier.judge,
+            harness_settings=earlier.harness_settings | asked.harness_settings,
+        )
+        return cls(episodes, manifest, Additions.read(folder))
 
     @property
     def judgements(self) -> Path:
@@ -100,6 +118,7 @@ class StoredRun:
         return (r for r in read_records(self.episodes) if wanted is None or r.job in wanted)
 
     def report(self, space: str | Space | None = None, sections: Iterable[Section] = ()) -> Report:
+        """Without `sections`, it has the folder's stored ones."""
         manifest, records = self.manifest, self.records()
         if manifest.judge:
             records = with_judgements(records, self.judgements, manifest.judge)
@@ -119,7 +138,38 @@ class StoredRun:
                 f"This evaluation is unfinished: {report.played:,} of its {len(manifest.jobs):,} "
                 "episodes have been played. Run it again to resume."
             )
+        if self.additions and not report.sections:
+            report.sections = list(self.additions.sections)
+            if self.additions.episodes != report.played:
+                report.notes.append(
+                    f"These sections date from when the run had {self.additions.episodes:,} "
+                    f"episodes, and it now has {report.played:,}: "
+                    f"{', '.join(str(section.title) for section in report.sections)}."
+                )
         return report
+
+    def rebuild(self, folder: Path, space: str | Space | None = None) -> Report:
+        report = self.report(space)
+        check_no_section_is_lost(folder, report.sections)
+        report.rewrite(folder)
+        return report
+
+
+def _guessed_manifest(episodes: Path, additions: Additions | None) -> Manifest:
+    """For episodes that no evaluation asked for."""
+    first = next(read_records(episodes), None)
+    settings = first.settings if first else {}
+    space = object_at(settings, "env_kwargs").get("space")
+    if additions is None:
+        model = object_at(settings, "policy").get("model", "")
+        return Manifest(model=str(model), space=str(space or "paper"))
+    return Manifest(
+        model=additions.model,
+        scripted=additions.scripted,
+        title=additions.title,
+        notes=additions.notes,
+        space=str(space or additions.space),
+    )
 
 
 def name_of(policy: object) -> str:

@@ -14,7 +14,7 @@ from harness_gym.evaluation.design import (
     sample_tasks,
     shifted_design,
 )
-from harness_gym.evaluation.folder import EPISODES, Manifest, StoredRun, name_of
+from harness_gym.evaluation.folder import Manifest, StoredRun, name_of
 from harness_gym.report import Section
 from harness_gym.rollouts import CollectionError, EpisodeRecord, Policy, collect, run_episode
 from harness_gym.rollouts.building import EnvSource, make_chat_env
@@ -82,22 +82,16 @@ def evaluate(
     else:
         jobs = design.jobs_within(tasks, whole_number("budget", budget, 1))
 
-    earlier = Manifest.read(folder) if (folder / EPISODES).exists() else None
-    manifest = Manifest(
+    asked = Manifest(
         model=name_of(play if policy is None else policy) if model is None else model,
         scripted=scripted,
         title=title,
         notes=[notes] if isinstance(notes, str) else list(notes),
         space=_space_address(env_kwargs.get("space", space)),
-        judge=earlier.judge if earlier else "",
         jobs=[job_id for job_id, _ in with_ids(jobs)],
+        harness_settings=getattr(getattr(play, "__self__", play), "harness_settings", {}),
     )
-    if earlier is not None and earlier.model != manifest.model:
-        raise UsageError(
-            f"{folder} holds an evaluation of {earlier.model!r}, not {manifest.model!r}; "
-            "write somewhere else"
-        )
-    run = StoredRun(folder / EPISODES, manifest)
+    run, sections = StoredRun.resumed(folder, asked), list(sections)
     records = collect(
         env,
         cast(Policy, policy),
@@ -110,11 +104,14 @@ def evaluate(
         play=play,
     )
     with closing(records):
-        _play_out(records, manifest, folder)
+        _play_out(records, run.manifest, folder)
     if judge is not None:
         run = run.judged_by(judge, concurrency=concurrency, progress=progress)
     report = run.report(space, sections)
-    report.write(folder)
+    if run.additions and not sections:
+        report.rewrite(folder)
+    else:
+        report.write(folder)
     return report.summary
 
 

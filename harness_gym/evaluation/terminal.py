@@ -1,6 +1,6 @@
 """A summary as lines for a terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,10 @@ def _score(group: Mapping[str, Any]) -> str:
     return f"{points(group['score'])} out of 100{interval(bounds)}"
 
 
-def summary_text(summary: Mapping[str, Any], folder: Path) -> str:
+def summary_text(summary: Mapping[str, Any], folder: Path, notes: Sequence[str]) -> str:
     tokens = summary["tokens"]
     lines = ["These numbers come from a scripted policy."] * summary["scripted"]
+    lines += notes
     lines.append(
         f"Episodes: {summary['episodes']:,}, of which {summary['unscored']:,} unscored. "
         f"Tasks: {summary['tasks']:,}. "

@@ -1,11 +1,14 @@
 """Gathers episodes and sections, and writes them out."""
 
-import json
 import os
 from collections.abc import Iterable
+from operator import attrgetter
 from pathlib import Path
 
 from harness_gym import __version__
+from harness_gym.report.additions import PAGE, Additions
+from harness_gym.report.files import write_json as write_json
+from harness_gym.report.files import write_text
 from harness_gym.report.page import render_page
 from harness_gym.report.rows import row_of, with_distinct_tasks
 from harness_gym.report.sections import Section
@@ -14,7 +17,8 @@ from harness_gym.report.summary import FORMAT, VERSION, Summary, summarize
 from harness_gym.report.transcripts import TranscriptStore
 from harness_gym.rollouts import EpisodeRecord
 from harness_space import Space, load_space
-from harness_space.text import encodable
+
+_ORDER = attrgetter("task", "harness", "seed", "is_reference")
 
 
 class Report:
@@ -46,7 +50,7 @@ class Report:
             kept.append((row_of(record), self._store.add(record)))
             envs.add(record.env)
         # The order in which episodes happened to finish must not show.
-        kept.sort(key=lambda pair: (pair[0].task, pair[0].harness, pair[0].seed))
+        kept.sort(key=lambda pair: _ORDER(pair[0]))
         self._rows = with_distinct_tasks([row for row, _ in kept])
         self._parts = [parts for _, parts in kept]
         self.summary: Summary = {
@@ -66,12 +70,30 @@ class Report:
         return len(self._rows)
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
-        """Writes `report.html`, and with episodes `summary.json` and `episodes.csv` too."""
+        """Writes `report.html`, and with episodes `summary.json` and `episodes.csv` too.
+
+        With both episodes and sections it adds `sections.json`, for `harness-gym report`.
+        """
+        page = self.rewrite(Path(folder))
         if self._rows:
-            write_json(Path(folder, "summary.json"), self.summary)
+            Additions(
+                title=self.title,
+                model=self.summary["model"],
+                scripted=self.summary["scripted"],
+                notes=self.notes,
+                space=self._space.name,
+                episodes=self.played,
+                sections=self.sections,
+            ).write(Path(folder))
+        return page
+
+    def rewrite(self, folder: Path) -> Path:
+        """Like `write`, but leaves `sections.json` as its author wrote it."""
+        if self._rows:
+            write_json(folder / "summary.json", self.summary)
             # Without the byte-order mark, Excel misreads everything but ASCII.
-            _replace(Path(folder, "episodes.csv"), "\ufeff" + episodes_csv(self._rows, self._space))
-        return self.write_html(Path(folder, "report.html"))
+            write_text(folder / "episodes.csv", "\ufeff" + episodes_csv(self._rows, self._space))
+        return self.write_html(folder / PAGE)
 
     def write_html(self, path: str | os.PathLike[str]) -> Path:
         page = render_page(
@@ -84,20 +106,4 @@ class Report:
             parts=self._parts,
             store=self._store,
         )
-        return _replace(Path(path), page)
-
-
-def write_json(path: Path, data: object) -> None:
-    _replace(path, json.dumps(data, indent=2, allow_nan=False) + "\n")
-
-
-def _replace(path: Path, text: str) -> Path:
-    """In one step, so that a crash never leaves half a file in place of a whole one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.partial")
-    try:
-        draft.write_bytes(encodable(text).encode())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    return path
+        return write_text(Path(path), page)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from harness_gym.stats import Estimate
 from harness_space import UsageError
 
-Cell = str | int | float | Estimate | None
+Cell = str | bool | int | float | Estimate | None
 
 
 @dataclass(frozen=True)

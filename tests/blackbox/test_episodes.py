@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness_gym.blackbox import Agent, Lineup, load_adapter
+from harness_gym.evaluation import evaluate
 from harness_gym.policies import OpenAIPolicy
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Job, collect, read_records
 from harness_space import UsageError
@@ -15,6 +16,7 @@ from support.model_server import ModelServer
 from support.pages import examples
 from support.tasks import require_backend, write_task
 
+ENV = "HarnessScaled-ClawGym-v0"
 NAME = "my-agent@1.0.0"
 PROMPT = '--help \'"$(touch oops)" {{ key }}\nWrite 42 to answer.txt, café.'
 
@@ -156,7 +158,7 @@ def test_closing_the_collector_ends_a_running_program(toy, tasks):
     before, lineup = set(threading.enumerate()), Lineup([toy / "my-agent.yaml"])
     replies, both_asked = [bash("sleep 100"), "Done."], threading.Barrier(2, timeout=60)
     records = collect(
-        "HarnessScaled-ClawGym-v0",
+        ENV,
         lambda _: replies[both_asked.wait()],
         [Job("t", NAME, seed) for seed in range(2)],
         env_kwargs={"tasks": tasks, **lineup.env_kwargs},
@@ -177,6 +179,24 @@ def test_the_command_writes_a_report_and_resumes(toy, tasks, tmp_path):
     assert first.stdout.count(f"{NAME}: 100") == 1, first.stderr
     assert (json.loads(again.stdout)["score"], server.calls) == (1, 2)
     assert NAME in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_run_is_not_resumed_with_other_settings_once_it_has_a_score(toy, tasks, tmp_path):
+    def run(policy, seconds=900, context_tokens=1000, **edits):
+        adapter = load_adapter(toy / "my-agent.yaml").model_copy(update=edits)
+        lineup = Lineup(Agent(adapter, context_tokens=context_tokens), seconds=seconds)
+        given = {"play": lineup.play, "outside": lineup.names, **lineup.env_kwargs}
+        return evaluate(ENV, policy, out=tmp_path / "out", model="m", tasks=tasks, **given)
+
+    assert run(script(ConnectionError()), seconds=60)["unscored"] == 1
+    assert run(script("Done."))["unscored"] == 0
+    for change, complaint in (
+        ({"seconds": 60}, "seconds was 900.0 and is now 60.0"),
+        ({"context_tokens": 5}, "context_tokens was 1000 and is now 5"),
+        ({"environment": {}}, "adapter was"),
+    ):
+        with pytest.raises(UsageError, match=complaint):
+            run(script("Done."), **change)
 
 
 def test_the_pages_example_runs(toy, monkeypatch):

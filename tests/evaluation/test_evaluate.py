@@ -3,9 +3,11 @@ import json
 import pytest
 
 from harness_gym.evaluation import compare, evaluate
+from harness_gym.evaluation.comparison import in_words
 from harness_gym.evaluation.folder import StoredRun
 from harness_gym.policies import OpenAIPolicy
 from harness_gym.rollouts import CollectionError, read_records
+from harness_gym.rollouts.store import encode
 from harness_space import UsageError, harness_set
 from support.episodes import episode
 from support.model_server import ModelServer
@@ -163,6 +165,14 @@ def test_compare_finds_the_effect_that_changed(before_and_after, tmp_path):
     assert list(changed) == ["T2"]
     assert [changed["T2"][key] for key in ("first", "second", "estimate")] == [-0.4, -0.1, 0.3]
     assert "T2 goes from -40.0 to -10.0" in (tmp_path / "report.html").read_text()
+
+
+def test_compare_says_what_went_unscored(tmp_path):
+    for name, last in (("first", 1.0), ("second", None)):
+        records = [episode("a", "mini", 1.0), episode("b", "mini", last)]
+        (tmp_path / name).write_bytes(b"".join(map(encode, records)))
+    said = in_words(compare(tmp_path / "first", tmp_path / "second"))
+    assert "0 of the first run's 2 episodes, and 1 of the second's 2." in " ".join(said)
 
 
 def test_compare_falls_back_to_tasks_and_refuses_what_it_cannot_pair(before_and_after, tmp_path):

@@ -1,6 +1,7 @@
 """`harness-gym report`: the report for episodes that have already been played."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,14 +38,15 @@ def write_report(
     stored = StoredRun.at(run)
     if judge := judge_flags.build():
         stored = stored.judged_by(judge, concurrency=concurrency, progress=True)
-    report = stored.report(space)
     # A loose file may lie beside someone's own summary.json.
     folder = out or (run if run.is_dir() else run.with_name(f"{run.stem}-report"))
-    report.write(folder)
-    show_summary(report.summary, folder, as_json)
+    report = stored.rebuild(folder, space)
+    show_summary(report.summary, folder, as_json, report.notes)
 
 
-def show_summary(summary: dict[str, Any], folder: Path, as_json: bool) -> None:
+def show_summary(
+    summary: dict[str, Any], folder: Path, as_json: bool, notes: Sequence[str] = ()
+) -> None:
     from harness_gym.evaluation.terminal import summary_text
 
-    print(json.dumps(summary, indent=2) if as_json else summary_text(summary, folder))
+    print(json.dumps(summary, indent=2) if as_json else summary_text(summary, folder, notes))

@@ -1,0 +1,79 @@
+"""What a caller added to a report, kept beside it because the episodes cannot give it back."""
+
+import html
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from math import isfinite
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, ClassVar
+
+from harness_gym.report.files import read_json, write_json
+from harness_gym.report.sections import Section
+from harness_space import UsageError
+
+FORMAT = "harness-gym/sections"
+VERSION = 1
+SECTIONS = "sections.json"
+PAGE = "report.html"
+
+_SECTION_TITLE = re.compile(r'<section id="section-\d+">\s*<h2>([^<]*)</h2>')
+
+
+@dataclass(frozen=True)
+class Additions:
+    """`episodes` is how many the report had when the sections were written."""
+
+    # A table's columns may have been given as numbers.
+    __pydantic_config__: ClassVar[dict[str, Any]] = {"coerce_numbers_to_str": True}
+
+    title: str
+    model: str
+    scripted: bool
+    notes: list[str]
+    space: str
+    episodes: int
+    sections: list[Section]
+
+    def write(self, folder: Path) -> None:
+        if self.sections:
+            write_json(folder / SECTIONS, {"format": FORMAT, "version": VERSION, **_plain(self)})
+        elif _is_ours(folder / SECTIONS):
+            (folder / SECTIONS).unlink()
+
+    @classmethod
+    def read(cls, folder: Path) -> "Additions | None":
+        return read_json(folder / SECTIONS, cls, FORMAT, VERSION)
+
+
+def check_no_section_is_lost(folder: Path, kept: Sequence[Section]) -> None:
+    """Raises `UsageError` if the page in `folder` has a section that is not among `kept`."""
+    if not (folder / PAGE).is_file():
+        return
+    page = (folder / PAGE).read_bytes().decode(errors="replace")
+    titles = {section.title for section in kept}
+    if lost := [t for t in map(html.unescape, _SECTION_TITLE.findall(page)) if t not in titles]:
+        raise UsageError(
+            f"{folder / PAGE} has sections that would be lost ({', '.join(map(repr, lost))}); "
+            "write somewhere else, or remove it"
+        )
+
+
+def _is_ours(path: Path) -> bool:
+    return path.is_file() and FORMAT.encode() in path.read_bytes()
+
+
+def _plain(value: Any) -> Any:
+    """As JSON data. NaN becomes text, which reads back as a number wherever one must be."""
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real) and isfinite(value):
+        return float(value)
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, Iterable) else str(value)
