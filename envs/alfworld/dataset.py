@@ -51,7 +51,7 @@ DATASET = Dataset(
     urls=["https://github.com/alfworld/alfworld/releases/download/0.4.2/json_2.1.3_tw-pddl.zip"],
     unpack=_unpack,
     verify=_verify,
-    # Upstream publishes none. Several other projects record this one for the same address.
+    # Not from upstream: several other projects record this one for the same file.
     sha256="5df77ea759f2211a4106082839ddbbb790f1ba4e7d097ed732cf453f72aa36cf",
 )
 
