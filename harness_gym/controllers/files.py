@@ -46,8 +46,10 @@ def load_controller(path: str | os.PathLike[str], kind: str | None = None) -> An
     data = _read(path)
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise UsageError(f"{path} is not a controller file")
-    if data.get("version") != VERSION:
-        raise UsageError(f"{path} is of version {data.get('version')!r}; upgrade harness-gym")
+    if (version := data.get("version")) != VERSION:
+        if not isinstance(version, int):
+            raise UsageError(f"{path} is damaged: its version should be a whole number")
+        raise UsageError(f"{path} is of version {version}; upgrade harness-gym")
     found = data.get("kind")
     if not isinstance(found, str) or found not in _KINDS:
         raise UsageError(f"{path} holds an unknown kind, {found!r}. {suggestion(found, _KINDS)}")

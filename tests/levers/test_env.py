@@ -6,11 +6,13 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from harness_gym.controllers.levers import STATIC, Levers, Weights
+from harness_gym.controllers.mdp.prompts import call_text
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Sampled
 from harness_space import UsageError
 from support.chat import assert_valid_prompt, call
 from support.clerk import FAMILY, HELD_OUT, TRAINING, clerk, metered, no_time, task_of
 from support.small_tasks import PROBLEM, QUESTION, TABLE_TASKS, write_lines
+from support.tasks import reference_file
 
 ID = "HarnessLevers-CRM-v0"
 TASK = TRAINING[0]
@@ -67,7 +69,15 @@ def test_a_bad_action_is_refused_and_costs_nothing(make, bad):
         env.step(STATIC.name)
 
 
-@pytest.mark.parametrize("weights", [{"token": 1}, {"tokens": -1}, {"tokens": float("nan")}, 3])
+@pytest.mark.parametrize("given", [[{"task": "a"}], "static.json", 4])
+def test_what_is_no_demonstration_is_refused(given):
+    with pytest.raises(UsageError, match="demonstrations must be"):
+        gym.make(ID, demonstrations=given)
+
+
+@pytest.mark.parametrize(
+    "weights", [{"token": 1}, 3, *({"tokens": bad} for bad in (-1, float("nan"), 1e300, "1", True))]
+)
 def test_bad_weights_are_refused(weights):
     with pytest.raises(UsageError):
         gym.make(ID, weights=weights)
@@ -224,10 +234,36 @@ def test_a_prompt_that_does_not_fit_is_scored(make):
 
 @pytest.mark.parametrize("reply", ["<think>Let me see, and see", "", None, "<tool_call>{"])
 def test_pitfall_an_unreadable_reply_is_one_failed_episode(make, reply):
-    env = make(ID, policy=lambda seen: reply if task_of(seen) == TASK else clerk(seen))
+    env = make(ID, policy=metered(lambda seen: reply if task_of(seen) == TASK else clerk(seen)))
     _, (_, reward, terminated, _, info) = play(env, planning_policy="plan_and_revise")
     assert (reward, terminated, info["end_reason"]) == (0, True, "parse_failure")
     assert play(env, TRAINING[1], planning_policy="plan_and_revise")[0].score == 1
+
+
+def test_an_unreadable_reply_never_beats_an_honest_failure(make):
+    rewards = [
+        play(make(ID, policy=metered(lambda _, r=reply: r, 9000, 1000), clock=no_time))[0].reward
+        for reply in ("", "I cannot.")
+    ]
+    assert rewards == pytest.approx([-0.3, -0.3])
+
+
+def test_the_retail_id_scores_its_solution_and_not_idleness(make):
+    def solver(observation):
+        if len(observation["messages"]) > 2:
+            return solution.answer
+        return "".join(map(call_text, solution.calls))
+
+    tasks = reference_file("tau2-retail.tar.xz")
+    env = make("HarnessLevers-TauRetail-v0", policy=solver, tasks=tasks, clock=no_time).unwrapped
+    features, info = env.reset(seed=0)
+    assert env.observation_space.contains(features)
+    assert env.family.profile(info["task"]).split == "train"
+    solution = env.family.solution(info["task"])
+    terms = env.step(STATIC.name)[4]["terms"]
+    assert list(terms.values())[:4] == [1, 1, 1, 0]
+    idle = env.play(lambda _: "Your order has been cancelled.", info["task"], STATIC, 0)
+    assert list(idle.terms.values())[:4] == [0, 0, 1, 1]
 
 
 @pytest.mark.parametrize("usage", [{}, None, {"prompt_tokens": 0, "completion_tokens": 0}])

@@ -1,4 +1,5 @@
 import json
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
@@ -70,6 +71,7 @@ def test_a_controller_survives_an_editor(tmp_path, encoding):
     ("old", "new", "complaint"),
     [
         ('"version": 1', '"version": 2', "upgrade"),
+        ('"version": 1', '"version": "1"', "version should be a whole number"),
         ('"levers"', '"lever"', "unknown kind"),
         ('"static"', '"best"', "no optimiser"),
         ('"action": 325', '"action": 729', "history.0.action"),
@@ -132,8 +134,39 @@ def test_the_log_keeps_each_episode_as_it_ends(make, tmp_path):
         read_log(path)
 
 
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ("features = '{}'", "features must be a list"),
+        ("features = '[1e999]'", "a feature must be"),
+        ("weights = NULL", "weights must be a dict"),
+        ("reward = 1e308", "reward must be"),
+        ("tokens = '1,5'", "tokens must be"),
+        ("action = 729", "action must be"),
+        ("probability = 1e-320", "probability must be"),
+    ],
+)
+def test_a_damaged_row_is_named_with_its_column(tmp_path, change, complaint):
+    path = shutil.copy(SAMPLES / "log.sqlite", tmp_path)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(f"UPDATE episodes SET {change} WHERE rowid = 2")
+    with pytest.raises(UsageError, match=f"log.sqlite, row 2: {complaint}"):
+        read_log(path)
+
+
+def test_a_log_opens_after_a_crash_in_the_middle_of_a_write(tmp_path):
+    live = shutil.copytree(SAMPLES, tmp_path / "live")
+    with closing(sqlite3.connect(live / "log.sqlite")) as database:
+        database.execute("PRAGMA cache_size = 1")
+        database.execute("UPDATE episodes SET reward = 9, raw_outputs = zeroblob(500000)")
+        crashed = shutil.copytree(live, tmp_path / "crashed")
+    assert read_log(crashed) == read_log(SAMPLES)
+
+
 def test_another_file_is_not_taken_for_a_log(tmp_path):
     (tmp_path / "text").write_text("not a database, but long enough to be looked at")
+    damaged = (SAMPLES / "log.sqlite").read_bytes().replace(b"CREATE TABLE", b"CREATE \x92ABLE")
+    (tmp_path / "damaged").write_bytes(damaged)
     with closing(sqlite3.connect(tmp_path / "other")) as database:
         database.execute("CREATE TABLE mine (x)")
     for path in tmp_path.iterdir():

@@ -1,10 +1,11 @@
+import itertools
 import json
 import random
 
 import pytest
 
 from harness_gym.controllers import load_controller
-from harness_gym.controllers.levers import STATIC, LeverController, Levers, read_log
+from harness_gym.controllers.levers import STATIC, LeverController, Levers, Weights, read_log
 from harness_gym.controllers.levers.memory import Example
 from harness_gym.controllers.tuning import confirm, tune
 from harness_gym.rollouts import CollectionError, read_records
@@ -96,13 +97,80 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, no_plots, optimiser):
             tune(ID, mortal, out=tmp_path, **options | change)
 
 
+@pytest.mark.parametrize("finished", [(0, 1, 3, 5, 6), (*range(17), 19)])
+def test_a_concurrent_run_resumes_with_nothing_lost_or_doubled(tmp_path, no_plots, finished):
+    """A crash leaves gaps where episodes were running, and a log that lags behind the records."""
+    options = {**QUIET, "budget": 24, "confirm_pairs": 2, "concurrency": 4}
+    tune(ID, needs_a_plan, out=tmp_path / "whole", **options)
+    whole = {r.labels["episode"]: r for r in records(tmp_path / "whole") if r.task in TRAINING}
+    lines = [json.dumps(whole[number].to_dict()) + "\n" for number in finished]
+    (tmp_path / "episodes.jsonl").write_text("".join(lines))
+
+    result = tune(ID, needs_a_plan, out=tmp_path, **options)
+    played = records(tmp_path)
+    assert played[: len(finished)] == [whole[number] for number in finished]
+    searched = sorted((r.labels["episode"], r.harness) for r in played if r.task in TRAINING)
+    assert [number for number, _ in searched] == list(range(20))
+    assert searched[:18] == [(number, whole[number].harness) for number in range(18)]
+    assert result.episodes == len(played) == len(read_log(tmp_path)) == 24
+    assert len(load_controller(tmp_path).to_dict()["history"]) == 20
+
+
+def test_a_concurrent_run_resumes_after_its_model_fails(tmp_path, no_plots):
+    calls = itertools.count()
+
+    def mortal(observation):
+        if next(calls) >= 20:
+            raise ConnectionError("gone")
+        return clerk(observation)
+
+    options = {**QUIET, "budget": 30, "confirm_pairs": 0, "concurrency": 4, "optimiser": "bandit"}
+    with pytest.raises(CollectionError, match="gone"):
+        tune(ID, mortal, out=tmp_path, **options)
+    before = [record for record in records(tmp_path) if record.score is not None]
+    result = tune(ID, clerk, out=tmp_path, **options)
+    scored = [record for record in records(tmp_path) if record.score is not None]
+    assert before and scored[: len(before)] == before
+    assert (result.episodes, result.unscored) == (30, 0)
+    logged = sorted((row["episode"], row["reward"]) for row in read_log(tmp_path))
+    assert logged == sorted((record.labels["episode"], record.reward) for record in scored)
+    assert [number for number, _ in logged] == list(range(30))
+
+
+def test_rewards_under_other_weights_or_from_another_run_are_never_mixed_in(tmp_path, no_plots):
+    options = {"out": tmp_path, "budget": 2, "confirm_pairs": 0, **QUIET}
+    tune(ID, clerk, weights=Weights(tokens=0), **options)
+    with pytest.raises(UsageError, match=r"weight of tokens was 0\.0 and is now 5"):
+        tune(ID, clerk, weights=Weights(tokens=5), **options)
+    for name in ("episodes.jsonl", "controller.json"):
+        (tmp_path / name).unlink()
+    with pytest.raises(UsageError, match=r"log\.sqlite of another run"):
+        tune(ID, clerk, **options)
+
+
 def test_the_cap_on_violations_stops_the_run(tmp_path, no_plots):
     def rogue(observation):
         return call("no_such_tool", {})
 
     result = tune(ID, rogue, out=tmp_path, max_violations=3, **QUIET)
     assert (result.episodes, result.best) == (3, STATIC.name)
-    assert "cap on rule violations" in result.verdict
+    assert "cap on rule violations" in result.verdict and "3 of the budget's 120" in result.verdict
+
+
+def test_it_says_why_it_left_some_of_the_budget(tmp_path, no_plots):
+    result = tune(ID, clerk, out=tmp_path, budget=8, optimiser="static", **QUIET)
+    assert "It played 6 of the budget's 8 episodes, since where the choice is" in result.verdict
+
+
+def test_a_limit_samples_each_side_of_the_split(tmp_path, no_plots):
+    options = {"budget": 12, "confirm_pairs": 3, "optimiser": "static", **QUIET}
+    tune(ID, clerk, out=tmp_path / "run", limit=2, **options)
+    tasks = {record.task for record in records(tmp_path / "run")}
+    assert (len(tasks & {*TRAINING}), len(tasks & {*HELD_OUT})) == (2, 2)
+    with pytest.raises(UsageError, match="limit was 2"):
+        tune(ID, clerk, out=tmp_path / "run", **options)
+    controller = load_controller(tmp_path / "run")
+    assert confirm(ID, clerk, controller, out=tmp_path / "again", limit=3, **QUIET).episodes == 3
 
 
 def test_a_baseline_lends_its_demonstrations_and_its_levers(tmp_path, no_plots):
@@ -117,7 +185,13 @@ def test_a_baseline_lends_its_demonstrations_and_its_levers(tmp_path, no_plots):
 
 @pytest.mark.parametrize(
     "mistake",
-    [{"optimiser": "best"}, {"start": "x"}, {"confirm_pairs": 60}, {"tasks": "crm:train"}],
+    [
+        {"optimiser": "best"},
+        {"start": "x"},
+        {"confirm_pairs": 60},
+        {"tasks": "crm:train"},
+        {"limit": 0},
+    ],
 )
 def test_mistakes_are_refused_before_any_episode(tmp_path, mistake):
     with pytest.raises(UsageError):

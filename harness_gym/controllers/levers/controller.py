@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from harness_gym.controllers.files import save_controller
 from harness_gym.controllers.levers.configuration import COUNT, LEVELS, STATIC, Levers
 from harness_gym.controllers.levers.features import feature_count, subtype_part, task_features
-from harness_gym.controllers.levers.memory import Example, Memory
+from harness_gym.controllers.levers.memory import Example, Memory, checked_examples
 from harness_gym.controllers.levers.reward import Weights
 from harness_gym.controllers.levers.staging import instructions
 from harness_gym.controllers.optimisers import Trial, make_optimiser
@@ -62,7 +62,7 @@ class LeverController:
         self.domain, self.subtypes, self.name = domain, tuple(subtypes), optimiser
         self.start, self.warm, self.seed = Levers.of(start), warm, whole_number("seed", seed, 0)
         self.weights = Weights.of(weights)
-        self.demonstrations, self.memory = list(demonstrations), Memory()
+        self.demonstrations, self.memory = checked_examples(demonstrations), Memory()
         if max_violations is not None:
             max_violations = whole_number("max_violations", max_violations, 1)
         self.max_violations, self.violations = max_violations, 0

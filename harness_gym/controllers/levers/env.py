@@ -8,23 +8,23 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import load_env_creator
 from numpy.typing import NDArray
 
+from harness_gym.controllers.arguments import pinned_task
 from harness_gym.controllers.frozen import FrozenModel
 from harness_gym.controllers.levers.configuration import LEVELS, Levers
 from harness_gym.controllers.levers.features import feature_count, task_features
-from harness_gym.controllers.levers.memory import Example, Memory, describe_work
+from harness_gym.controllers.levers.memory import Example, Memory, checked_examples, describe_work
 from harness_gym.controllers.levers.reward import TERMS, Weights
 from harness_gym.controllers.levers.staging import PLAIN, Stage, plain_space
 from harness_gym.controllers.levers.steering import SteeredPolicy
-from harness_gym.envs import HarnessEnv
+from harness_gym.envs import Family, HarnessEnv
+from harness_gym.envs.arguments import build_family, checked_render_mode
 from harness_gym.envs.criteria import CheckedFamily
-from harness_gym.envs.family import Runtime
 from harness_gym.envs.limits import Limits
 from harness_gym.envs.transcript import format_messages
 from harness_gym.rollouts import EpisodeRecord, Policy, run_episode
-from harness_space.errors import UsageError, suggestion, whole_number
+from harness_space.errors import UsageError, whole_number
 
 Features = NDArray[np.float32]
 Info = dict[str, Any]
@@ -74,16 +74,17 @@ class LeversEnv(gym.Env[Features, Any]):
         render_mode: str | None = None,
         **family_options: Any,
     ) -> None:
-        if render_mode not in (None, "ansi"):
-            raise UsageError(f"render_mode must be 'ansi' or None, not {render_mode!r}")
         if policy is not None and not callable(policy):
             raise UsageError(f"the policy must be a function of an observation, not {policy!r}")
-        self.render_mode, self.policy, self._clock = render_mode, policy, clock
+        if not callable(clock):
+            raise UsageError(f"the clock must be a function that gives seconds, not {clock!r}")
+        self.render_mode = checked_render_mode(render_mode)
+        self.policy, self._clock = policy, clock
         self.weights = Weights.of(weights)
-        self.demonstrations, self.memory = list(demonstrations), Memory()
-        build: Any = load_env_creator(family) if isinstance(family, str) else family
-        runtime = Runtime(sandbox, None if python is None else os.fspath(python), Limits.of(limits))
-        built = build(tasks, runtime, **family_options)
+        self.demonstrations, self.memory = checked_examples(demonstrations), Memory()
+        built: Family = build_family(
+            family, tasks, sandbox, python, Limits.of(limits), family_options
+        )
         if not isinstance(built, CheckedFamily):
             built.close()
             raise UsageError("the levers need a family with `subtypes`, `profile` and `solution`")
@@ -109,13 +110,7 @@ class LeversEnv(gym.Env[Features, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Features, Info]:
-        options = dict(options or {})
-        task = options.pop("task", None)
-        if options:
-            raise UsageError(f"reset has no option {next(iter(options))!r}; it takes 'task'")
-        if task is not None and task not in self.task_ids:
-            hint = suggestion(task, self.task_ids)
-            raise UsageError(f"{self.family.source} has no task {task!r}. {hint}")
+        task = pinned_task(options, self.family)
         if seed is not None:
             seed, self._queue = whole_number("seed", seed, 0), []
         super().reset(seed=seed)
@@ -183,7 +178,8 @@ class LeversEnv(gym.Env[Features, Any]):
         }
         record.reward = self.weights.reward(record.terms)
         if steered.is_unreadable and not record.terms["verifier_score"]:
-            record.reward, record.end_reason = 0.0, "parse_failure"
+            # Where tokens cost more than compliance pays, a plain 0 would beat an honest failure.
+            record.reward, record.end_reason = min(record.reward, 0.0), "parse_failure"
         record.evidence |= {
             "violations": list(world.conduct.violations),
             "request": self._stage.request,

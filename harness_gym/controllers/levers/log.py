@@ -4,20 +4,21 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
-from math import isfinite
 from pathlib import Path
 from typing import Any
 
+from harness_gym.controllers.arguments import within
 from harness_gym.controllers.levers.configuration import COUNT, VALUES, Levers
 from harness_gym.controllers.levers.reward import TERMS
 from harness_gym.rollouts import CollectionError, EpisodeRecord
-from harness_space import UsageError
+from harness_space.errors import UsageError, whole_number
 from harness_space.text import encodable
 
 APPLICATION_ID = int.from_bytes(b"HGLv")
 VERSION = 1
+_LARGEST = 10**12
 _COLUMNS = {
     **{"run_id": "TEXT", "phase": "TEXT", "episode": "INTEGER", "seed": "INTEGER"},
     **dict.fromkeys(("optimiser", "model", "domain", "task_id", "split", "timestamp"), "TEXT"),
@@ -39,7 +40,10 @@ class TrajectoryLog:
     ) -> None:
         self.path = Path(path)
         self._run = {"run_id": run_id, "optimiser": optimiser, "model": model}
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"{self.path} cannot be written: {error.strerror}") from None
         with _opened(self.path, "rwc") as database:
             database.execute("BEGIN IMMEDIATE")
             if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -87,7 +91,8 @@ def read_log(path: str | os.PathLike[str]) -> list[Row]:
     if not path.is_file():
         raise UsageError(f"there is no file {path}")
     names = ", ".join(name for name in _COLUMNS if name != "raw_outputs")
-    with _opened(path, "ro") as database:
+    # Only a writer can undo a row that a crash left half written. A protected file still opens.
+    with _opened(path, "rw") as database:
         _check(database, path)
         query = f"SELECT rowid, {names} FROM episodes WHERE reward IS NOT NULL ORDER BY rowid"
         return [_parsed(dict(row), path) for row in database.execute(query)]
@@ -96,14 +101,23 @@ def read_log(path: str | os.PathLike[str]) -> list[Row]:
 def _parsed(row: Row, path: Path) -> Row:
     number = row.pop("rowid")
     try:
-        row |= {name: json.loads(row[name]) for name in ("features", "weights")}
-        numbers = [*row["features"], row["reward"], *(row[term] for term in TERMS)]
-        is_action = type(row["action"]) is int and 0 <= row["action"] < COUNT
-        if all(map(isfinite, numbers)) and is_action and 0 < row["probability"] <= 1:
-            return row
-    except (ValueError, TypeError, RecursionError):
-        pass
-    raise UsageError(f"{path}, row {number}: its features, action, probability or reward is bad")
+        row |= {"features": _json(row, "features", list), "weights": _json(row, "weights", dict)}
+        for feature in row["features"]:
+            within("a feature", feature, 0, 1)
+        for name in ("reward", *TERMS):
+            within(name, row[name], -_LARGEST, _LARGEST)
+        within("action", whole_number("action", row["action"], 0), 0, COUNT - 1)
+        within("probability", row["probability"], 1 / _LARGEST, 1)
+    except UsageError as error:
+        raise UsageError(f"{path}, row {number}: {error}") from None
+    return row
+
+
+def _json(row: Row, name: str, kind: type) -> Any:
+    with suppress(ValueError, TypeError, RecursionError):
+        if isinstance(value := json.loads(row[name]), kind):
+            return value
+    raise UsageError(f"{name} must be a {kind.__name__}, written as JSON")
 
 
 def _check(database: sqlite3.Connection, path: Path) -> None:
@@ -120,5 +134,5 @@ def _opened(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(address, timeout=30, uri=True)) as database, database:
             database.row_factory = sqlite3.Row
             yield database
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:
         raise UsageError(f"{path} cannot be used as a trajectory log: {error}") from None

@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from harness_gym.envs.small.words import words
 from harness_gym.rollouts import EpisodeRecord, StepRecord
+from harness_space import UsageError
 from harness_space.text import clip
 
 _WON, _LOST = 2, 1
@@ -29,6 +31,13 @@ class Example:
     def __str__(self) -> str:
         heading = "An earlier task, solved" if self.won else "An earlier task, failed; do better"
         return f"[{heading}]\n{clip(self.request, _TEXT_CHARS)}\n{self.work}"
+
+
+def checked_examples(given: object) -> list[Example]:
+    examples: list[Any] = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(each, Example) for each in examples):
+        raise UsageError("demonstrations must be those of a controller: pass its `.demonstrations`")
+    return examples
 
 
 class Memory:

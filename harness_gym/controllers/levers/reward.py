@@ -1,10 +1,12 @@
 """The six terms of the reward, and their weights."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
+from harness_gym.controllers.arguments import within
 from harness_space.errors import UsageError, suggestion
+
+_HEAVIEST = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,9 +22,8 @@ class Weights:
 
     def __post_init__(self) -> None:
         for term in TERMS:
-            value = getattr(self, term)
-            if not isinstance(value, int | float) or not 0 <= value < math.inf:
-                raise UsageError(f"the weight of {term} must be a number from 0 up, not {value!r}")
+            weight = within(f"the weight of {term}", getattr(self, term), 0, _HEAVIEST)
+            object.__setattr__(self, term, weight)
 
     @classmethod
     def of(cls, given: "Weights | Mapping[str, float] | None") -> "Weights":

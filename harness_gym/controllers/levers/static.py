@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from typing import Any
 
@@ -58,7 +59,9 @@ def _controller(env: LeversEnv, kept: list[Example], seed: int) -> LeverControll
     )
 
 
-def _bootstrap(play: Any, tasks: list[str], wanted: int) -> list[Example]:
+def _bootstrap(
+    play: Callable[[str], EpisodeRecord], tasks: list[str], wanted: int
+) -> list[Example]:
     """The predictor plays a whole episode through our policy, so DSPy itself calls no model."""
     # Otherwise LiteLLM, which DSPy may import, downloads a price list.
     os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -74,8 +75,8 @@ class MDPController:
     def __call__(self, state: State, generator: np.random.Generator) -> str:
         return ACTIONS[self.act(state.features(), generator)]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        save_controller(self, path)
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        return save_controller(self, path)
 
     def to_dict(self) -> dict[str, Any]:
         layers = zip(SHAPES, self.network.parameters, strict=True)

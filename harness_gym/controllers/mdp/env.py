@@ -7,9 +7,9 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import load_env_creator
 from numpy.typing import NDArray
 
+from harness_gym.controllers.arguments import pinned_task, positive, within
 from harness_gym.controllers.mdp.episode import MDPEpisode, Rules
 from harness_gym.controllers.mdp.state import (
     ACTIONS,
@@ -18,14 +18,13 @@ from harness_gym.controllers.mdp.state import (
     MAX_STEPS,
     PASS_RATE,
     legal_mask,
-    positive,
-    within,
 )
-from harness_gym.envs import Limits, Runtime
+from harness_gym.envs import Limits
+from harness_gym.envs.arguments import build_family, checked_render_mode
 from harness_gym.envs.criteria import CheckedFamily
 from harness_gym.envs.transcript import printable
 from harness_gym.rollouts import Policy
-from harness_space.errors import UsageError, suggestion, whole_number
+from harness_space.errors import UsageError, whole_number
 
 Features = NDArray[np.float32]
 Info = dict[str, Any]
@@ -42,7 +41,7 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
     17 features: ten numbers on the episode so far, then a one-hot of the last action.
 
     ## Starting state
-    A task drawn at random, unless `reset(options={"task": ...})` pins one.
+    A task drawn at random from all of `tasks`, unless `reset(options={"task": ...})` pins one.
 
     ## Rewards
     0 until the end, then the hidden verifier's score for the submitted draft.
@@ -83,14 +82,12 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
             raise UsageError(
                 "policy= must be the frozen model: a callable from a prompt to a reply"
             )
-        if render_mode not in (None, "ansi"):
-            raise UsageError(f"render_mode must be 'ansi' or None, not {render_mode!r}")
         if not isinstance(prices, list | tuple) or len(prices) != 2:
             raise UsageError("prices must be two numbers: for prompt and for completion tokens")
         if partial_credit not in (True, False):
             raise UsageError(f"partial_credit must be True or False, not {partial_credit!r}")
         for_prompt, for_completion = (within("a price", each, 0, math.inf) for each in prices)
-        self.render_mode = render_mode
+        self.render_mode = checked_render_mode(render_mode)
         self._policy = policy
         self._rules = Rules(
             whole_number("max_steps", max_steps, 1),
@@ -103,17 +100,13 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
         low[PASS_RATE] = -1
         self.observation_space = gym.spaces.Box(low, np.ones_like(low))
         self.action_space = gym.spaces.Discrete(len(ACTIONS))
-        build: Any = load_env_creator(family) if isinstance(family, str) else family
-        interpreter = None if python is None else os.fspath(python)
-        runtime = Runtime(sandbox, interpreter, self._rules.limits)
-        self.family: CheckedFamily = build(tasks, runtime, **family_options)
+        self.family: CheckedFamily = build_family(
+            family, tasks, sandbox, python, self._rules.limits, family_options
+        )
         if not hasattr(self.family, "profile"):
             self.family.close()
             raise UsageError(f"{self.family.source} has no public criteria for a check to use")
         self.task_ids = list(self.family.task_ids)
-        if not self.task_ids:
-            self.family.close()
-            raise UsageError(f"{self.family.source} holds no tasks")
         self._episode: MDPEpisode | None = None
 
     @property
@@ -130,20 +123,14 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Features, Info]:
-        pins = dict(options or {})
-        task = pins.pop("task", None)
-        if pins:
-            raise UsageError(f"reset has no option {next(iter(pins))!r}; it takes 'task'")
-        if task is not None and task not in self.task_ids:
-            hint = suggestion(task, self.task_ids)
-            raise UsageError(f"{self.family.source} has no task {task!r}. {hint}")
+        task = pinned_task(options, self.family)
         seed = None if seed is None else whole_number("seed", seed, 0)
         super().reset(seed=seed)
         if task is None:
             task = self.task_ids[self.np_random.integers(len(self.task_ids))]
         episode_seed = int(self.np_random.integers(2**31)) if seed is None else seed
         self._drop_episode()
-        self._episode = MDPEpisode(self.family, str(task), episode_seed, self._policy, self._rules)
+        self._episode = MDPEpisode(self.family, task, episode_seed, self._policy, self._rules)
         return self._episode.state.features(), self._info()
 
     def step(self, action: Any) -> tuple[Features, float, bool, bool, Info]:

@@ -11,6 +11,7 @@ from typing import Any, cast
 
 import gymnasium as gym
 
+from harness_gym.controllers.arguments import positive, within
 from harness_gym.controllers.mdp import sections
 from harness_gym.controllers.mdp.comparison import Comparison
 from harness_gym.controllers.mdp.controller import MDPController
@@ -25,7 +26,6 @@ from harness_gym.controllers.mdp.playing import (
     play_job,
 )
 from harness_gym.controllers.mdp.scripts import EPSILON, read_script
-from harness_gym.controllers.mdp.state import positive, within
 from harness_gym.controllers.mdp.training import (
     ADVANTAGE_WEIGHTED,
     EPOCHS,
@@ -39,7 +39,7 @@ from harness_gym.evaluation.design import sample_tasks
 from harness_gym.evaluation.folder import name_of
 from harness_gym.report import Report
 from harness_gym.rollouts import EpisodeRecord, Job, Policy, collect
-from harness_gym.rollouts.player import build_env
+from harness_gym.rollouts.building import build_env
 from harness_gym.rollouts.settings import describe_run, differences
 from harness_space.errors import UsageError, suggestion, whole_number
 from harness_space.noise import stable_hash

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
 
+from harness_gym.controllers.arguments import positive, within
 from harness_space.errors import UsageError, suggestion, whole_number
 
 ACTIONS = ("observe", "retrieve", "call-tool", "draft", "check", "revise", "submit")
@@ -94,20 +93,3 @@ def known_action(name: object) -> str:
     if name not in ACTIONS:
         raise UsageError(f"there is no action {name!r}. {suggestion(name, ACTIONS)}")
     return str(name)
-
-
-def within(name: str, value: object, low: float, high: float) -> float:
-    number = math.nan
-    if isinstance(value, Real) and not isinstance(value, bool):
-        with suppress(OverflowError):
-            number = float(value)
-    if not (math.isfinite(number) and low <= number <= high):
-        bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-        raise UsageError(f"{name} must be a number {bounds}, not {value!r}")
-    return number
-
-
-def positive(name: str, value: object) -> float:
-    if (number := within(name, value, 0, math.inf)) == 0:
-        raise UsageError(f"{name} must be above 0")
-    return number

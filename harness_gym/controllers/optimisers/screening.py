@@ -27,12 +27,16 @@ class ScreenThenSample(Optimiser):
             sample = self.random.integers(self.size, size=MOST_CANDIDATES)
             self._candidates = np.union1d(sample, self.screen)
         self._rows = self.model.rows(self._candidates)
-        self._handed_out = 0
+        self._position = 0
         self._best: int | None = self.start
 
+    def skip_to(self, episode: int) -> None:
+        """Episode n plays row n, so a resumed run fills the array's gaps."""
+        super().skip_to(episode)
+        self._position = episode
+
     def choose(self, features: Sequence[float]) -> tuple[int, float]:
-        position = max(self._handed_out, self.model.count)
-        self._handed_out = position + 1
+        position, self._position = self._position, self._position + 1
         if position < len(self.screen) or self.model.count < 2:
             return self.screen[position % len(self.screen)], 1.0
         winners = (self.model.posterior().draws(self.random, _DRAWS).T @ self._rows.T).argmax(1)
@@ -42,7 +46,7 @@ class ScreenThenSample(Optimiser):
         is_whole = len(self._rows) == self.size
         row = self._rows[trial.action] if is_whole else self.model.rows([trial.action])[0]
         self.model.add(trial.task, row, trial.reward)
-        self._best = None
+        self._position, self._best = max(self._position, self.model.count), None
 
     def recommend(self, features: Sequence[float]) -> int:
         if self._best is None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from harness_gym.controllers.tuning.problems import Problem
@@ -82,6 +82,17 @@ def judged(
     return Tuning(
         best, start, candidate, improved, verdict, *counts, count, *rewards, gain, score_gain
     )
+
+
+def with_unspent(tuning: Tuning, budget: int, is_capped: bool) -> Tuning:
+    """Says in the verdict why a run played less than its budget."""
+    if tuning.episodes >= budget:
+        return tuning
+    cause = "where the choice is the start, one episode stands for a pair"
+    if is_capped:
+        cause = "the search ends at the cap"
+    note = f"It played {tuning.episodes} of the budget's {budget} episodes, since {cause}."
+    return replace(tuning, verdict=f"{tuning.verdict} {note}")
 
 
 def _pairs(

@@ -14,9 +14,11 @@ from harness_gym.controllers.optimisers import Trial, make_optimiser
 from harness_gym.envs import HarnessEnv
 from harness_gym.envs.criteria import CheckedFamily
 from harness_gym.envs.family import Family
+from harness_gym.evaluation.design import sample_tasks
 from harness_gym.rollouts import EpisodeRecord, Policy, run_episode
 from harness_gym.rollouts.player import Play
 from harness_space import Space, UsageError, load_space
+from harness_space.errors import whole_number
 from harness_space.noise import stable_hash
 
 _HELD_OUT_SHARE = 0.3
@@ -36,6 +38,13 @@ class Problem(ABC):
     def __init__(self, family: Family) -> None:
         self.source = family.source
         self.training, self.held_out = _split(family)
+
+    def sample(self, seed: int, limit: int | None) -> None:
+        """Keeps `limit` tasks on each side of the split."""
+        if limit is not None:
+            self.settings["limit"] = limit = whole_number("limit", limit, 1)
+            self.training = sample_tasks(self.training, seed, limit)
+            self.held_out = sample_tasks(self.held_out, seed, limit)
 
     @abstractmethod
     def choose(self, task: str, episode: int) -> tuple[str, float]: ...

@@ -11,7 +11,7 @@ from typing import Any
 from harness_gym.controllers.levers.configuration import STATIC
 from harness_gym.controllers.levers.controller import LeverController
 from harness_gym.controllers.levers.env import LeversEnv, levers_env
-from harness_gym.controllers.tuning.outcome import FEWEST_TASKS, Tuning, judged
+from harness_gym.controllers.tuning.outcome import FEWEST_TASKS, Tuning, judged, with_unspent
 from harness_gym.controllers.tuning.problems import HarnessProblem, LeverProblem, Problem
 from harness_gym.controllers.tuning.sections import tuning_sections
 from harness_gym.controllers.tuning.session import Session
@@ -19,7 +19,7 @@ from harness_gym.envs import HarnessEnv
 from harness_gym.report import Report
 from harness_gym.report.report import write_json
 from harness_gym.rollouts import EpisodeRecord, Policy
-from harness_gym.rollouts.player import EnvSource, build_env
+from harness_gym.rollouts.building import EnvSource, build_env
 from harness_space.errors import UsageError, whole_number
 from harness_space.noise import stable_hash
 
@@ -38,6 +38,7 @@ def tune(
     warm: bool = False,
     baseline: LeverController | None = None,
     max_violations: int | None = None,
+    limit: int | None = None,
     seed: int = 0,
     concurrency: int = DEFAULT_CONCURRENCY,
     model: str = "",
@@ -49,7 +50,8 @@ def tune(
 
     `budget` counts every episode. Twice `confirm_pairs` of them, a third by default, compare the
     search's one candidate with `start` on held-out tasks. `baseline` is a compiled static baseline:
-    its demonstrations join every episode, and the optimiser starts `warm` from it.
+    its demonstrations join every episode, and the optimiser starts `warm` from it. `limit` samples
+    that many training tasks, and as many held-out ones.
     """
     budget, seed = whole_number("budget", budget, 1), whole_number("seed", seed, 0)
     if confirm_pairs is None:
@@ -82,17 +84,17 @@ def tune(
             raise UsageError("a baseline and a cap on violations go with a levers env")
         else:
             problem = HarnessProblem(core, optimiser, start, warm, seed)
+    problem.sample(seed, limit)
     if not problem.training or (pairs and not problem.held_out):
         raise UsageError(f"{problem.source} needs both training and held-out tasks to be tuned on")
 
-    model = model or getattr(policy, "settings", {}).get("model", "")
     session = Session(
         problem, env, env_kwargs, policy, _folder(out), seed, concurrency, progress, model
     )
     searched = session.search(budget - 2 * pairs)
     is_testable = pairs and not problem.is_capped
     compared = session.compare(pairs, _state(problem, searched)) if is_testable else []
-    tuning = judged(problem, searched, compared)
+    tuning = with_unspent(judged(problem, searched, compared), budget, problem.is_capped)
     _write(session, tuning, searched, compared, scripted)
     if problem.controller is not None:
         problem.controller.holds_start = bool(pairs) and not tuning.improved
@@ -107,6 +109,7 @@ def confirm(
     *,
     out: str | os.PathLike[str],
     runs: int = 1,
+    limit: int | None = None,
     seed: int = 0,
     concurrency: int = DEFAULT_CONCURRENCY,
     model: str = "",
@@ -115,17 +118,15 @@ def confirm(
     **env_kwargs: Any,
 ) -> Tuning:
     """Compares what a controller learnt with its start, `runs` times on each held-out task."""
+    runs, seed = whole_number("runs", runs, 1), whole_number("seed", seed, 0)
     controller = copy(controller)
     controller.holds_start = False
     with closing(build_env(env, env_kwargs)) as probe:
         problem = LeverProblem(levers_env(probe), controller)
     if not problem.held_out:
         raise UsageError(f"{problem.source} has no held-out tasks")
-    model = model or getattr(policy, "settings", {}).get("model", "")
-    seed, pairs = (
-        whole_number("seed", seed, 0),
-        whole_number("runs", runs, 1) * len(problem.held_out),
-    )
+    problem.sample(seed, limit)
+    pairs = runs * len(problem.held_out)
     session = Session(
         problem, env, env_kwargs, policy, _folder(out), seed, concurrency, progress, model
     )
@@ -155,8 +156,9 @@ def _folder(out: str | os.PathLike[str]) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(f"{folder} cannot be used as a folder: {error.strerror}") from None
-    if (folder / "controller.json").exists() and not (folder / "episodes.jsonl").exists():
-        raise UsageError(f"{folder} holds a controller of its own; write somewhere else")
+    for name in ("controller.json", "log.sqlite"):
+        if (folder / name).exists() and not (folder / "episodes.jsonl").exists():
+            raise UsageError(f"{folder} holds the {name} of another run; write somewhere else")
     return folder
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from harness_gym.controllers.levers.log import TrajectoryLog
 from harness_gym.controllers.tuning.problems import Problem
 from harness_gym.rollouts import EpisodeRecord, Job, Policy, collect, read_records
-from harness_gym.rollouts.player import EnvSource
-from harness_gym.rollouts.settings import describe_run, differences
+from harness_gym.rollouts.building import EnvSource
+from harness_gym.rollouts.settings import changes_since, describe_run, differences
 from harness_space import UsageError
 from harness_space.noise import stable_hash
 
@@ -29,6 +29,9 @@ class Session:
     progress: bool
     model: str
     log: TrajectoryLog | None = None
+
+    def __post_init__(self) -> None:
+        self.model = self.model or getattr(self.policy, "settings", {}).get("model", "")
 
     def search(self, episodes: int) -> list[EpisodeRecord]:
         """Each choice waits for a free worker, so it draws on every episode that has finished."""
@@ -83,13 +86,12 @@ class Session:
 
     def stored(self, phase: str) -> list[EpisodeRecord]:
         path = self.out / "episodes.jsonl"
-        now = {**describe_run(self.env, self.env_kwargs, self.policy), **self._settings}
+        run = describe_run(self.env, self.env_kwargs, self.policy)
         records = []
         for record in read_records(path) if path.exists() else ():
             if "tuning" not in record.labels:
                 raise UsageError(f"{path} is not from a tuning run; write somewhere else")
-            changed = differences({**record.settings, **record.labels["tuning"]}, now)
-            if changed and record.score is not None:
+            if record.score is not None and (changed := self._changes(record, run)):
                 raise UsageError(
                     f"{path} holds a run with other settings ({'; '.join(changed)}). "
                     "Use the same settings to resume it, or write somewhere else."
@@ -97,6 +99,15 @@ class Session:
             if record.labels["phase"] == phase:
                 records.append(record)
         return records
+
+    def _changes(self, record: EpisodeRecord, run: Mapping[str, Any]) -> list[str]:
+        changes = changes_since(record, run) + differences(record.labels["tuning"], self._settings)
+        if changes or self.problem.controller is None:
+            return changes
+        # Weights that came as an object, or inside an env's maker, are in no run's settings.
+        weights = asdict(self.problem.controller.weights)
+        changes = differences(record.evidence.get("weights", {}), weights)
+        return [f"the weight of {change}" for change in changes]
 
     def _play(self, jobs: Iterable[Job]) -> Iterator[EpisodeRecord]:
         played = collect(
