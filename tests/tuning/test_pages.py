@@ -40,9 +40,10 @@ def test_the_examples_run(run, page):
         exec(block, {"policy": needs_a_plan})
 
 
-def test_json_output(run):
-    code, said, _ = run("tune --model $MODEL --base-url $URL --budget 4 --out run --json")
+def test_json_output_of_a_run_on_one_task_of_each_side(run):
+    code, said, _ = run("tune --model $MODEL --base-url $URL --budget 8 --limit 1 --out run --json")
     assert (code, json.loads(said)["format"]) == (0, "harness-gym/tuning")
+    assert json.loads(said)["held_out_tasks"] == 1
 
 
 @pytest.mark.parametrize(
@@ -51,6 +52,7 @@ def test_json_output(run):
         ("levers replay missing", "no file missing"),
         ("levers eval missing --model $MODEL --base-url $URL --out run", "no file missing"),
         ("tune --model $MODEL --base-url $URL --out run --space paper", "--space does not go"),
+        ("tune --model $MODEL --base-url $URL --out run --max-turns 3", "--max-turns does not"),
         ("tune --model $MODEL --base-url $URL --out run --weights [", "not valid JSON"),
         ("tune --model $MODEL --base-url $URL --out run --optimiser bandt", "'bandit'"),
     ],

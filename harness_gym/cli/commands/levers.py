@@ -8,7 +8,14 @@ import typer
 
 from harness_gym.cli import models, options
 from harness_gym.cli.commands import tune
-from harness_gym.cli.commands.eval import Scripted
+from harness_gym.cli.controller_flags import (
+    LEVERS_ENV,
+    FamilyFlags,
+    TuningFlags,
+    Weights,
+    check_fit,
+    read_weights,
+)
 from harness_gym.cli.flag_groups import with_flag_groups
 
 Controller = Annotated[Path, typer.Argument(help="A controller's file, or a run's folder.")]
@@ -16,7 +23,11 @@ Log = Annotated[Path, typer.Argument(help="A trajectory log, or a run's folder."
 
 
 def register(app: typer.Typer) -> None:
-    levers = typer.Typer(help="Learn six levers of a frozen model's harness.", no_args_is_help=True)
+    levers = typer.Typer(
+        help="Learn six levers of a frozen model's harness.",
+        no_args_is_help=True,
+        rich_markup_mode=None,
+    )
     levers.command("compile")(compile_baseline)
     levers.command("collect")(collect_log)
     levers.command("train")(tune.run_tuning)
@@ -28,14 +39,12 @@ def register(app: typer.Typer) -> None:
 @with_flag_groups
 def compile_baseline(
     model: models.ModelFlags,
+    family: FamilyFlags,
     out: Annotated[Path, typer.Option("--out", help="The controller's file.")],
     demonstrations: Annotated[int, typer.Option(min=1, help="How many to keep.")] = 4,
     limit: Annotated[int, typer.Option(min=1, help="The most tasks to try.")] = 32,
-    env: options.Env = tune.DEFAULT_ENV,
-    tasks: options.Tasks = None,
+    env: options.Env = LEVERS_ENV,
     seed: options.Seed = 0,
-    sandbox: options.Sandbox = "auto",
-    python: options.Python = None,
 ) -> None:
     """Compile the static baseline with DSPy's BootstrapFewShot."""
     import gymnasium as gym
@@ -45,9 +54,7 @@ def compile_baseline(
 
     if out.is_dir():
         raise UsageError(f"{out} is a folder; name a file, such as {out / 'static.json'}")
-    with gym.make(
-        env, **tune.env_arguments(env, None, tasks=tasks, sandbox=sandbox, python=python)
-    ) as made:
+    with gym.make(env, **family.arguments()) as made:
         baseline, records = compile_static(
             made, model.policy(), demonstrations=demonstrations, limit=limit, seed=seed
         )
@@ -62,60 +69,43 @@ def compile_baseline(
 @with_flag_groups
 def collect_log(
     model: models.ModelFlags,
-    out: tune.Out,
+    run: TuningFlags,
+    family: FamilyFlags,
     episodes: Annotated[int, typer.Option(min=1, help="How many to play.")] = 300,
-    weights: tune.Weights = None,
-    env: options.Env = tune.DEFAULT_ENV,
-    tasks: options.Tasks = None,
-    seed: options.Seed = 0,
-    sandbox: options.Sandbox = "auto",
-    python: options.Python = None,
-    concurrency: models.Concurrency = tune.DEFAULT_CONCURRENCY,
-    scripted: Scripted = False,
-    as_json: options.AsJson = False,
+    weights: Weights = None,
 ) -> None:
     """Log episodes under random levers, on which any controller can be replayed."""
     from harness_gym.controllers import tuning
 
-    arguments = tune.env_arguments(env, weights, tasks=tasks, sandbox=sandbox, python=python)
-    arguments.update(scripted=scripted, progress=True, seed=seed)
+    env_kwargs = check_fit(run.env, family.arguments(weights=read_weights(weights)))
     result = tuning.tune(
-        env,
+        run.env,
         model.policy(),
-        out=out,
         budget=episodes,
         confirm_pairs=0,
         optimiser="random",
-        concurrency=1 if model.local else concurrency,
-        **arguments,
+        **run.arguments(model),
+        **env_kwargs,
     )
-    tune.show(result, out, as_json)
+    tune.show(result, run)
 
 
 @with_flag_groups
 def evaluate_controller(
     controller: Controller,
     model: models.ModelFlags,
-    out: tune.Out,
+    run: TuningFlags,
+    family: FamilyFlags,
     runs: Annotated[int, typer.Option(min=1, help="Pairs on each held-out task.")] = 1,
-    env: options.Env = tune.DEFAULT_ENV,
-    tasks: options.Tasks = None,
-    seed: options.Seed = 0,
-    sandbox: options.Sandbox = "auto",
-    python: options.Python = None,
-    concurrency: models.Concurrency = tune.DEFAULT_CONCURRENCY,
-    scripted: Scripted = False,
-    as_json: options.AsJson = False,
 ) -> None:
     """Compare a controller with its starting point on held-out tasks."""
     from harness_gym.controllers import load_controller, tuning
 
-    loaded = load_controller(controller, "levers")
-    arguments = tune.env_arguments(env, None, tasks=tasks, sandbox=sandbox, python=python)
-    arguments.update(scripted=scripted, progress=True, seed=seed)
-    arguments["concurrency"] = 1 if model.local else concurrency
-    result = tuning.confirm(env, model.policy(), loaded, out=out, runs=runs, **arguments)
-    tune.show(result, out, as_json)
+    loaded, env_kwargs = load_controller(controller, "levers"), family.arguments()
+    result = tuning.confirm(
+        run.env, model.policy(), loaded, runs=runs, **run.arguments(model), **env_kwargs
+    )
+    tune.show(result, run)
 
 
 def replay_log(

@@ -8,6 +8,7 @@ import typer
 
 from harness_gym.cli import models, options
 from harness_gym.cli.commands.eval import Limit, Scripted
+from harness_gym.cli.controller_flags import FamilyFlags
 from harness_gym.cli.flag_groups import with_flag_groups
 
 Run = Annotated[Path, typer.Argument(help="The folder that `mdp collect` wrote.")]
@@ -60,8 +61,8 @@ def register(app: typer.Typer) -> None:
 def collect(
     env: options.Env,
     model: models.ModelFlags,
+    family: FamilyFlags,
     out: Out,
-    tasks: options.Tasks = None,
     rollouts: Rollouts = 20,
     epsilon: Epsilon = 0.25,
     base: Base = None,
@@ -71,8 +72,6 @@ def collect(
     cost_budget: CostBudget = None,
     prices: Prices = None,
     partial_credit: PartialCredit = False,
-    sandbox: options.Sandbox = "auto",
-    python: options.Python = None,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
     ray: models.Ray = None,
     as_json: options.AsJson = False,
@@ -94,9 +93,12 @@ def collect(
         concurrency=concurrency,
         ray=ray,
         progress=True,
-        sandbox=sandbox,
-        **_given(tasks=tasks, python=python, max_steps=max_steps, cost_budget=cost_budget),
-        **_given(prices=prices, partial_credit=partial_credit or None),
+        **family.arguments(
+            max_steps=max_steps,
+            cost_budget=cost_budget,
+            prices=prices,
+            partial_credit=partial_credit or None,
+        ),
     )
     lines = [f"{_played(counts)} Tasks: {counts['tasks']:,}."]
     if counts["error"]:
@@ -139,13 +141,11 @@ def train(
 def evaluate(
     run: Run,
     model: models.ModelFlags,
+    family: FamilyFlags,
     out: OtherOut = None,
-    tasks: options.Tasks = None,
     rollouts: Rollouts = 3,
     limit: Limit = None,
     seed: options.Seed = 0,
-    sandbox: options.Sandbox = "auto",
-    python: options.Python = None,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
     ray: models.Ray = None,
     scripted: Scripted = False,
@@ -167,8 +167,7 @@ def evaluate(
         concurrency=concurrency,
         ray=ray,
         progress=True,
-        sandbox=sandbox,
-        **_given(tasks=tasks, python=python),
+        **family.arguments(),
     )
     lines = ["These numbers come from a scripted policy."] * scripted + [_played(summary)]
     lines += [f"One reason for no score: {error}" for error in list(summary["errors"])[:1]]
@@ -180,11 +179,6 @@ def evaluate(
     print(json.dumps(summary, indent=2) if as_json else printable("\n".join(lines)))
     if summary["score"] is None:
         raise typer.Exit(1)
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    """Defaults stay out of the records, so that Python can resume what a command began."""
-    return {name: value for name, value in values.items() if value is not None}
 
 
 def _played(counts: dict[str, Any]) -> str:
