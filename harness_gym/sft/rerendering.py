@@ -17,9 +17,9 @@ from harness_gym.rollouts import (
     collect,
     run_episode,
 )
-from harness_gym.rollouts.player import EnvSource
+from harness_gym.rollouts.building import EnvSource
 from harness_gym.sft.demonstration import Turn, turns_of
-from harness_space import harness_set
+from harness_space import Harness, UsageError, harness_set
 from harness_space.dialogue import Observation
 from harness_space.summary import mechanical_summary
 from harness_space.tools import ToolInterface, tool_interface
@@ -39,7 +39,8 @@ def rerender(
     """Yields a new record for each record and harness. Its calls really ran, so check its score.
 
     Where a harness asks for a plan, a progress check or a summary that the episode does not have,
-    a script writes one, and that step's `sampling` is `{"scripted": True}`.
+    a script writes one, and that step's `sampling` is `{"scripted": True}`. Harnesses on both
+    sides must call the family's own tools natively, under any names.
     """
     env_kwargs = dict(env_kwargs or {})
     targets = harness_set(harnesses, env_kwargs.get("space", "paper"))
@@ -69,7 +70,24 @@ def _no_model(observation: Observation) -> None:
 def _demonstrate(
     env: gym.Env[Any, Any], policy: Policy, *, labels: dict[str, Any], **pins: Any
 ) -> EpisodeRecord:
-    return run_episode(env, _Demonstrator(cast(HarnessEnv, env.unwrapped), labels), **pins)
+    core = cast(HarnessEnv, env.unwrapped)
+    for name in (labels["from_harness"], pins["harness"]):
+        _require_plain_calls(core.space.harness(name))
+    return run_episode(env, _Demonstrator(core, labels), **pins)
+
+
+def _require_plain_calls(harness: Harness) -> None:
+    settings = harness.settings
+    if settings.protocol.form != "native":
+        obstacle = "writes its calls as text"
+    elif settings.tools.facades or settings.workflow.tools:
+        obstacle = "has tools of its own"
+    else:
+        return
+    raise UsageError(
+        f"{harness} of the space {harness.space.name!r} {obstacle}, so an episode cannot be "
+        "carried over to or from it; export episodes under the harnesses that they were played in"
+    )
 
 
 class _Demonstrator:

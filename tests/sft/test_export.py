@@ -87,6 +87,24 @@ def test_names_in_prose_follow_the_harness_and_slips_are_dropped():
     assert work(again) == [("ok", "add_to_tally", {"amount": 20})]
 
 
+@pytest.mark.parametrize(
+    ("source", "target", "cause"),
+    [("X0", "X1", "X1 .* as text"), ("X1", "X0", "X1 .* as text"), ("X0", "X2", "X2 .* its own")],
+)
+def test_a_harness_whose_calls_cannot_be_carried_over_is_refused(tmp_path, source, target, cause):
+    (space := tmp_path / "mine.yaml").write_text("""
+        extends: paper
+        components:
+          X:
+            X0: {}
+            X1: {protocol: {form: text}}
+            X2: {workflow: {tools: {rest: {description: Rest., reply: Rested.}}}}
+    """)
+    record = scripted(BASE + source, "Done.", space=space)
+    with pytest.raises(UsageError, match=cause):
+        list(rerender(tally_env, [record], BASE + target, env_kwargs={"space": space}))
+
+
 def test_an_episode_with_no_answer_is_given_none():
     record = scripted(BASE, block("add_to_tally", {"amount": 20}), max_turns=1)
     (again,) = rerender(tally_env, [record], BASE)
