@@ -64,7 +64,7 @@ class Dialogue:
         self.final_message = ""
         self.steps: list[Step] = []
         self.tools = tool_interface(
-            harness, briefing.tools, str(seed) if options.fresh_names else ""
+            harness, tuple(briefing.tools), str(seed) if options.fresh_names else ""
         )
         settings = harness.settings
         self._workflow, self._context = settings.workflow, settings.context
@@ -90,7 +90,7 @@ class Dialogue:
             task = self._rebuilder.prompt(0)
         elif panel := self._panel():
             task = f"{task}\n\n{encodable(panel)}"
-        system = _system_prompt(harness, self.tools, briefing.rules, options.max_turns)
+        system = _system_prompt(harness, self.tools, tuple(briefing.rules), options.max_turns)
         self.history = History(
             [{"role": "system", "content": system}, {"role": "user", "content": task}]
         )

@@ -7,7 +7,7 @@ from typing import Any, cast
 import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
-from harness_gym.rollouts.player import EnvSource, build_env
+from harness_gym.rollouts.building import EnvSource, build_env
 from harness_space import UsageError
 
 

@@ -11,7 +11,8 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from harness_gym.rollouts.player import EnvSource, reserve_files
+from harness_gym.rollouts.building import EnvSource
+from harness_gym.rollouts.player import reserve_files
 from harness_gym.serving.guard import App, Guard
 from harness_gym.serving.pool import EnvPool
 from harness_space.errors import UsageError, whole_number
@@ -40,7 +41,7 @@ def serve(
     if not 0 < idle_seconds < math.inf:
         raise UsageError(f"the idle time must be a positive number, not {idle_seconds!r}")
     if find_spec("openenv") is None:
-        raise UsageError('serving needs `pip install ".[openenv]"`')
+        raise UsageError('serving needs `pip install ".[openenv]"` in a clone')
     # OpenEnv imports Gradio, which would otherwise be free to report usage.
     os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
     import uvicorn

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from harness_gym.cli import options, recorded
+from harness_gym.cli import options
+from harness_gym.cli.envs import EnvFlags, make_chat_env
+from harness_gym.cli.flag_groups import with_flag_groups
 
 if TYPE_CHECKING:
     from harness_gym.envs import HarnessEnv
@@ -15,34 +17,29 @@ _HELP = """\
 Type one of:
   TOOL VALUE             call a tool that needs one argument
   TOOL {"name": ...}     call any tool, with its arguments in JSON
-  anything else          a plain message: a plan, a summary, or your final answer
-End a line with \\ to go on in the next. Ctrl-D ends the episode and scores it."""
+  anything else          a plain message: a plan, a summary, or your final answer"""
+_HELP_FOR_TEXT = "Type each reply whole, with calls written as the system prompt says."
+_KEYS = "End a line with \\ to go on in the next. Ctrl-D ends the episode and scores it."
 
 
 def register(app: typer.Typer) -> None:
     app.command()(play)
 
 
+@with_flag_groups
 def play(
+    env_flags: EnvFlags,
     name: options.HarnessArgument = None,
     env: options.Env = options.DEFAULT_ENV,
-    tasks: options.Tasks = None,
     task: options.Task = None,
     harness: options.Harness = None,
-    space: options.Space = "paper",
     seed: options.Seed = 0,
-    sandbox: options.Sandbox = "auto",
-    python: options.Python = None,
-    env_args: recorded.EnvArgs = None,
 ) -> None:
     """Play one episode yourself, seeing what a model would see."""
-    from harness_gym.cli.envs import make_chat_env
-
     with suppress(ImportError):
         import readline  # noqa: F401  (importing it gives `input` editing and history)
 
-    flags = {"tasks": tasks, "space": space, "sandbox": sandbox, "python": python}
-    with make_chat_env(env, **recorded.env_arguments(env_args, **flags)) as made:
+    with make_chat_env(env, **env_flags.arguments()) as made:
         _converse(made, seed, {"task": task, "harness": name or harness})
         episode = made.episode
     if episode.score is None:
@@ -55,9 +52,9 @@ def _converse(env: "HarnessEnv", seed: int, pins: dict[str, Any]) -> None:
     from harness_gym.envs.transcript import format_messages, format_tools
 
     prompt, info = env.reset(seed=seed, options=pins)
-    print(
-        f"{info['task']} under {info['harness']}", _HELP, format_tools(prompt["tools"]), sep="\n\n"
-    )
+    how = _HELP if prompt["tools"] else _HELP_FOR_TEXT
+    print(f"{info['task']} under {info['harness']}\n\n{how}\n{_KEYS}\n")
+    print(format_tools(prompt["tools"]))
     shown = 0
     while True:
         print(f"\n{format_messages(prompt['messages'][shown:])}\n")
@@ -71,7 +68,7 @@ def _converse(env: "HarnessEnv", seed: int, pins: dict[str, Any]) -> None:
             return
         prompt, *_, info = env.step(_as_action(typed, prompt["tools"], shown))
         if info["segment"] != segment:
-            print("\n--- The context was compacted. This is all that is left of it. ---")
+            print("\n--- The context was rewritten. This is all that it now holds. ---")
             shown = 0
 
 
@@ -91,7 +88,8 @@ def _as_action(typed: str, tools: list[dict[str, Any]], number: int) -> object:
         return typed
     required = schemas[name]["required"]
     if len(required) == 1 and not rest.lstrip().startswith('{"'):
-        rest = json.dumps({required[0]: rest})
+        is_text = schemas[name]["properties"][required[0]].get("type", "string") == "string"
+        rest = f"{{{json.dumps(required[0])}: {json.dumps(rest) if is_text else rest}}}"
     function = {"name": name, "arguments": rest}
     call = {"id": f"call_{number}", "type": "function", "function": function}
     return {"role": "assistant", "content": "", "tool_calls": [call]}

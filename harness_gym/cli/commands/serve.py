@@ -5,16 +5,19 @@ from typing import Annotated
 
 import typer
 
-from harness_gym.cli import models, options, recorded
+from harness_gym.cli import models, options
+from harness_gym.cli.envs import EnvFlags
+from harness_gym.cli.flag_groups import with_flag_groups
 
 
 def register(app: typer.Typer) -> None:
     app.command()(serve)
 
 
+@with_flag_groups
 def serve(
+    env_flags: EnvFlags,
     env: options.Env = options.DEFAULT_ENV,
-    tasks: options.Tasks = None,
     harnesses: Annotated[
         str | None, typer.Option(help="For resets that name no harness; by default, the env's.")
     ] = None,
@@ -24,27 +27,13 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     concurrency: models.Concurrency = 128,
     idle_seconds: Annotated[float, typer.Option(help="Drop a client silent for so long.")] = 1800,
-    max_turns: recorded.MaxTurns = None,
-    space: options.Space = "paper",
-    sandbox: options.Sandbox = "auto",
-    python: options.Python = None,
-    env_args: recorded.EnvArgs = None,
 ) -> None:
     """Serve episodes over OpenEnv's protocol, for a trainer in any language."""
     from harness_gym import serving
 
-    arguments = recorded.env_arguments(
-        env_args,
-        tasks=tasks,
-        harnesses=harnesses,
-        max_turns=max_turns,
-        space=space,
-        sandbox=sandbox,
-        python=python,
-    )
     serving.serve(
         env,
-        env_kwargs=arguments,
+        env_kwargs=env_flags.arguments(harnesses=harnesses),
         host=host,
         port=port,
         token=os.environ.get("HARNESS_GYM_TOKEN") or None,

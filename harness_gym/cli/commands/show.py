@@ -1,40 +1,39 @@
 """`harness-gym show`: what the policy sees under a harness."""
 
 import json
+import sys
 from typing import Annotated
 
 import typer
 
-from harness_gym.cli import options, recorded
+from harness_gym.cli import options
+from harness_gym.cli.envs import EnvFlags, make_chat_env
+from harness_gym.cli.flag_groups import with_flag_groups
 
 
 def register(app: typer.Typer) -> None:
     app.command()(show)
 
 
+@with_flag_groups
 def show(
+    env_flags: EnvFlags,
     name: options.HarnessArgument = None,
     harness: options.Harness = None,
     env: options.Env = options.DEFAULT_ENV,
-    tasks: options.Tasks = None,
     task: options.Task = None,
-    space: options.Space = "paper",
     turns: Annotated[
         int,
         typer.Option(min=0, help="First play this many turns of a starter task's solution."),
     ] = 0,
     seed: options.Seed = 0,
-    sandbox: options.Sandbox = "auto",
-    env_args: recorded.EnvArgs = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Print the prompt and tools that the policy sees under a harness."""
-    from harness_gym.cli.envs import make_chat_env
-    from harness_gym.envs.transcript import format_messages, format_tools
+    from harness_gym.envs.transcript import format_messages, format_tools, printable
     from harness_space import UsageError
 
-    arguments = recorded.env_arguments(env_args, tasks=tasks, space=space, sandbox=sandbox)
-    with make_chat_env(env, **arguments) as made:
+    with make_chat_env(env, **env_flags.arguments()) as made:
         pins = {
             "task": task or made.task_ids[0],
             "harness": name or harness or made.space.base.name,
@@ -42,7 +41,9 @@ def show(
         prompt, info = made.reset(seed=seed, options=pins)
         solution = getattr(getattr(made.family, "tasks", None), "solution", None)
         if turns and solution is None:
-            raise UsageError("--turns replays a reference solution, so it needs --tasks starter")
+            raise UsageError(
+                "--turns replays a solution, and only ClawGym's starter tasks have one"
+            )
         pending = list(solution(info["task"]))[:turns] if solution else []
         while pending and not info["end_reason"]:
             if info["phase"] == "act":
@@ -51,7 +52,8 @@ def show(
             else:
                 prompt, *_, info = made.step(f"(The policy's reply in the {info['phase']} phase.)")
         if info["error"]:
-            raise UsageError(info["error"])
+            print(printable(f"error: {info['error']}"), file=sys.stderr)
+            raise typer.Exit(1)
         parts = [f"{each.label}: {each.title}" for each in made.episode.harness.realizations]
 
     if as_json:
