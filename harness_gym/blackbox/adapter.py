@@ -14,6 +14,7 @@ from harness_gym.envs.clawgym.task_text import read_text, validated
 from harness_gym.envs.sandbox.layout import HOME, WORKSPACE
 from harness_space.errors import UsageError, suggestion
 from harness_space.templates import TemplateFailure, render
+from harness_space.yaml_file import read_yaml
 
 PORT = 18431
 """On the jail's own loopback, so every episode can use the same one."""
@@ -83,6 +84,8 @@ def load_adapter(agent: str | os.PathLike[str]) -> Adapter:
 
 
 def _read(path: Path, overrides: dict[str, str]) -> Adapter:
+    # It names the line of a mistake, and refuses a key that is given twice.
+    read_yaml(path)
     try:
         # This loader keeps every value as text, so that version 1.10 does not become 1.1.
         data = yaml.load(read_text(path), yaml.BaseLoader)
@@ -91,8 +94,6 @@ def _read(path: Path, overrides: dict[str, str]) -> Adapter:
         adapter = validated(Adapter, data, path)
     except BrokenTask as error:
         raise UsageError(str(error)) from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     try:
         render(adapter.install, version=adapter.version)
         uses_task = adapter.filled("one task", 1) != adapter.filled("another", 1)

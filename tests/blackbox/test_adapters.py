@@ -32,7 +32,8 @@ def test_the_stored_sample_opens_however_it_was_saved(tmp_path):
     [
         ("format: 1", "format: 2", "format"),
         ("program:", "programme:", "program"),
-        ("[run]", "[run", "not valid YAML"),
+        ("[run]", "[run", "line 6: not valid YAML"),
+        ("files:", "environment:", "line 11: environment"),
         ("context_tokens", "window", "'window' is undefined"),
         ("task_on_stdin: true", "", "never passes the task on"),
         (".config/", "../", "inside the home folder"),
