@@ -26,7 +26,7 @@ JUDGEMENTS = "judgements.jsonl"
 class Manifest:
     """`jobs` are the ids of the episodes asked for last; the folder may also hold earlier ones.
 
-    `harness_settings` holds, for each outside harness, what shaped its episodes.
+    `harness_settings` holds, for each harness, what shapes its episodes but not its name.
     """
 
     model: str = ""
@@ -79,17 +79,7 @@ class StoredRun:
                 f"{folder} holds an evaluation of {earlier.model!r}, not {asked.model!r}; "
                 "write somewhere else"
             )
-        for harness, now in asked.harness_settings.items():
-            changed = differences(earlier.harness_settings.get(harness, now), now)
-            if changed and any(
-                record.harness == harness and record.score is not None
-                for record in read_records(episodes)
-            ):
-                raise UsageError(
-                    f"{folder} holds episodes of {harness} with other settings "
-                    f"({'; '.join(changed)}). Use the same settings to resume it, or write "
-                    "somewhere else."
-                )
+        _check_same_harnesses(episodes, earlier, asked)
         manifest = replace(
             asked,
             title=asked.title or earlier.title,
@@ -153,6 +143,21 @@ class StoredRun:
         check_no_section_is_lost(folder, report.sections)
         report.rewrite(folder)
         return report
+
+
+def _check_same_harnesses(episodes: Path, earlier: Manifest, asked: Manifest) -> None:
+    """A harness may change until it has a score, so that a broken one can be mended."""
+    changes = {
+        harness: differences(earlier.harness_settings.get(harness, now), now)
+        for harness, now in asked.harness_settings.items()
+    }
+    for record in read_records(episodes) if any(changes.values()) else ():
+        if record.score is not None and (changed := changes.get(record.harness)):
+            raise UsageError(
+                f"{episodes.parent} holds episodes of {record.harness} with other settings "
+                f"({'; '.join(changed)}). Use the same settings to resume it, or write somewhere "
+                "else."
+            )
 
 
 def _guessed_manifest(episodes: Path, additions: Additions | None) -> Manifest:

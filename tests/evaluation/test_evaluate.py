@@ -14,6 +14,7 @@ from support.model_server import ModelServer
 from support.pages import examples
 from support.planted import TellingEnv, has_opaque_tools, is_under, noise, tally_policy, task_of
 from support.tally import tally_env
+from support.tasks import PROJECT
 
 STEADY = tally_policy(lambda request: 0)
 WEAK = tally_policy(lambda request: 8 * has_opaque_tools(request))
@@ -96,6 +97,18 @@ def test_another_experiment_is_refused_and_changes_nothing(tmp_path, change):
     with pytest.raises(UsageError, match="somewhere else"):
         run(tmp_path, limit=1, **change)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_harness_that_was_edited_does_not_keep_its_old_scores(tmp_path):
+    def run_with(text, harnesses):
+        sample = (PROJECT / "tests/samples/space-v1.yaml").read_text()
+        (tmp_path / "space.yaml").write_text(sample.replace("Rules:", text))
+        return run(tmp_path / "out", space=tmp_path / "space.yaml", harnesses=harnesses, count=1)
+
+    run_with("Be brief.", ["S0O0", "S1O0"])
+    assert run_with("Be bold.", ["S0O0"])["score"] == 1
+    with pytest.raises(UsageError, match="episodes of S1O0 with other settings"):
+        run_with("Be bold.", ["S1O0"])
 
 
 @pytest.mark.parametrize(
