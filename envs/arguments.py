@@ -20,6 +20,13 @@ def checked_render_mode(render_mode: str | None) -> str | None:
     return render_mode
 
 
+def require_flag(name: str, value: object) -> bool:
+    """The text "false", from a command line or a YAML file, would otherwise count as true."""
+    if value not in (True, False):
+        raise UsageError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def build_family(
     family: str | Callable[..., _Family],
     tasks: _Path | None,

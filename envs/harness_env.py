@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import gymnasium as gym
 
-from harness_gym.envs.arguments import build_family, check_task, checked_render_mode
+from harness_gym.envs.arguments import build_family, check_task, checked_render_mode, require_flag
 from harness_gym.envs.chat_spaces import PromptSpace, ReplySpace
 from harness_gym.envs.episode import LiveEpisode
 from harness_gym.envs.family import Family
@@ -100,8 +100,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
     ) -> None:
         if summarizer is not None and not callable(summarizer):
             raise UsageError("summarizer must be a callable from an observation to a summary")
-        if even_anchors not in (True, False):
-            raise UsageError(f"even_anchors must be True or False, not {even_anchors!r}")
+        require_flag("even_anchors", even_anchors)
         self.render_mode = checked_render_mode(render_mode)
         self.observation_space = PromptSpace()
         self.action_space = ReplySpace()
@@ -116,7 +115,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
             whole_number("max_turns", max_turns, 1),
             self.limits.action_bytes,
             self.limits.output_chars,
-            fresh_names,
+            require_flag("fresh_names", fresh_names),
             summarizer,
         )
         self.family = build_family(family, tasks, sandbox, python, self.limits, family_options)

@@ -7,6 +7,7 @@ from harness_gym.envs.alfworld.game import Game
 from harness_gym.envs.alfworld.native import NativeEngine
 from harness_gym.envs.alfworld.upstream import TextWorldEngine, require_textworld
 from harness_gym.envs.alfworld.wording import Dialect, dialect_of
+from harness_gym.envs.arguments import require_flag
 from harness_space import UsageError
 
 
@@ -61,9 +62,3 @@ class EngineOptions:
         if self.engine == "native":
             return NativeEngine(playable.game(), dialect, self.accept_both)
         return TextWorldEngine(playable.document(), playable.name, dialect, self.accept_both)
-
-
-def require_flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool):
-        raise UsageError(f"{name} must be True or False, not {value!r}")
-    return value

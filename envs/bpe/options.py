@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from harness_gym.envs.alfworld.engines import require_flag
+from harness_gym.envs.arguments import require_flag
 from harness_gym.envs.bpe.reward import DIVERSITIES
 from harness_space.dialogue import FREE_TURNS_PER_TURN
 from harness_space.errors import UsageError, suggestion, whole_number

@@ -1,15 +1,11 @@
 """Puts a task's files into a sandbox, with their modes and times."""
 
 import os
-import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from harness_gym.envs.sandbox.layout import Layout
-
-# What archivers and file browsers leave behind is no part of a task.
-LITTER = frozenset({".DS_Store", "__MACOSX", "Thumbs.db"})
 
 
 @dataclass(frozen=True)
@@ -20,22 +16,6 @@ class TaskFile:
     content: bytes | None
     mode: int = 0o644
     modified_ns: int | None = None
-
-
-def read_tree(folder: Path, prefix: str = "") -> Iterator[TaskFile]:
-    """Everything under `folder`. Links are read as what they point to, as a copy would."""
-    with os.scandir(folder) as found:
-        entries = sorted((e for e in found if e.name not in LITTER), key=lambda e: e.name)
-    for entry in entries:
-        status = entry.stat()
-        if not (entry.is_dir() or entry.is_file()):
-            raise ValueError(f"{entry.path} is neither a file nor a folder")
-        content = None if entry.is_dir() else Path(entry).read_bytes()
-        yield TaskFile(
-            prefix + entry.name, content, stat.S_IMODE(status.st_mode), status.st_mtime_ns
-        )
-        if content is None:
-            yield from read_tree(Path(entry), f"{prefix}{entry.name}/")
 
 
 def place(files: Iterable[TaskFile], layout: Layout, fixed_folder: str) -> None:

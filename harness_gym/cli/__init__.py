@@ -11,7 +11,7 @@ import warnings
 from typing import Any
 
 _INTERRUPTED = 130
-_ENV_IN_A_MODULE = re.compile(r"\0--env[=\0](\w+)[\w.]*:")
+_ENV_IN_A_MODULE = re.compile(r"\0--env[=\0]([^\0:]+):")
 
 
 def main() -> None:
@@ -38,7 +38,10 @@ def main() -> None:
         failures = (CollectionError, DownloadError, ModelError, SandboxError)
         if not is_users and not isinstance(error, failures):
             raise
-        print(f"error: {' '.join(str(error).split())}", file=sys.stderr)
+        message = " ".join(str(error).split())
+        if isinstance(error, gymnasium.error.NameNotFound):
+            message += " (For a family of your own, give --env MODULE:ID.)"
+        print(f"error: {message}", file=sys.stderr)
         sys.exit(2 if is_users else 1)
 
 
@@ -48,10 +51,16 @@ def _find_users_modules() -> None:
 
     if match := _ENV_IN_A_MODULE.search("\0".join(sys.argv)):
         sys.path.append(os.getcwd())
-        if find_spec(match[1]) is None:
+        module = match[1]
+        try:
+            is_there = not module.endswith(".py") and find_spec(module) is not None
+        except ImportError:
+            is_there = False
+        if not is_there:
             from harness_space import UsageError
 
-            raise UsageError(f"there is no module {match[1]!r} in this folder or installed")
+            hint = "; name it without its folder or .py" if re.search(r"/|\.py$", module) else ""
+            raise UsageError(f"there is no module {module!r} in this folder or installed{hint}")
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

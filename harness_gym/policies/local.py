@@ -136,7 +136,7 @@ def _load(model: Any, tokenizer: Any) -> tuple[Any, Any]:
         import torch
         from transformers import AutoModelForCausalLM, AutoTokenizer
     except ImportError:
-        raise UsageError('a local model needs `pip install ".[transformers]"`') from None
+        raise UsageError('a local model needs `pip install ".[transformers]"` in a clone') from None
     is_name = isinstance(model, str | os.PathLike)
     name = os.fspath(model) if is_name else model.name_or_path
     try:

@@ -46,7 +46,7 @@ class Cluster:
         try:
             import ray
         except ImportError:
-            raise UsageError('a Ray cluster needs `pip install ".[ray]"`') from None
+            raise UsageError('a Ray cluster needs `pip install ".[ray]"` in a clone') from None
         self._ray = ray
         self._hosts: list[_Placed] = []
         self._lock = threading.Lock()

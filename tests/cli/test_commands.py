@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,10 @@ def test_doctor_names_the_backend_the_limits_and_what_is_missing(tmp_path, backe
         (["show", "--tasks", "no such folder"], "no such folder"),
         (["show", "--env", "HarnessScaled-Clawgym-v0"], "HarnessScaled-ClawGym"),
         (["show", "--env", "absent:HarnessScaled-X-v0"], "no module 'absent'"),
+        (["show", "--env", "json.absent:HarnessScaled-X-v0"], "no module 'json.absent'"),
+        (["show", "--env", "./mine.py:HarnessScaled-X-v0"], "without its folder or .py"),
+        (["show", "--env", "HarnessScaled-Guessing-v0"], "--env MODULE:ID"),
+        (["show", "--env-args", '{"fresh_names": "false"}'], "must be True or False"),
         (["train", "trl-grpo", "stpes=3", "--show"], "Did you mean 'steps'"),
         (["data", "get", "clawgim"], "Did you mean 'clawgym'"),
     ],
@@ -61,6 +66,10 @@ def test_a_mistake_is_one_line_and_exit_2(arguments, says):
     run = harness_gym(*arguments)
     assert (run.returncode, len(run.stderr.splitlines())) == (2, 1)
     assert says in run.stderr
+
+
+def test_the_version_is_the_installed_one():
+    assert harness_gym("--version").stdout == f"harness-gym {version('harness-gym')}\n"
 
 
 def test_an_id_may_name_a_module_in_the_current_folder(tmp_path):
