@@ -34,6 +34,7 @@ class Observer:
         if self._template == _BARE:
             return output
         noise = stable_hash("call", self._seed, call_number)
+        pod, namespace, node = self._placement
         return render(
             self._template,
             output=output,
@@ -42,7 +43,9 @@ class Observer:
             call_number=call_number,
             pid=1000 + noise % 60_000,
             duration_ms=4 + (noise >> 32) % 900,
-            **self._placement,
+            pod=pod,
+            namespace=namespace,
+            node=node,
         )
 
     def _cut(self, output: str, limit: int, call_number: int) -> str:
@@ -55,10 +58,8 @@ class Observer:
         return "\n".join(filter(None, [output[:head], gap, output[head + omitted :]]))
 
     @cached_property
-    def _placement(self) -> dict[str, str]:
+    def _placement(self) -> tuple[str, str, str]:
         noise = stable_hash("placement", self._seed)
-        return {
-            "pod": f"runner-{noise % 16**8:08x}-{(noise >> 32) % 16**5:05x}",
-            "namespace": _NAMESPACES[(noise >> 56) % len(_NAMESPACES)],
-            "node": f"node-{_ZONES[(noise >> 72) % len(_ZONES)]}-{(noise >> 88) % 100:02d}",
-        }
+        pod = f"runner-{noise % 16**8:08x}-{(noise >> 32) % 16**5:05x}"
+        node = f"node-{_ZONES[(noise >> 72) % len(_ZONES)]}-{(noise >> 88) % 100:02d}"
+        return pod, _NAMESPACES[(noise >> 56) % len(_NAMESPACES)], node

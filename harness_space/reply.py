@@ -136,22 +136,24 @@ def _read_native_calls(calls: list[Any]) -> list[Request]:
     used_ids: set[str] = set()
     for index, given in enumerate(calls):
         call = calls[index] = given if isinstance(given, dict) else {}
-        if not isinstance(call.get("function"), dict):
-            call["function"] = {}
-        function = call["function"]
-        request = read_request(function.get("name"), function.get("arguments"))
+        function, call_id = call.get("function"), call.get("id")
+        if not isinstance(function, dict):
+            function = call["function"] = {}
+        arguments = function.get("arguments")
+        request = read_request(function.get("name"), arguments)
 
-        if not isinstance(call.get("id"), str) or not call["id"] or call["id"] in used_ids:
-            call["id"] = f"call_{index}"
-            while call["id"] in used_ids:
-                call["id"] += "x"
+        if not isinstance(call_id, str) or not call_id or call_id in used_ids:
+            call_id = f"call_{index}"
+            while call_id in used_ids:
+                call_id += "x"
+            call["id"] = call_id
         call["type"] = "function"
         if not request.name:
             function["name"] = "unnamed"
-        if not isinstance(function.get("arguments"), str):
-            function["arguments"] = json.dumps(function.get("arguments") or {}, ensure_ascii=False)
+        if not isinstance(arguments, str):
+            function["arguments"] = json.dumps(arguments or {}, ensure_ascii=False)
 
-        request.call_id = call["id"]
-        used_ids.add(call["id"])
+        request.call_id = call_id
+        used_ids.add(call_id)
         requests.append(request)
     return requests
