@@ -26,7 +26,7 @@ JUDGEMENTS = "judgements.jsonl"
 class Manifest:
     """`jobs` are the ids of the episodes asked for last; the folder may also hold earlier ones.
 
-    `harness_settings` holds, for each harness, what shapes its episodes but not its name.
+    `harness_settings` holds, for each outside harness, what shapes its episodes but not its name.
     """
 
     model: str = ""

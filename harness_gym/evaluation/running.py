@@ -16,13 +16,12 @@ from harness_gym.evaluation.design import (
 )
 from harness_gym.evaluation.folder import Manifest, StoredRun, name_of
 from harness_gym.report import Section
-from harness_gym.rollouts import CollectionError, EpisodeRecord, Job, Policy, collect, run_episode
+from harness_gym.rollouts import CollectionError, EpisodeRecord, Policy, collect, run_episode
 from harness_gym.rollouts.building import EnvSource, make_chat_env
 from harness_gym.rollouts.jobs import with_ids
 from harness_gym.rollouts.player import Play
 from harness_space import Space, UsageError, harness_set
 from harness_space.errors import whole_number
-from harness_space.noise import stable_hash
 
 SHIFTED = "shifted"
 # The model is taken to be gone after this many failures in a row, over at least this many tasks.
@@ -90,7 +89,7 @@ def evaluate(
         notes=[notes] if isinstance(notes, str) else list(notes),
         space=_space_address(env_kwargs.get("space", space)),
         jobs=[job_id for job_id, _ in with_ids(jobs)],
-        harness_settings=_definitions(space, jobs) if outside is None else _settings_of(play),
+        harness_settings=_settings_of(play),
     )
     run, sections = StoredRun.resumed(folder, asked), list(sections)
     records = collect(
@@ -129,15 +128,6 @@ def _design(
         # Whoever lists harnesses by name gets exactly those.
         base = any(chosen == harness_set(name, space) for name in space.sets)
     return fixed_design(chosen, seed, base)
-
-
-def _definitions(space: Space, jobs: list[Job]) -> dict[str, dict[str, Any]]:
-    """A space's file may be edited between runs, while its harnesses keep their names."""
-    shared, found = stable_hash(space.defaults), {}
-    for name in sorted({job.harness for job in jobs}):
-        own = [realization.settings for realization in space.harness(name).realizations]
-        found[name] = {"definition": f"{stable_hash(shared, own) % 2**48:012x}"}
-    return found
 
 
 def _settings_of(play: Play) -> dict[str, dict[str, Any]]:

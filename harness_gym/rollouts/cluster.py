@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
+from harness_gym.rollouts.building import build_env
 from harness_gym.rollouts.jobs import CollectionError, Job
 from harness_gym.rollouts.pausing import Gate, Stopped
 from harness_gym.rollouts.player import (
     Player,
     Recipe,
-    build_env,
     failed_record,
     reserve_files,
     stop_all,

@@ -7,12 +7,13 @@ from functools import partial
 from typing import Any
 
 from harness_gym.rollouts.building import EnvSource, check_env_source
+from harness_gym.rollouts.edited_tasks import warn_of_edited_tasks
 from harness_gym.rollouts.jobs import CollectionError, Job, with_ids
 from harness_gym.rollouts.loop import Policy, run_episode
 from harness_gym.rollouts.player import JobPlayer, Play, Player, Recipe, reserve_files
 from harness_gym.rollouts.progress import ProgressDisplay, announce_resuming
 from harness_gym.rollouts.record import EpisodeRecord
-from harness_gym.rollouts.settings import changes_since, describe_run
+from harness_gym.rollouts.settings import RunSettings
 from harness_gym.rollouts.store import RecordFile, encode
 from harness_gym.rollouts.workers import Workers
 from harness_space.errors import UsageError, whole_number
@@ -55,7 +56,9 @@ def collect(
     def records() -> Generator[EpisodeRecord, None, None]:
         with ExitStack() as stack:
             store = None if out is None else stack.enter_context(closing(RecordFile(out)))
-            settings = describe_run(env, recipe.env_kwargs, policy)
+            if store is not None and store.written_at:
+                warn_of_edited_tasks(recipe.env_kwargs.get("tasks"), store.path, store.written_at)
+            settings = RunSettings(env, recipe.env_kwargs, policy)
             run = _Run(settings, store, give_up_after, progress)
             new_player = _players(recipe, concurrency, ray, stack)
             workers = stack.enter_context(closing(Workers(new_player, run.keep)))
@@ -83,7 +86,7 @@ def _players(
 class _Run:
     def __init__(
         self,
-        settings: dict[str, Any],
+        settings: RunSettings,
         store: RecordFile | None,
         give_up_after: int | None,
         progress: bool,
@@ -97,7 +100,8 @@ class _Run:
     ) -> Iterator[EpisodeRecord]:
         if self._store is not None and isinstance(jobs, Sequence):
             # Other settings must be refused before one episode is added under them.
-            any(self._stored(job_id) for job_id, _ in with_ids(jobs))
+            for job_id, _ in with_ids(jobs):
+                self._stored(job_id)
         for job_id, job in with_ids(jobs):
             if stored := self._stored(job_id):
                 yield stored
@@ -110,7 +114,7 @@ class _Run:
             yield workers.next_record()
 
     def keep(self, job_id: str, job: Job, record: EpisodeRecord) -> EpisodeRecord:
-        record.job, record.settings = job_id, self._settings
+        record.job, record.settings = job_id, self._settings.of(job.harness)
         record.labels = {**record.labels, **job.labels}
         if self._store is not None:
             try:
@@ -125,7 +129,7 @@ class _Run:
     def _stored(self, job_id: str) -> EpisodeRecord | None:
         if self._store is None or (record := self._store.finished(job_id)) is None:
             return None
-        if changed := changes_since(record, self._settings):
+        if changed := self._settings.changes_since(record):
             raise UsageError(
                 f"{self._store.path} holds a run with other settings ({'; '.join(changed)}). "
                 "Use the same settings to resume it, or write somewhere else."

@@ -10,8 +10,7 @@ from typing import Any, Protocol
 
 import gymnasium as gym
 
-from harness_gym.rollouts.building import EnvSource as EnvSource
-from harness_gym.rollouts.building import build_env as build_env
+from harness_gym.rollouts.building import EnvSource, build_env
 from harness_gym.rollouts.jobs import Job
 from harness_gym.rollouts.loop import Policy
 from harness_gym.rollouts.pausing import Gate

@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -12,6 +13,8 @@ import gymnasium as gym
 
 from harness_gym.envs import Limits
 from harness_gym.rollouts.record import EpisodeRecord
+from harness_space import Space, UsageError, load_space
+from harness_space.noise import stable_hash
 
 _SECRET = re.compile(r"(^|[_-])(key|apikey|token|secret|password|authorization)$", re.IGNORECASE)
 # A job names its own harness, and the rest are about the machine rather than the experiment.
@@ -20,6 +23,46 @@ _NOT_RECORDED = (
     *("sandbox", "python", "shared", "render_mode"),
     "search_url",  # It may hold a key.
 )
+
+
+class RunSettings:
+    """What each of a run's records stores, and how the run differs from a stored one's."""
+
+    def __init__(self, env: object, env_kwargs: Mapping[str, Any], policy: object) -> None:
+        self._described = describe_run(env, env_kwargs, policy)
+        spec = gym.registry.get(env.rpartition(":")[2]) if isinstance(env, str) else None
+        self._default_space = spec.kwargs.get("space", "paper") if spec else "paper"
+        self._given_space = env_kwargs.get("space")
+        self._space: Space | None = None
+        # Read now, as the envs do. A mistake in it is theirs to report.
+        with suppress(UsageError):
+            self._space = load_space(self._given_space or self._default_space)
+
+    def of(self, harness: str) -> dict[str, Any]:
+        """A space's file may be edited between runs, while its harnesses keep their names."""
+        definition = self._given_space and self._definition(harness)
+        return {**self._described, "harness": definition} if definition else self._described
+
+    def changes_since(self, record: EpisodeRecord) -> list[str]:
+        """To name a default changes nothing."""
+        defaults = {"space": self._default_space}
+        if self._described["env_kwargs"].get("tasks") == record.source:
+            defaults["tasks"] = record.source
+        before, now = (
+            {**each, "harness": None, "env_kwargs": {**defaults, **each.get("env_kwargs", {})}}
+            for each in (record.settings, self._described)
+        )
+        changes, was = differences(before, now), record.settings.get("harness")
+        if was and self._space and not changes and was != self._definition(record.harness):
+            return [f"the space's definition of {record.harness} has changed"]
+        return changes
+
+    def _definition(self, harness: str) -> str:
+        with suppress(UsageError):
+            if self._space is not None:
+                own = [each.settings for each in self._space.harness(harness).realizations]
+                return f"{stable_hash(self._space.defaults, own) % 2**48:012x}"
+        return ""
 
 
 def describe_run(env: object, env_kwargs: Mapping[str, Any], policy: object) -> dict[str, Any]:
@@ -34,19 +77,6 @@ def describe_run(env: object, env_kwargs: Mapping[str, Any], policy: object) -> 
         "env_kwargs": _described(recorded),
         "policy": _described(_settings_of(policy)),
     }
-
-
-def changes_since(record: EpisodeRecord, now: Mapping[str, Any]) -> list[str]:
-    """How a run differs from the one that made `record`. To name a default changes nothing."""
-    spec = gym.registry.get(record.env)
-    defaults = {"space": spec.kwargs.get("space", "paper")} if spec else {}
-    if now["env_kwargs"].get("tasks") == record.source:
-        defaults["tasks"] = record.source
-
-    def filled(settings: Mapping[str, Any]) -> dict[str, Any]:
-        return {**settings, "env_kwargs": {**defaults, **settings.get("env_kwargs", {})}}
-
-    return differences(filled(record.settings), filled(now))
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:

@@ -20,7 +20,10 @@ def encode(record: EpisodeRecord) -> bytes:
 
 
 class RecordFile:
-    """One run at a time holds it. Each record is one write, which outlives the process."""
+    """One run at a time holds it. Each record is one write, which outlives the process.
+
+    `written_at` is when an earlier run last wrote to it, if that left any score.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
@@ -34,7 +37,9 @@ class RecordFile:
         self._file = self.path.open("a+b", buffering=0)
         try:
             self._claim()
+            modified = os.fstat(self._file.fileno()).st_mtime
             self._index()
+            self.written_at = modified if self._scored else None
         except BaseException:
             self._file.close()
             raise

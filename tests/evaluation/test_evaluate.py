@@ -107,7 +107,7 @@ def test_a_harness_that_was_edited_does_not_keep_its_old_scores(tmp_path):
 
     run_with("Be brief.", ["S0O0", "S1O0"])
     assert run_with("Be bold.", ["S0O0"])["score"] == 1
-    with pytest.raises(UsageError, match="episodes of S1O0 with other settings"):
+    with pytest.raises(UsageError, match="definition of S1O0 has changed"):
         run_with("Be bold.", ["S1O0"])
 
 

@@ -1,10 +1,15 @@
+import os
+import time
 from functools import partial
 
 import pytest
 
 from harness_gym.envs.crm import CRM
 from harness_gym.rollouts import Job, collect
-from harness_space import UsageError
+from harness_space import UsageError, load_space
+from support.tasks import write_task
+
+SPACE = "{extends: paper, components: {S: {S3: {prompt: {system: PROMPT}}}}}"
 
 
 def test_naming_a_default_resumes_the_same_run(tmp_path):
@@ -36,3 +41,41 @@ def test_other_settings_are_refused_before_anything_is_played(tmp_path):
     with pytest.raises(UsageError, match="max_turns"):
         list(run([new, old], env_kwargs={"max_turns": 3}))
     assert len(out.read_text().splitlines()) == 1
+
+
+@pytest.mark.parametrize("given", [str, load_space])
+def test_a_space_may_be_edited_except_where_it_has_a_score(tmp_path, given):
+    def run(prompt, harness):
+        space = tmp_path / "mine.yaml"
+        space.write_text(SPACE.replace("PROMPT", prompt))
+        job, arguments = Job(CRM().task_ids[0], harness, 0), {"space": given(space)}
+        out = tmp_path / f"{harness}.jsonl"
+        list(
+            collect("HarnessScaled-CRM-v0", lambda _: "Done.", [job], env_kwargs=arguments, out=out)
+        )
+        return out.read_text()
+
+    untouched = run("Be brief.", "S0T0O0C0W0")
+    assert run("Be brief.", "S3T0O0C0W0") == run("Be brief.", "S3T0O0C0W0")
+    assert run("Be bold.", "S0T0O0C0W0") == untouched
+    with pytest.raises(UsageError, match="definition of S3T0O0C0W0 has changed"):
+        run("Be bold.", "S3T0O0C0W0")
+
+
+def test_a_rerun_warns_of_a_checker_edited_since(tmp_path):
+    def run(tasks):
+        jobs, out = [Job("one", "S0T0O0C0W0", 0)], tasks / "runs/episodes.jsonl"
+        arguments = {"env_kwargs": {"tasks": tasks}, "out": out}
+        list(collect("HarnessScaled-ClawGym-v0", lambda _: "Done.", jobs, **arguments))
+
+    for name in ("same", "edited"):
+        write_task(tmp_path / name / "one")
+        run(tmp_path / name)
+    later = (time.time() + 5,) * 2
+    (tmp_path / "same/runs/report.html").touch()
+    os.utime(tmp_path / "same/runs/report.html", later)
+    os.utime(tmp_path / "edited/one/reward/reward.sh", later)
+    with pytest.warns(UserWarning, match="is newer than") as caught:
+        run(tmp_path / "same")
+        run(tmp_path / "edited")
+    assert ["edited/one/reward/reward.sh" in str(each.message) for each in caught] == [True]

@@ -10,7 +10,7 @@ from harness_gym.controllers.levers.log import TrajectoryLog
 from harness_gym.controllers.tuning.problems import Problem
 from harness_gym.rollouts import EpisodeRecord, Job, Policy, collect, read_records
 from harness_gym.rollouts.building import EnvSource
-from harness_gym.rollouts.settings import changes_since, describe_run, differences
+from harness_gym.rollouts.settings import RunSettings, differences
 from harness_space import UsageError
 from harness_space.noise import stable_hash
 
@@ -86,7 +86,7 @@ class Session:
 
     def stored(self, phase: str) -> list[EpisodeRecord]:
         path = self.out / "episodes.jsonl"
-        run = describe_run(self.env, self.env_kwargs, self.policy)
+        run = RunSettings(self.env, self.env_kwargs, self.policy)
         records = []
         for record in read_records(path) if path.exists() else ():
             if "tuning" not in record.labels:
@@ -100,8 +100,8 @@ class Session:
                 records.append(record)
         return records
 
-    def _changes(self, record: EpisodeRecord, run: Mapping[str, Any]) -> list[str]:
-        changes = changes_since(record, run) + differences(record.labels["tuning"], self._settings)
+    def _changes(self, record: EpisodeRecord, run: RunSettings) -> list[str]:
+        changes = run.changes_since(record) + differences(record.labels["tuning"], self._settings)
         if changes or self.problem.controller is None:
             return changes
         # Weights that came as an object, or inside an env's maker, are in no run's settings.
