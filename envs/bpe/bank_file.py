@@ -3,13 +3,12 @@
 import json
 import math
 import os
-import shutil
-import threading
 from pathlib import Path
 from typing import Any
 
 from harness_gym.envs.bpe.bank import SkillBank
 from harness_gym.envs.small.reading import decoded, validated
+from harness_gym.envs.whole_files import write_whole
 from harness_space import UsageError
 from harness_space.text import encodable
 
@@ -57,19 +56,8 @@ def save_bank(bank: SkillBank, path: str | os.PathLike[str]) -> None:
 
 
 def replace_file(path: Path, text: str) -> None:
-    target = path.expanduser().resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".bank-{os.getpid()}-{threading.get_ident()}.partial")
-    try:
-        with draft.open("wb") as file:
-            file.write(encodable(text).encode())
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
+    """Its draft has a name that the bank's folder clears away after a crash."""
+    write_whole(path, text, "bank")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

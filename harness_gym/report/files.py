@@ -1,34 +1,17 @@
-"""Writes files whole, and reads back the JSON ones that a dataclass describes."""
+"""Writes JSON files whole, and reads back those that a dataclass describes."""
 
 import json
-import os
 from pathlib import Path
 from typing import TypeVar
 
+from harness_gym.envs.whole_files import write_whole
 from harness_space import UsageError
-from harness_space.text import encodable
 
 Stored = TypeVar("Stored")
 
 
-def write_text(path: Path, text: str) -> Path:
-    """In one step, so that a crash never leaves half a file in place of a whole one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # A run and `harness-gym report` may write one folder at once.
-    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with draft.open("wb") as file:
-            file.write(encodable(text).encode())
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    return path
-
-
 def write_json(path: Path, data: object) -> None:
-    write_text(path, json.dumps(data, indent=2, allow_nan=False) + "\n")
+    write_whole(path, json.dumps(data, indent=2, allow_nan=False) + "\n")
 
 
 def read_json(path: Path, kind: type[Stored], format: str, version: int) -> Stored | None:

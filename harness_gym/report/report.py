@@ -6,9 +6,9 @@ from operator import attrgetter
 from pathlib import Path
 
 from harness_gym import __version__
+from harness_gym.envs.whole_files import write_whole
 from harness_gym.report.additions import PAGE, Additions
-from harness_gym.report.files import write_json as write_json
-from harness_gym.report.files import write_text
+from harness_gym.report.files import write_json
 from harness_gym.report.page import render_page
 from harness_gym.report.rows import row_of, with_distinct_tasks
 from harness_gym.report.sections import Section
@@ -92,7 +92,7 @@ class Report:
         if self._rows:
             write_json(folder / "summary.json", self.summary)
             # Without the byte-order mark, Excel misreads everything but ASCII.
-            write_text(folder / "episodes.csv", "\ufeff" + episodes_csv(self._rows, self._space))
+            write_whole(folder / "episodes.csv", "\ufeff" + episodes_csv(self._rows, self._space))
         return self.write_html(folder / PAGE)
 
     def write_html(self, path: str | os.PathLike[str]) -> Path:
@@ -106,4 +106,4 @@ class Report:
             parts=self._parts,
             store=self._store,
         )
-        return write_text(Path(path), page)
+        return write_whole(Path(path), page)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from harness_gym.envs.fingerprint import HASH_FORMAT
+from harness_gym.envs.whole_files import replacing
 from harness_gym.schedule.schedule import Row
 from harness_space import UsageError
 
@@ -56,18 +57,10 @@ def save_rows(rows: Iterable[Row], path: Path) -> int:
         if path.exists() and not path.is_file():
             with path.open("w", encoding="utf-8") as stream:
                 return write_rows(rows, stream)
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".schedule-{os.getpid()}.partial")
-        try:
-            with partial.open("w", encoding="utf-8") as file:
-                written = write_rows(rows, file)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(path) as file:
+            return write_rows(rows, file)
     except OSError as error:
         raise UsageError(f"{path} cannot be written: {error.strerror}") from error
-    return written
 
 
 def _row(line: str, place: str) -> Row:

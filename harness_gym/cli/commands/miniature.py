@@ -35,6 +35,7 @@ def miniature(
     from rich.console import Console
     from rich.progress import track
 
+    from harness_gym.envs.whole_files import write_whole
     from harness_gym.miniature.experiment import ARMS, Budget
     from harness_gym.miniature.plot import save_plot
     from harness_gym.miniature.results import Results, play_all
@@ -44,7 +45,7 @@ def miniature(
     runs = play_all(budget, seeds, processes or len(os.sched_getaffinity(0)))
     shown = track(runs, "runs", len(ARMS) * seeds, console=Console(stderr=True), transient=True)
     results = Results(budget, list(shown))
-    (out / "results.json").write_text(json.dumps(results.to_dict()) + "\n", encoding="utf-8")
+    write_whole(out / "results.json", json.dumps(results.to_dict()) + "\n")
     save_plot(results, out / "plot.png")
     print(results.table())
     print(f"\nShares of games won by a bilinear policy, with 95% intervals over {seeds} seeds.")

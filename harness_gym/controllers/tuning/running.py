@@ -17,7 +17,7 @@ from harness_gym.controllers.tuning.sections import tuning_sections
 from harness_gym.controllers.tuning.session import Session
 from harness_gym.envs import HarnessEnv
 from harness_gym.report import Report
-from harness_gym.report.report import write_json
+from harness_gym.report.files import write_json
 from harness_gym.rollouts import EpisodeRecord, Policy
 from harness_gym.rollouts.building import EnvSource, build_env
 from harness_space.errors import UsageError, whole_number
