@@ -38,7 +38,13 @@ def build_family(
     """`family` is a class, or its name as "module:Class". The result has at least one task."""
     build: Any = load_env_creator(family) if isinstance(family, str) else family
     runtime = Runtime(sandbox, None if python is None else os.fspath(python), limits)
-    built: _Family = build(tasks, runtime, **options)
+    try:
+        built: _Family = build(tasks, runtime, **options)
+    except TypeError as error:
+        for name in options:
+            if f"unexpected keyword argument {name!r}" in str(error):
+                raise UsageError(f"neither the env nor its family takes {name!r}") from None
+        raise
     if not len(built.task_ids):
         built.close()
         raise UsageError(f"{built.source} holds no tasks")

@@ -1,13 +1,11 @@
 """The flags that the commands for controllers share."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from harness_gym.cli import models, options, recorded
-from harness_gym.cli.commands.eval import Scripted
 
 LEVERS_ENV = "HarnessLevers-CRM-v0"
 
@@ -31,7 +29,7 @@ class FamilyFlags:
 
 @dataclass(frozen=True)
 class TuningFlags:
-    out: Annotated[Path, typer.Option("--out", help="A folder. A run in it is resumed.")]
+    out: options.RunFolder
     env: options.Env = LEVERS_ENV
     limit: Annotated[
         int | None,
@@ -39,7 +37,7 @@ class TuningFlags:
     ] = None
     seed: options.Seed = 0
     concurrency: models.Concurrency = 4
-    scripted: Scripted = False
+    scripted: options.Scripted = False
     as_json: options.AsJson = False
 
     def arguments(self, model: models.ModelFlags) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Flags that mean the same in every command."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -19,3 +20,9 @@ Seed = Annotated[int, typer.Option("--seed", min=0, help="Sets every random choi
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Harness = Annotated[str | None, typer.Option("--harness", help="A harness, such as S0T2O1C1W2.")]
 HarnessArgument = Annotated[str | None, typer.Argument(help="The same as --harness.")]
+Runs = Annotated[
+    int | None, typer.Option("--runs", min=1, help="Episodes of each task and harness. Default: 1.")
+]
+Limit = Annotated[int | None, typer.Option("--limit", min=1, help="Sample this many tasks.")]
+RunFolder = Annotated[Path, typer.Option("--out", help="A folder. A run in it is resumed.")]
+Scripted = Annotated[bool, typer.Option("--scripted", help="Label the model as a script.")]

@@ -58,6 +58,7 @@ def test_doctor_names_the_backend_the_limits_and_what_is_missing(tmp_path, backe
         (["show", "--env", "./mine.py:HarnessScaled-X-v0"], "without its folder or .py"),
         (["show", "--env", "HarnessScaled-Guessing-v0"], "--env MODULE:ID"),
         (["show", "--env-args", '{"fresh_names": "false"}'], "must be True or False"),
+        (["show", "--env-args", '{"odd": 1}'], "nor its family takes 'odd'"),
         (["train", "trl-grpo", "stpes=3", "--show"], "Did you mean 'steps'"),
         (["data", "get", "clawgim"], "Did you mean 'clawgym'"),
     ],

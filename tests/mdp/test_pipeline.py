@@ -222,7 +222,7 @@ def test_the_examples_in_the_docs(tmp_path, capsys, monkeypatch):
     smaller = {
         "collect": "--limit 2 --rollouts 2",
         "train": "",
-        "evaluate": "--limit 2 --rollouts 1",
+        "evaluate": "--limit 2 --runs 1",
     }
     with ModelServer(solves, model="my-model") as server:
         for line in commands.replace("http://localhost:8000/v1", server.url).splitlines():

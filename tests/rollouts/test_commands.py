@@ -65,6 +65,11 @@ def test_a_schedule_s_rows_become_groups(rollout, tmp_path):
     assert sorted(played) == sorted((row["harness"], row["seed"]) for row in rows * 2)
 
 
+def test_env_args_cannot_take_a_commands_own_name(rollout):
+    with pytest.raises(UsageError, match="cannot set 'seed'"):
+        run(f"""{rollout.replace("rollout", "eval")} --env-args '{{"seed": 1}}'""")
+
+
 def test_a_rerun_says_that_it_resumes(rollout):
     first, second = run(rollout), run(rollout)
     assert ("Resuming" in first.stderr, second.stderr.count("Resuming")) == (False, 1)

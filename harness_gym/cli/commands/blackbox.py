@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from harness_gym.cli import models, options
-from harness_gym.cli.commands import eval as shared
 from harness_gym.cli.commands.report import show_summary
 from harness_gym.cli.flag_groups import with_flag_groups
 from harness_gym.cli.second_models import TaskJudgeFlags
@@ -37,18 +36,18 @@ def blackbox(
     agents: Agents,
     model: models.ModelFlags,
     task_judge: TaskJudgeFlags,
-    out: shared.Out,
+    out: options.RunFolder,
     programs: Programs = None,
     tasks: options.Tasks = None,
-    runs: shared.Runs = None,
-    limit: shared.Limit = None,
+    runs: options.Runs = None,
+    limit: options.Limit = None,
     seed: options.Seed = 0,
     max_turns: Annotated[int, typer.Option(min=1, help="The model's turns in an episode.")] = 50,
     seconds: Seconds = 900,
     context_tokens: ContextTokens = 128_000,
     python: options.Python = None,
     concurrency: models.Concurrency = 4,
-    scripted: shared.Scripted = False,
+    scripted: options.Scripted = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Evaluate a model inside real agent programs."""

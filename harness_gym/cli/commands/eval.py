@@ -1,11 +1,10 @@
 """`harness-gym eval`: which part of a harness does this model lean on?"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from harness_gym.cli import models, options, task_sets
+from harness_gym.cli import models, options
 from harness_gym.cli.commands.report import show_summary
 from harness_gym.cli.envs import EnvFlags
 from harness_gym.cli.flag_groups import with_flag_groups
@@ -19,13 +18,9 @@ Harnesses = Annotated[
         "Default: the array, shifted for each task.",
     ),
 ]
-Runs = Annotated[
-    int | None, typer.Option("--runs", min=1, help="Episodes of each task and harness. Default: 1.")
-]
 Budget = Annotated[
     int | None, typer.Option("--budget", min=1, help="Episodes in all, in place of --runs.")
 ]
-Limit = Annotated[int | None, typer.Option("--limit", min=1, help="Sample this many tasks.")]
 Base = Annotated[
     bool | None,
     typer.Option(
@@ -33,8 +28,13 @@ Base = Annotated[
         help="Also play the base harness, for the gap. Default: yes, unless you list harnesses.",
     ),
 ]
-Out = Annotated[Path, typer.Option("--out", help="A folder. An evaluation in it is resumed.")]
-Scripted = Annotated[bool, typer.Option("--scripted", help="Label the model as a script.")]
+LiveHosts = Annotated[
+    str | None,
+    typer.Option("--live-hosts", help="Hosts that the policy may fetch from, joined by commas."),
+]
+SearchUrl = Annotated[
+    str | None, typer.Option("--search-url", help="A live search's address, holding {query}.")
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -47,19 +47,19 @@ def run_evaluation(
     env_flags: EnvFlags,
     judge: JudgeFlags,
     task_judge: TaskJudgeFlags,
-    out: Out,
+    out: options.RunFolder,
     env: options.Env = options.DEFAULT_ENV,
     harnesses: Harnesses = None,
-    runs: Runs = None,
+    runs: options.Runs = None,
     budget: Budget = None,
-    limit: Limit = None,
+    limit: options.Limit = None,
     base: Base = None,
     seed: options.Seed = 0,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
     ray: models.Ray = None,
-    live_hosts: task_sets.LiveHosts = None,
-    search_url: task_sets.SearchUrl = None,
-    scripted: Scripted = False,
+    live_hosts: LiveHosts = None,
+    search_url: SearchUrl = None,
+    scripted: options.Scripted = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Find which part of a harness a model leans on."""

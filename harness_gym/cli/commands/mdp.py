@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from harness_gym.cli import models, options
-from harness_gym.cli.commands.eval import Limit, Scripted
 from harness_gym.cli.controller_flags import FamilyFlags
 from harness_gym.cli.flag_groups import with_flag_groups
 
@@ -15,7 +14,10 @@ Run = Annotated[Path, typer.Argument(help="The folder that `mdp collect` wrote."
 Out = Annotated[Path, typer.Option("--out", help="A folder. A collection in it is resumed.")]
 OtherOut = Annotated[Path | None, typer.Option("--out", help="A folder. Default: the run's.")]
 Rollouts = Annotated[
-    int, typer.Option("--rollouts", min=1, help="Episodes of a task, for a controller and seed.")
+    int,
+    typer.Option(
+        "--runs", "--rollouts", min=1, help="Episodes of a task, for a controller and seed."
+    ),
 ]
 Epsilon = Annotated[float, typer.Option("--epsilon", help="The chance of a random action.")]
 Base = Annotated[
@@ -66,7 +68,7 @@ def collect(
     rollouts: Rollouts = 20,
     epsilon: Epsilon = 0.25,
     base: Base = None,
-    limit: Limit = None,
+    limit: options.Limit = None,
     seed: options.Seed = 0,
     max_steps: MaxSteps = None,
     cost_budget: CostBudget = None,
@@ -144,11 +146,11 @@ def evaluate(
     family: FamilyFlags,
     out: OtherOut = None,
     rollouts: Rollouts = 3,
-    limit: Limit = None,
+    limit: options.Limit = None,
     seed: options.Seed = 0,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
     ray: models.Ray = None,
-    scripted: Scripted = False,
+    scripted: options.Scripted = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Compare the controllers with Base and Forced CHECK on held-out tasks."""
