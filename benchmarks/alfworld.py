@@ -27,7 +27,7 @@ from harness_gym.envs.alfworld.dataset import split_folder
 
 ENV = "HarnessScaled-ALFWorld-v0"
 TURNS = 50
-UPSTREAM_GAMES = 4
+UPSTREAM_GAMES = 12
 
 
 class Stopwatch:

@@ -254,5 +254,6 @@ class HarnessEnv(gym.Env[Observation, Any]):
         if self._info_defaults:
             given = episode.world_info()
             for key, default in self._info_defaults.items():
-                info[key] = copy(given.get(key, default))
+                value = given.get(key, default)
+                info[key] = value if type(value) is str else copy(value)
         return info

@@ -120,14 +120,11 @@ def _names(problem: Problem, shuffled: bool) -> dict[str, str]:
             stems[entity] = f"{stem}basin" if "basin" in entity else stem
         elif problem.kinds[entity] in _VISIBLE_KINDS:
             raise UnknownGameError(f"{brief(entity)} is not an ALFWorld id, such as Apple_bar_1")
-    left = Counter(stems.values())
-    for stem in left:
+    numbers = {stem: iter(range(count, 0, -1)) for stem, count in Counter(stems.values()).items()}
+    for stem in numbers:
         if not _PLAIN_NAME.fullmatch(stem):
             raise UnknownGameError(f"the name {brief(stem)} is not just letters and digits")
-    names = {}
-    for entity, stem in stems.items():
-        names[entity] = sys.intern(f"{stem} {left[stem]}")
-        left[stem] -= 1
+    names = {entity: sys.intern(f"{stem} {next(numbers[stem])}") for entity, stem in stems.items()}
     return dict(sorted(names.items())) if shuffled else names
 
 

@@ -26,6 +26,7 @@ _SIGNATURES: dict[str, tuple[str | None, ...]] = {
     **dict.fromkeys(("isclean", "ishot", "iscool", "issliced", "istoggled", "ison"), (_THING,)),
     **dict.fromkeys(("isreceptacleobject", "isreceptacleobjectfull"), (_THING,)),
 }
+_WIDTHS = {f"({predicate}": 1 + len(kinds) for predicate, kinds in _SIGNATURES.items()}
 _COMMENT = re.compile(r";[^\n]*")
 _HEAD = re.compile(r"\s*\(\s*define\s*\(\s*problem\s[^()]*\)\s*\(\s*:domain\s[^()]*\)\s*")
 _SECTION = {name: re.compile(rf"\(\s*:{name}(?=[\s()])") for name in ("objects", "init", "goal")}
@@ -140,18 +141,28 @@ def _kinds(text: str) -> dict[str, str]:
 def _facts(text: str) -> dict[str, list[str]]:
     if "=" in text:
         text = _NUMBER_FACT.sub("", text)
-    facts: dict[str, list[str]] = {predicate: [] for predicate in _SIGNATURES}
-    *pieces, tail = text.replace("(", " ( ").split(")")
+    rows: dict[str, list[str]] = {opening: [] for opening in _WIDTHS}
+    *pieces, tail = text.split(")")
     # Real games repeat two facts in five.
     for piece in dict.fromkeys(pieces):
         words = piece.split()
-        signature = _SIGNATURES.get(words[1]) if len(words) > 1 and words[0] == "(" else None
-        if signature is None or len(words) != len(signature) + 2:
-            raise UnknownGameError(f"its :init has the unknown fact {brief(piece + ')')}")
-        facts[words[1]] += words[2:]
+        if not words or _WIDTHS.get(words[0]) != len(words):
+            words = _loosely_written_fact(piece)
+        rows[words[0]] += words
     if tail.strip():
         raise UnknownGameError(f"its :init has the unfinished fact {brief(tail)}")
-    return facts
+    for opening, words in rows.items():
+        del words[:: _WIDTHS[opening]]
+    return {opening[1:]: arguments for opening, arguments in rows.items()}
+
+
+def _loosely_written_fact(piece: str) -> list[str]:
+    """PDDL allows space between a bracket and its predicate."""
+    before, _, rest = piece.partition("(")
+    words = f"({rest.lstrip()}".split()
+    if before.strip() or _WIDTHS.get(words[0]) != len(words):
+        raise UnknownGameError(f"its :init has the unknown fact {brief(piece + ')')}")
+    return words
 
 
 def _check_arguments(facts: dict[str, list[str]], kinds: dict[str, str]) -> None:
