@@ -12,12 +12,12 @@ from harness_gym.report.additions import Additions, check_no_section_is_lost
 from harness_gym.report.files import read_json, write_json
 from harness_gym.report.transcripts import object_at
 from harness_gym.rollouts import EpisodeRecord, Policy, read_records
+from harness_gym.rollouts.reading import EPISODES
 from harness_gym.rollouts.settings import differences
 from harness_space import Space, UsageError
 
 FORMAT = "harness-gym/evaluation"
 VERSION = 1
-EPISODES = "episodes.jsonl"
 MANIFEST = "evaluation.json"
 JUDGEMENTS = "judgements.jsonl"
 

@@ -11,6 +11,7 @@ from typing import BinaryIO
 from harness_gym.rollouts.record import FORMAT, EpisodeRecord
 from harness_space import UsageError
 
+EPISODES = "episodes.jsonl"
 MAX_LINE_BYTES = 2**30
 _OPENING = b'{"format":"%s"' % FORMAT.encode()
 
@@ -28,11 +29,22 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[EpisodeRecord]:
     It leaves out a last line that a crash cut short, and unscored tries at a job that was played
     again. The file may be read while a run is writing it.
     """
-    path = Path(path)
+    return _current_records(records_file(path))
+
+
+def records_file(given: str | os.PathLike[str]) -> Path:
+    """The file itself, or the one in a run's folder."""
+    path = Path(given).expanduser()
+    if (path / EPISODES).is_file():
+        return path / EPISODES
     if not path.is_file():
-        cause = "is a folder" if path.is_dir() else "does not exist or is not a plain file"
+        cause = (
+            f"is a folder with no {EPISODES}"
+            if path.is_dir()
+            else "does not exist or is not a plain file"
+        )
         raise UsageError(f"{path} {cause}; name a .jsonl file of episode records")
-    return _current_records(path)
+    return path
 
 
 def _current_records(path: Path) -> Iterator[EpisodeRecord]:

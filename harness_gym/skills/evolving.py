@@ -12,11 +12,12 @@ from harness_gym.envs import HarnessEnv
 from harness_gym.envs.bpe import SkillBank
 from harness_gym.envs.bpe.bank_file import replace_file
 from harness_gym.envs.bpe.family import BankSource, bank_from, workspace_family
-from harness_gym.evaluation.folder import EPISODES, name_of
+from harness_gym.evaluation.folder import name_of
 from harness_gym.report import Report
 from harness_gym.rollouts import CollectionError, Job, Policy, collect, read_records, run_episode
 from harness_gym.rollouts.building import EnvSource, build_env
 from harness_gym.rollouts.player import Play
+from harness_gym.rollouts.reading import EPISODES
 from harness_gym.skills.analyses import analysis_sections
 from harness_gym.skills.consolidation import episodes_of
 from harness_gym.skills.folder import LATEST, BankFolder

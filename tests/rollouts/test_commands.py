@@ -70,6 +70,13 @@ def test_env_args_cannot_take_a_commands_own_name(rollout):
         run(f"""{rollout.replace("rollout", "eval")} --env-args '{{"seed": 1}}'""")
 
 
+def test_a_runs_folder_stands_for_its_records(rollout, tmp_path):
+    run(f"{rollout} --harnesses S0T0O0C0W0 --out run/episodes.jsonl")
+    assert "1.0 then 1.0; identical" in run("replay run").stdout
+    with pytest.raises(UsageError, match="would overwrite"):
+        run("sft run --out run/episodes.jsonl")
+
+
 def test_a_rerun_says_that_it_resumes(rollout):
     first, second = run(rollout), run(rollout)
     assert ("Resuming" in first.stderr, second.stderr.count("Resuming")) == (False, 1)

@@ -35,6 +35,7 @@ def sft(
 ) -> None:
     """Write successful episodes as chat rows for TRL, under their own harness or others."""
     from harness_gym.rollouts import CollectionError, read_records
+    from harness_gym.rollouts.reading import records_file
     from harness_gym.schedule.files import save_rows
     from harness_gym.sft import chat_rows, rerender
     from harness_gym.sft.rows import check_layout
@@ -42,7 +43,7 @@ def sft(
 
     check_layout(layout)
     out, stored = out.expanduser(), read_records(records)
-    if out.exists() and out.samefile(records):
+    if out.exists() and out.samefile(records_file(records)):
         raise UsageError(f"--out would overwrite the records in {records}; name another file")
     given = recorded.env_arguments(env_args, tasks=tasks, sandbox=sandbox, python=python)
     counts: Counter[str] = Counter()

@@ -78,7 +78,11 @@ def show(tuning: "Tuning", run: TuningFlags) -> None:
     if run.as_json:
         print(json.dumps(tuning.to_dict(), indent=2))
     else:
+        from harness_gym.controllers.levers.configuration import VALUES
+
         print(tuning.verdict)
+        if "HarnessLevers-" in run.env:
+            print(f"Levers are named {'/'.join(VALUES)}.")
         if tuning.start_reward is not None:
             print(f"Held-out reward of the start: {tuning.start_reward}")
         report = run.out / "report.html"

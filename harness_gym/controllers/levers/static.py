@@ -68,7 +68,9 @@ def _bootstrap(
     try:
         import dspy
     except ImportError:
-        raise UsageError('compiling the baseline needs `pip install ".[dspy]"`') from None
+        raise UsageError(
+            'compiling the baseline needs `pip install ".[dspy]"` in a clone'
+        ) from None
 
     class Agent(dspy.Predict):  # type: ignore[misc]
         def forward(self, task: str) -> Any:

@@ -20,6 +20,7 @@ from harness_gym.report import Report
 from harness_gym.report.files import write_json
 from harness_gym.rollouts import EpisodeRecord, Policy
 from harness_gym.rollouts.building import EnvSource, build_env
+from harness_gym.rollouts.reading import EPISODES
 from harness_space.errors import UsageError, whole_number
 from harness_space.noise import stable_hash
 
@@ -157,7 +158,7 @@ def _folder(out: str | os.PathLike[str]) -> Path:
     except OSError as error:
         raise UsageError(f"{folder} cannot be used as a folder: {error.strerror}") from None
     for name in ("controller.json", "log.sqlite"):
-        if (folder / name).exists() and not (folder / "episodes.jsonl").exists():
+        if (folder / name).exists() and not (folder / EPISODES).exists():
             raise UsageError(f"{folder} holds the {name} of another run; write somewhere else")
     return folder
 

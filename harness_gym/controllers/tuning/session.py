@@ -10,6 +10,7 @@ from harness_gym.controllers.levers.log import TrajectoryLog
 from harness_gym.controllers.tuning.problems import Problem
 from harness_gym.rollouts import EpisodeRecord, Job, Policy, collect, read_records
 from harness_gym.rollouts.building import EnvSource
+from harness_gym.rollouts.reading import EPISODES
 from harness_gym.rollouts.settings import RunSettings, differences
 from harness_space import UsageError
 from harness_space.noise import stable_hash
@@ -85,7 +86,7 @@ class Session:
         return sorted(tasks, key=lambda task: stable_hash(self.seed, lap, task))[place]
 
     def stored(self, phase: str) -> list[EpisodeRecord]:
-        path = self.out / "episodes.jsonl"
+        path = self.out / EPISODES
         run = RunSettings(self.env, self.env_kwargs, self.policy)
         records = []
         for record in read_records(path) if path.exists() else ():
@@ -115,7 +116,7 @@ class Session:
             self.policy,
             jobs,
             env_kwargs=self.env_kwargs,
-            out=self.out / "episodes.jsonl",
+            out=self.out / EPISODES,
             concurrency=self.concurrency,
             progress=self.progress,
             play=self.problem.play,

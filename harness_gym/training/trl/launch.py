@@ -1,6 +1,7 @@
 """Builds TRL's trainer from a recipe."""
 
 import os
+from importlib.util import find_spec
 from typing import Any
 
 from datasets import Dataset
@@ -43,6 +44,11 @@ def configure(recipe: Recipe) -> GRPOConfig:
         config = GRPOConfig(**defaults | recipe.settings | fixed)
     except (TypeError, ValueError) as error:
         raise UsageError(f"TRL refuses the recipe's settings: {error}") from error
+    if config.use_vllm and find_spec("vllm") is None:
+        raise UsageError(
+            'the recipe samples with vLLM, which is not installed: run `pip install "trl[vllm]"`, '
+            "or add settings.use_vllm=false"
+        )
     # TRL counts optimizer steps, and may take several on one batch.
     passes = config.steps_per_generation * config.num_iterations
     config.max_steps = recipe.steps * passes // config.gradient_accumulation_steps

@@ -5,6 +5,7 @@ import runpy
 import socket
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -156,7 +157,7 @@ def test_settings_that_would_skew_training_are_refused(model, tmp_path, settings
         scripted_trainer(model, tmp_path, **settings)
 
 
-ON_CPU = ["settings.use_cpu=true", "settings.bf16=false"]
+ON_CPU = ["settings.use_cpu=true", "settings.bf16=false", "settings.use_vllm=false"]
 
 
 def test_the_recipe_gives_trl_the_papers_settings(tmp_path):
@@ -168,11 +169,19 @@ def test_the_recipe_gives_trl_the_papers_settings(tmp_path):
     assert (config.beta, config.entropy_coef, config.loss_type) == (0, 0, "dapo")
 
 
+@pytest.mark.skipif(find_spec("vllm") is not None, reason="vLLM is installed")
+def test_a_missing_vllm_is_named_before_any_model_loads(tmp_path):
+    from harness_gym.training.trl.launch import configure
+
+    with pytest.raises(UsageError, match="vLLM, which is not installed"):
+        configure(load_recipe("trl-grpo", [*ON_CPU, "settings.use_vllm=true", f"out={tmp_path}"]))
+
+
 def test_the_command_checks_a_recipe_and_trains_on_it(model, tmp_path):
     small = [
         *("train", "trl-grpo", "--model", model, "--out", str(tmp_path), *ON_CPU),
         *(f"env.id={ENV_ID}", "steps=2", "tasks_per_step=2", "rollouts=2", "tokens.reply=3"),
-        *("settings.use_vllm=false", f"validation={{env: {{id: '{ENV_ID}'}}, every: 2}}"),
+        f"validation={{env: {{id: '{ENV_ID}'}}, every: 2}}",
     ]
     run = CliRunner().invoke
     assert "The longest first prompt has" in run(app, [*small, "--check"]).output
