@@ -22,7 +22,7 @@ def require_textworld() -> None:
     if not all(map(find_spec, ("alfworld", "textworld", "fast_downward"))):
         raise UsageError(
             "engine='textworld' needs the alfworld package: in a clone of harness-gym, "
-            'run `pip install ".[alfworld]"` in a clone'
+            'run `pip install ".[alfworld]"`'
         )
 
 
