@@ -1,7 +1,7 @@
 """What every env does with the arguments that they all take."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 from gymnasium.envs.registration import load_env_creator
@@ -54,3 +54,15 @@ def build_family(
 def check_task(task: object, known: Collection[str], source: str) -> None:
     if not (isinstance(task, str) and task in known):
         raise UsageError(f"{source} has no task {task!r}. {suggestion(task, known)}")
+
+
+def pinned_task(options: Mapping[str, Any] | None, family: Family) -> str | None:
+    """The task that `reset`'s options name, if they name one."""
+    others = dict(options or {})
+    task = others.pop("task", None)
+    if others:
+        raise UsageError(f"reset has no option {next(iter(others))!r}; it takes 'task'")
+    if task is None:
+        return None
+    check_task(task, family.task_ids, family.source)
+    return str(task)

@@ -44,16 +44,16 @@ def register_bundled_families() -> None:
             harnesses="train",
         )
     for name, package in _SMALL_FAMILIES.items():
-        register_family(name, f"harness_gym.envs.{package}:{name}")
-        levers = f"HarnessLevers-{name}-v0"
         family = f"harness_gym.envs.{package}:{name}"
+        register_family(name, family)
+        levers = f"HarnessLevers-{name}-v0"
         _register(levers, "harness_gym.controllers.levers:LeversEnv", family=family)
         # Its reward has a term for latency.
         gym.registry[levers].nondeterministic = True
         _register(
             f"HarnessMDP-{name}-v0",
             "harness_gym.controllers.mdp:HarnessMDPEnv",
-            family=f"harness_gym.envs.{package}:{name}",
+            family=family,
         )
 
 

@@ -9,7 +9,7 @@ import gymnasium as gym
 from harness_gym.envs.alfworld.engines import Engine
 from harness_gym.envs.alfworld.family import ALFWorld
 from harness_gym.envs.alfworld.sources import TaskTypes
-from harness_gym.envs.arguments import check_task, checked_render_mode
+from harness_gym.envs.arguments import checked_render_mode, pinned_task
 from harness_space.errors import UsageError, whole_number
 
 Info = dict[str, Any]
@@ -69,12 +69,7 @@ class TextEnv(gym.Env[str, str]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, Info]:
-        ids, pins = self.family.task_ids, dict(options or {})
-        task = pins.pop("task", None)
-        if pins:
-            raise UsageError(f"reset has no option {next(iter(pins))!r}; it takes 'task'")
-        if task is not None:
-            check_task(task, ids, self.family.source)
+        ids, task = self.family.task_ids, pinned_task(options, self.family)
         super().reset(seed=None if seed is None else whole_number("seed", seed, 0))
         if seed is not None:
             self._unplayed = []

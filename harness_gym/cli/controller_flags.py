@@ -1,30 +1,17 @@
 """The flags that the commands for controllers share."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
 
-from harness_gym.cli import models, options, recorded
+from harness_gym.cli import models, options
 
 LEVERS_ENV = "HarnessLevers-CRM-v0"
 
 Weights = Annotated[
     str | None, typer.Option("--weights", help='The reward\'s weights, as {"tokens": 0.1}.')
 ]
-
-
-@dataclass(frozen=True)
-class FamilyFlags:
-    """Those of `EnvFlags` that an env without a harness space takes."""
-
-    tasks: options.Tasks = None
-    sandbox: options.Sandbox = "auto"
-    python: options.Python = None
-    env_args: recorded.EnvArgs = None
-
-    def arguments(self, **more: Any) -> dict[str, Any]:
-        return recorded.env_arguments(**asdict(self), **more)
 
 
 @dataclass(frozen=True)

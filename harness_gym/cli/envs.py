@@ -1,4 +1,4 @@
-"""The flags that describe a chat env, and the env that they make."""
+"""The flags that describe an env, and the chat env that they make."""
 
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,10 +17,10 @@ Space = Annotated[
 
 
 @dataclass(frozen=True)
-class EnvFlags:
+class FamilyFlags:
+    """What every env takes, even one without a harness space."""
+
     tasks: options.Tasks = None
-    max_turns: recorded.MaxTurns = None
-    space: Space = None
     sandbox: options.Sandbox = "auto"
     python: options.Python = None
     env_args: recorded.EnvArgs = None
@@ -28,6 +28,12 @@ class EnvFlags:
     def arguments(self, **more: Any) -> dict[str, Any]:
         """For `gym.make`. What is None is left out, so that the env's own default applies."""
         return recorded.env_arguments(**asdict(self), **more)
+
+
+@dataclass(frozen=True)
+class EnvFlags(FamilyFlags):
+    max_turns: recorded.MaxTurns = None
+    space: Space = None
 
 
 def make_chat_env(env_id: str, **arguments: Any) -> "HarnessEnv":

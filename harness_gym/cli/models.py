@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -60,76 +60,42 @@ class ModelFlags:
     retries: Retries = DEFAULT_RETRIES
 
     def policy(self, tools: bool = True) -> "OpenAIPolicy | TransformersPolicy":
-        return build_policy(**asdict(self), tools=tools)
+        """It has passed its check. `tools=False` is for one that gets plain prompts only."""
+        from harness_gym.policies import OpenAIPolicy, TransformersPolicy
+        from harness_space import UsageError
 
-    def second_server(self, url: str | None, key_env: str | None) -> tuple[str | None, str | None]:
-        """A judge's server is this one by default. This one's key goes to no other."""
-        return (url, key_env) if url else (self.base_url, key_env or self.api_key_env)
-
-
-def build_policy(
-    model: str,
-    base_url: str | None = None,
-    *,
-    api_key_env: str | None = None,
-    local: bool = False,
-    chat_template: str | None = None,
-    temperature: float | None = None,
-    top_p: float | None = None,
-    max_tokens: int | None = None,
-    extra_body: str | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
-    retries: int = DEFAULT_RETRIES,
-    tools: bool = True,
-) -> "OpenAIPolicy | TransformersPolicy":
-    """A policy that has passed its check. `tools=False` is for one that gets plain prompts only."""
-    from harness_gym.policies import OpenAIPolicy, TransformersPolicy
-    from harness_space import UsageError
-
-    policy: OpenAIPolicy | TransformersPolicy
-    if local:
-        if base_url or extra_body or api_key_env:
-            raise UsageError("--local takes no --base-url, --api-key-env or --extra-body")
-        policy = TransformersPolicy(
-            model,
-            max_new_tokens=max_tokens or 1024,
-            temperature=1.0 if temperature is None else temperature,
-            top_p=1.0 if top_p is None else top_p,
-            chat_template=chat_template,
-        )
-    else:
-        if chat_template:
-            raise UsageError("--chat-template goes with --local; a server has a flag of its own")
-        if api_key_env and not os.environ.get(api_key_env):
-            # The name is not repeated, in case it is the key itself.
-            raise UsageError("the variable that --api-key-env names is not set")
-        policy = OpenAIPolicy(
-            model,
-            base_url,
-            os.environ.get(api_key_env) if api_key_env else None,
-            temperature=temperature,
-            top_p=top_p,
-            max_tokens=max_tokens,
-            extra_body=json_object("--extra-body", extra_body),
-            timeout=timeout,
-            retries=retries,
-        )
-    policy.check(tools)
-    return policy
-
-
-def build_second_policy(
-    role: str, model: str, base_url: str | None, key_env: str | None
-) -> "OpenAIPolicy | TransformersPolicy":
-    """A judge or a consolidator. Its errors name its own flags, such as `--judge-base-url`."""
-    from harness_space import UsageError
-
-    try:
-        return build_policy(model, base_url, api_key_env=key_env, tools=False)
-    except UsageError as error:
-        advice = str(error).replace("--base-url", f"--{role}-base-url")
-        advice = advice.replace("--api-key-env", f"--{role}-api-key-env")
-        raise UsageError(f"the {role}: {advice}") from None
+        policy: OpenAIPolicy | TransformersPolicy
+        if self.local:
+            if self.base_url or self.extra_body or self.api_key_env:
+                raise UsageError("--local takes no --base-url, --api-key-env or --extra-body")
+            policy = TransformersPolicy(
+                self.model,
+                max_new_tokens=self.max_tokens or 1024,
+                temperature=1.0 if self.temperature is None else self.temperature,
+                top_p=1.0 if self.top_p is None else self.top_p,
+                chat_template=self.chat_template,
+            )
+        else:
+            if self.chat_template:
+                raise UsageError(
+                    "--chat-template goes with --local; a server has a flag of its own"
+                )
+            if self.api_key_env and not os.environ.get(self.api_key_env):
+                # The name is not repeated, in case it is the key itself.
+                raise UsageError("the variable that --api-key-env names is not set")
+            policy = OpenAIPolicy(
+                self.model,
+                self.base_url,
+                os.environ.get(self.api_key_env) if self.api_key_env else None,
+                temperature=self.temperature,
+                top_p=self.top_p,
+                max_tokens=self.max_tokens,
+                extra_body=json_object("--extra-body", self.extra_body),
+                timeout=self.timeout,
+                retries=self.retries,
+            )
+        policy.check(tools)
+        return policy
 
 
 def json_object(flag: str, text: str | None) -> dict[str, Any]:

@@ -32,9 +32,15 @@ class _SecondModel:
                     f"--{self.role}-base-url and --{self.role}-api-key-env need {self.model_flag}"
                 )
             return None
-        if policy is not None:
-            url, key_env = policy.second_server(url, key_env)
-        return models.build_second_policy(self.role, model, url, key_env)
+        # The policy's key goes to no server but its own.
+        if policy is not None and not url:
+            url, key_env = policy.base_url, key_env or policy.api_key_env
+        try:
+            return models.ModelFlags(model, url, key_env).policy(tools=False)
+        except UsageError as error:
+            advice = str(error).replace("--base-url", f"--{self.role}-base-url")
+            advice = advice.replace("--api-key-env", f"--{self.role}-api-key-env")
+            raise UsageError(f"the {self.role}: {advice}") from None
 
 
 @dataclass(frozen=True)

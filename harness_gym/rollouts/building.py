@@ -30,8 +30,13 @@ def build_env(env: EnvSource, env_kwargs: Mapping[str, Any]) -> gym.Env[Any, Any
 
 def make_chat_env(env: EnvSource, env_kwargs: Mapping[str, Any]) -> HarnessEnv:
     """The env without Gymnasium's wrappers."""
-    core = build_env(env, env_kwargs).unwrapped
+    return chat_core(build_env(env, env_kwargs), env)
+
+
+def chat_core(made: gym.Env[Any, Any], env: EnvSource) -> HarnessEnv:
+    """Closes and refuses an env of another kind."""
+    core = made.unwrapped
     if not isinstance(core, HarnessEnv):
-        core.close()
+        made.close()
         raise UsageError(f"{env} is not one of harness-gym's chat envs")
     return core

@@ -66,13 +66,19 @@ def run_episode(
     return _record(core, steps)
 
 
+def messages_kept(previous: list[Message], prompt: list[Message]) -> int:
+    """How many messages both prompts begin with."""
+    kept = 0
+    while kept < min(len(previous), len(prompt)) and previous[kept] == prompt[kept]:
+        kept += 1
+    return kept
+
+
 def _last_step(
     core: HarnessEnv, previous: list[Message], prompt: list[Message], sampling: dict[str, Any]
 ) -> StepRecord:
     step = core.episode.dialogue.steps[-1]
-    kept = 0
-    while kept < min(len(previous), len(prompt)) and previous[kept] == prompt[kept]:
-        kept += 1
+    kept = messages_kept(previous, prompt)
     return StepRecord(
         phase=step.phase,
         segment=step.segment,

@@ -7,18 +7,15 @@ from typing import Any, cast
 import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
-from harness_gym.rollouts.building import EnvSource, build_env
-from harness_space import UsageError
+from harness_gym.rollouts.building import EnvSource, build_env, chat_core
 
 
 class EnvPool:
     def __init__(self, env: EnvSource, env_kwargs: Mapping[str, Any]) -> None:
         self._env, self._env_kwargs = env, env_kwargs
         first = build_env(env, env_kwargs)
-        if not isinstance(first.unwrapped, HarnessEnv):
-            first.close()
-            raise UsageError(f"{env} is not one of harness-gym's chat envs")
-        self.source, self.task_ids = first.unwrapped.family.source, first.unwrapped.task_ids
+        core = chat_core(first, env)
+        self.source, self.task_ids = core.family.source, core.task_ids
         self._all, self._idle = [first], deque([first])
 
     def take(self) -> gym.Env[Any, Any]:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness_gym.cli.models import build_policy
+from harness_gym.cli.models import ModelFlags
 from harness_gym.policies import ModelError, OpenAIPolicy
 from harness_gym.policies.completions import BadCompletion, read_completion
 from harness_gym.rollouts import ContextOverflow, Job, collect, run_episode
@@ -221,11 +221,11 @@ def test_a_used_policy_can_be_pickled(served):
 def test_the_key_comes_from_the_named_variable(served, monkeypatch):
     server, _ = served(lambda request: "Hi.", {"api_key": KEY})
     with pytest.raises(UsageError, match="is not set"):
-        build_policy(server.model, server.url, api_key_env="TEST_MODEL_KEY")
+        ModelFlags(server.model, server.url, api_key_env="TEST_MODEL_KEY").policy()
     monkeypatch.setenv("TEST_MODEL_KEY", f"{KEY}\r\n")
-    policy = build_policy(
+    policy = ModelFlags(
         server.model, f"{server.url}/chat/completions", api_key_env="TEST_MODEL_KEY"
-    )
+    ).policy()
     assert policy(PROMPT).action["content"] == "Hi."
 
 

@@ -10,12 +10,12 @@ from harness_gym.cli import models, options
 from harness_gym.cli.commands import tune
 from harness_gym.cli.controller_flags import (
     LEVERS_ENV,
-    FamilyFlags,
     TuningFlags,
     Weights,
     check_fit,
     read_weights,
 )
+from harness_gym.cli.envs import FamilyFlags
 from harness_gym.cli.flag_groups import with_flag_groups
 
 Controller = Annotated[Path, typer.Argument(help="A controller's file, or a run's folder.")]

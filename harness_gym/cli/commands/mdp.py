@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from harness_gym.cli import models, options
-from harness_gym.cli.controller_flags import FamilyFlags
+from harness_gym.cli.envs import FamilyFlags
 from harness_gym.cli.flag_groups import with_flag_groups
 
 Run = Annotated[Path, typer.Argument(help="The folder that `mdp collect` wrote.")]

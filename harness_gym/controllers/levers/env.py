@@ -10,7 +10,6 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from harness_gym.controllers.arguments import pinned_task
 from harness_gym.controllers.frozen import FrozenModel
 from harness_gym.controllers.levers.configuration import LEVELS, Levers
 from harness_gym.controllers.levers.features import feature_count, task_features
@@ -19,7 +18,7 @@ from harness_gym.controllers.levers.reward import TERMS, Weights
 from harness_gym.controllers.levers.staging import PLAIN, Stage, plain_space
 from harness_gym.controllers.levers.steering import SteeredPolicy
 from harness_gym.envs import Family, HarnessEnv
-from harness_gym.envs.arguments import build_family, checked_render_mode
+from harness_gym.envs.arguments import build_family, checked_render_mode, pinned_task
 from harness_gym.envs.criteria import CheckedFamily
 from harness_gym.envs.limits import Limits
 from harness_gym.envs.transcript import format_messages

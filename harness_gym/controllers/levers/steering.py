@@ -7,6 +7,7 @@ from dataclasses import replace
 from harness_gym.controllers.frozen import FrozenModel, Said
 from harness_gym.controllers.levers.configuration import Levers
 from harness_gym.rollouts import ContextOverflow, StepRecord
+from harness_gym.rollouts.loop import messages_kept
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
 from harness_space.text import clip
@@ -66,9 +67,7 @@ class SteeredPolicy:
         previous: list[Message] = []
         segment = 0
         for index, (phase, prompt, said) in enumerate(self._asked):
-            kept = 0
-            while kept < min(len(previous), len(prompt)) and previous[kept] == prompt[kept]:
-                kept += 1
+            kept = messages_kept(previous, prompt)
             segment += kept < len(previous)
             step = said.as_step(phase, prompt[kept:], segment)
             steps.append(replace(step, kept=kept, calls=calls.get(index, [])))

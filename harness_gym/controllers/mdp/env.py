@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from harness_gym.controllers.arguments import pinned_task, positive, within
+from harness_gym.controllers.arguments import positive, within
 from harness_gym.controllers.mdp.episode import MDPEpisode, Rules
 from harness_gym.controllers.mdp.state import (
     ACTIONS,
@@ -20,7 +20,7 @@ from harness_gym.controllers.mdp.state import (
     legal_mask,
 )
 from harness_gym.envs import Limits
-from harness_gym.envs.arguments import build_family, checked_render_mode
+from harness_gym.envs.arguments import build_family, checked_render_mode, pinned_task, require_flag
 from harness_gym.envs.criteria import CheckedFamily
 from harness_gym.envs.transcript import printable
 from harness_gym.rollouts import Policy
@@ -84,8 +84,7 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
             )
         if not isinstance(prices, list | tuple) or len(prices) != 2:
             raise UsageError("prices must be two numbers: for prompt and for completion tokens")
-        if partial_credit not in (True, False):
-            raise UsageError(f"partial_credit must be True or False, not {partial_credit!r}")
+        require_flag("partial_credit", partial_credit)
         for_prompt, for_completion = (within("a price", each, 0, math.inf) for each in prices)
         self.render_mode = checked_render_mode(render_mode)
         self._policy = policy
