@@ -52,6 +52,7 @@ class ReplySpace(_ChatSpace):
     def contains(self, x: Any) -> bool:
         if isinstance(x, dict):
             return x.get("role", "assistant") == "assistant" and bool(
-                x.keys() & {"content", "tool_calls"}
+                x.keys() & {"content", "tool_calls", "function_call", "message"}
             )
-        return isinstance(x, str) or getattr(x, "role", None) == "assistant"
+        message = getattr(x, "message", x)
+        return isinstance(x, str) or getattr(message, "role", None) == "assistant"

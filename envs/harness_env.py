@@ -33,7 +33,8 @@ class HarnessEnv(gym.Env[Observation, Any]):
 
     ## Action space
     An assistant message (a dict or the OpenAI SDK's object), or raw text with `<tool_call>` blocks.
-    Calls run in order. In the `act` phase, a message with no call is the final answer.
+    A completion's whole choice also says whether the token limit cut it off. Calls run in order.
+    In the `act` phase, a whole message that has an answer and tries no call ends the episode.
 
     ## Observation space
     `{"messages": [...], "tools": [...]}`: the whole prompt, as a copy that is yours to change.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 MAX_CALLS = 128
+UNCLOSED_THINK = "the <think> block is never closed"
 
 _TAG = re.compile(r"</?(?:think|tool_call)>")
 _SPACE = re.compile(r"\s*")
@@ -57,18 +58,20 @@ def scan_blocks(
     prose: list[str] = []
     requests: list[Request] = []
     position = blocks = 0
+    has_reasoned = False
     while tag := tags.search(content, position):
         prose.append(content[position : tag.start()])
         position = tag.end()
         if tag[0] == "<think>":
             end = content.find("</think>", position)
             if end < 0:
-                requests.append(Request(problem="the <think> block is never closed"))
+                requests.append(Request(problem=UNCLOSED_THINK))
                 return "".join(prose).strip(), requests
-            position = end + len("</think>")
+            position, has_reasoned = end + len("</think>"), True
         elif tag[0] == "</think>":
             # Some chat templates open the block themselves, so all that came before was reasoning.
-            prose, requests = [], []
+            if not has_reasoned:
+                prose, requests, has_reasoned = [], [], True
         else:
             request, position = read_block(tag)
             requests.append(request)

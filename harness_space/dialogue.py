@@ -13,9 +13,9 @@ from itertools import accumulate
 from typing import Any
 
 from harness_space.answer_gate import AnswerGate
-from harness_space.call_blocks import Request
 from harness_space.calls import Briefing, Message
 from harness_space.dispatch import Backend, Dispatcher
+from harness_space.format_errors import add_format_errors
 from harness_space.history import History
 from harness_space.rebuilding import Rebuilder
 from harness_space.reply import Reply, read_reply
@@ -112,6 +112,7 @@ class Dialogue:
     def step(self, action: object) -> None:
         reply = read_reply(action, self._options.action_bytes, self.tools.protocol)
         step = Step(self.phase, self.history.segment, reply.message)
+        step.cut_off, step.call_error = reply.cut_off, reply.call_error
         self.steps.append(step)
         if self.phase == "summarize":
             step.calls = [self._dispatcher.skip() for _ in reply.requests]
@@ -120,8 +121,7 @@ class Dialogue:
             self._remind(reply, step)
         else:
             step.violation = self.phase != "act" and not reply.text
-            if not reply.requests and self.phase == "act" and self.tools.protocol.needs_a_call:
-                reply.requests.append(Request(problem="the reply has no <action> block"))
+            step.unread_calls = add_format_errors(reply, self.tools.protocol, self.phase == "act")
             if not reply.requests:
                 self._take_text(reply)
             elif reply.requests[0].answer is not None:

@@ -4,6 +4,7 @@ import marshal
 from itertools import pairwise
 
 from harness_space.calls import Message
+from harness_space.reasoning import inline, reasoning_field
 from harness_space.reply import text_of
 
 
@@ -58,7 +59,7 @@ class History:
         self._begin_segment(1, text)
 
     def turn_sizes(self) -> list[int]:
-        """The characters of text and arguments in each acting turn in view, with its results."""
+        """The characters of reasoning, text, arguments and results in each acting turn in view."""
         sizes = [_size(message) for message in self._messages]
         bounds = [*self._turn_starts, len(sizes)]
         return [sum(sizes[start:end]) for start, end in pairwise(bounds)]
@@ -88,4 +89,5 @@ def _is_one_ordinary_call(calls: list[Message]) -> bool:
 
 def _size(message: Message) -> int:
     calls = message.get("tool_calls") or ()
-    return len(text_of(message)) + sum(len(call["function"]["arguments"]) for call in calls)
+    said = len(inline(reasoning_field(message))) + len(text_of(message))
+    return said + sum(len(call["function"]["arguments"]) for call in calls)

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from harness_space.action_calls import read_action, verb_and_argument
 from harness_space.call_blocks import Request, read_blocks
 from harness_space.calls import Message, sole_text_argument
 from harness_space.errors import UsageError
-from harness_space.text_calls import INSTRUCTIONS, read_text_calls, write_text_call
+from harness_space.text_calls import INSTRUCTIONS, read_text_calls, typed_value, write_text_call
 
 if TYPE_CHECKING:
     from harness_space.settings import ProtocolSettings
@@ -21,12 +22,26 @@ class NativeProtocol:
     is_native = True
     needs_a_call = False
     instructions = ""
+    expected = (
+        "use the tool-call format that you were given, or write "
+        '<tool_call>{"name": TOOL_NAME, "arguments": {...}}</tool_call>'
+    )
 
     def __init__(self, settings: "ProtocolSettings", tools: Mapping[str, "ShownTool"]) -> None:
-        pass
+        self.schemas = {name: tool.argument_schemas() for name, tool in tools.items()}
 
     def read(self, content: str) -> tuple[str, list[Request]]:
         return read_blocks(content)
+
+    def take_native(self, request: Request) -> None:
+        """A server that parsed a form with no types may have left every value as text."""
+        arguments, schemas = request.arguments, self.schemas.get(request.name, {})
+        if not self.is_native:
+            request.problem = "calls must be written in the text of the reply"
+        elif all(type(value) is str for value in arguments.values()):
+            for name in arguments.keys() & schemas.keys():
+                with suppress(ValueError, RecursionError):
+                    arguments[name] = typed_value(arguments[name], schemas[name])
 
     def write(self, name: str, arguments: Mapping[str, Any], text: str, number: int) -> Message:
         function = {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)}
@@ -37,15 +52,13 @@ class NativeProtocol:
 class TextProtocol(NativeProtocol):
     is_native = False
     instructions = INSTRUCTIONS
-
-    def __init__(self, settings: "ProtocolSettings", tools: Mapping[str, "ShownTool"]) -> None:
-        self._schemas = {name: tool.argument_schemas() for name, tool in tools.items()}
+    expected = "write <function=TOOL_NAME><parameter=NAME>the value</parameter></function>"
 
     def read(self, content: str) -> tuple[str, list[Request]]:
-        return read_text_calls(content, self._schemas)
+        return read_text_calls(content, self.schemas)
 
     def write(self, name: str, arguments: Mapping[str, Any], text: str, number: int) -> Message:
-        call = write_text_call(name, arguments, self._schemas)
+        call = write_text_call(name, arguments, self.schemas)
         return {"role": "assistant", "content": f"{text}\n{call}".lstrip()}
 
 
@@ -54,8 +67,10 @@ class ActionProtocol(NativeProtocol):
 
     is_native = False
     needs_a_call = True
+    expected = "write <action>the action</action>"
 
     def __init__(self, settings: "ProtocolSettings", tools: Mapping[str, "ShownTool"]) -> None:
+        super().__init__(settings, tools)
         self._lower_case = settings.lower_case
         self._answer_verb = (settings.answer_verb or "").lower()
         # By canonical name: the shown name and argument of each tool that an action can reach.

@@ -5,7 +5,14 @@ from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
-from harness_space.calls import Briefing, ToolCall, ToolResult, ToolSpec, sole_text_argument
+from harness_space.calls import (
+    Briefing,
+    Message,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    sole_text_argument,
+)
 from harness_space.dialogue import Dialogue, DialogueOptions, Observation
 from harness_space.errors import UsageError, suggestion
 from harness_space.facades import Facades, call_misfit
@@ -15,6 +22,7 @@ from harness_space.template_samples import sample_of
 from harness_space.templates import TemplateFailure, names_used, render_call
 
 _MOST_CALLS = 40
+_PLAIN_TURNS = 12
 _LONG_OUTPUT = "".join(f"line {number:3} of a long output{' .' * 88}\n" for number in range(1, 33))
 
 
@@ -67,6 +75,26 @@ def rehearse(harness: Harness, tools: tuple[ToolSpec, ...]) -> list[Observation]
     except TemplateFailure as failure:
         raise UsageError(f"a template of {harness} fails in an episode: {failure}") from None
     return prompts
+
+
+def plain_episode(
+    harness: Harness, tools: tuple[ToolSpec, ...]
+) -> Iterator[tuple[Dialogue, Message]]:
+    """Each reply of an episode in which nothing goes wrong. The caller steps with it."""
+    world = _StandIn(tools, "")
+    dialogue = Dialogue(harness, world.briefing, world, 0, DialogueOptions(_PLAIN_TURNS))
+    while tools and not dialogue.end_reason:
+        reply: Message = {"role": "assistant", "content": "(the policy's text)"}
+        if dialogue.phase != "summarize" and not (dialogue.steps and dialogue.steps[-1].reminded):
+            reply = next(_sample_calls(dialogue, tools), reply)
+        yield dialogue, reply
+
+
+def _sample_calls(dialogue: Dialogue, tools: tuple[ToolSpec, ...]) -> Iterator[Message]:
+    for tool in tools:
+        needed = {n: sample_of(s) for n, s in tool.arguments.items() if n not in tool.optional}
+        with suppress(UsageError):
+            yield dialogue.action_for(tool.name, needed)
 
 
 def warnings_about(space: Space, tools: tuple[ToolSpec, ...]) -> Iterator[str]:

@@ -8,10 +8,12 @@ from typing import Any
 from harness_space.call_blocks import MAX_CALLS, Request, read_blocks, read_request
 from harness_space.calls import Message
 from harness_space.protocols import NativeProtocol
+from harness_space.sampled import SampledText, SamplerNotes
 from harness_space.text import clip, encodable
 
 MAX_DEPTH = 64
 _SHOWN_OF_REFUSED = 2_000
+_SHOWN_OF_CALL_ERROR = 500
 _ENVELOPE = len("{roleassistantcontent")
 # `dict` comes first because the test for a `Mapping` is slow.
 _MAPPINGS = (dict, Mapping)
@@ -25,6 +27,8 @@ class Reply:
     message: Message
     text: str
     requests: list[Request]
+    cut_off: bool = False
+    call_error: str = ""
 
 
 class _Refused(Exception):
@@ -33,8 +37,11 @@ class _Refused(Exception):
 
 def read_reply(action: object, max_bytes: int, protocol: NativeProtocol | None = None) -> Reply:
     """A valid message is kept exactly as given; any other is repaired just enough to be valid."""
+    action, cut_off, call_error = _unwrapped(action)
     try:
         message = _plain_message(action, max_bytes)
+        if isinstance(message.get("function_call"), dict) and not message.get("tool_calls"):
+            message["tool_calls"] = [{"function": message.pop("function_call")}]
         content = text_of(message)
         native = message.get("tool_calls")
         if native is not None and not isinstance(native, list):
@@ -44,18 +51,23 @@ def read_reply(action: object, max_bytes: int, protocol: NativeProtocol | None =
     except _Refused as refusal:
         shown = action.get("content") if isinstance(action, dict) else action
         shown = clip(encodable(shown), _SHOWN_OF_REFUSED) if isinstance(shown, str) else ""
-        return Reply({"role": "assistant", "content": shown}, "", [Request(problem=str(refusal))])
+        refused = [Request(problem=str(refusal))]
+        return Reply({"role": "assistant", "content": shown}, "", refused, cut_off)
 
     message["role"] = "assistant"
     text, requests = read_blocks(content) if protocol is None else protocol.read(content)
+    if call_error:
+        requests = []
     if native:
         requests = _read_native_calls(native)
-        if protocol is not None and not protocol.is_native:
+        if protocol is not None:
             for request in requests:
-                request.problem = "calls must be written in the text of the reply"
+                protocol.take_native(request)
     elif message.get("content") is None:
         message["content"] = ""
-    return Reply(message, text, requests)
+    if call_error:
+        requests.append(Request(problem=call_error))
+    return Reply(message, text, requests, cut_off, call_error)
 
 
 def text_of(message: Message) -> str:
@@ -66,6 +78,22 @@ def text_of(message: Message) -> str:
     if isinstance(content, list) and all(isinstance(part, dict) for part in content):
         return "".join(part["text"] for part in content if isinstance(part.get("text"), str))
     raise _Refused("the content is not text")
+
+
+def _unwrapped(action: object) -> tuple[object, bool, str]:
+    """The message or text itself, whether it was cut off, and any error in reading its calls."""
+    cut_off, call_error = False, ""
+    if isinstance(action, SamplerNotes):
+        cut_off = action.cut_off
+        call_error = clip(encodable(action.call_error), _SHOWN_OF_CALL_ERROR)
+    if isinstance(action, SampledText):
+        action = action.message or action
+    # A completion's choice, as the OpenAI SDK's object or as JSON.
+    fields = action if isinstance(action, dict) else getattr(action, "__dict__", {})
+    if "message" in fields and "finish_reason" in fields:
+        reason = fields["finish_reason"]
+        action, cut_off = fields["message"], isinstance(reason, str) and reason == "length"
+    return action, cut_off, call_error
 
 
 def _plain_message(action: object, max_bytes: int) -> Message:

@@ -24,7 +24,11 @@ class CallLog:
 
 @dataclass(slots=True)
 class Step:
-    """One message of the policy's, with the phase and segment of the prompt that it answered."""
+    """One message of the policy's, with the phase and segment of the prompt that it answered.
+
+    `cut_off` and `call_error` are what its sampler said of it. `unread_calls` counts the calls that
+    it tried to make in a form that does not run.
+    """
 
     phase: Phase
     segment: int
@@ -32,3 +36,6 @@ class Step:
     calls: list[CallLog] = field(default_factory=list)
     reminded: bool = False
     violation: bool = False
+    cut_off: bool = False
+    call_error: str = ""
+    unread_calls: int = 0

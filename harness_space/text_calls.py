@@ -9,7 +9,7 @@ VALUE
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from harness_space.call_blocks import DECODER, Request, scan_blocks
@@ -43,9 +43,19 @@ _NEXT = re.compile(r"""\s*+(?:</function>|<parameter=["']?([\w.-]{1,64})["']?( j
 # A closing tag ends a value only before another tag of the call, so values may mention it.
 _VALUE_END = re.compile(r"</parameter>(?=\s*+(?:<parameter=|</function>))")
 _CLOSING = re.compile(r"</parameter>|</function>")
+_OPENING = re.compile(r"""(^[ \t]*)?<parameter=["']?([\w.-]{1,64})""", re.MULTILINE)
 _WRAPPER = re.compile(r"</?tool_call>")
 
+# Some chat templates print these as Python does, and their models learn to.
+_PYTHON_CONSTANTS = {"True": True, "False": False, "None": None}
+
 SchemasByTool = Mapping[str, Mapping[str, Mapping[str, Any]]]
+
+
+def schemas_by_tool(tools: Iterable[Mapping[str, Any]]) -> SchemasByTool:
+    """Each argument's schema, from a prompt's tools."""
+    functions = [tool["function"] for tool in tools if "function" in tool]
+    return {f["name"]: f.get("parameters", {}).get("properties") or {} for f in functions}
 
 
 def read_text_calls(content: str, tools: SchemasByTool) -> tuple[str, list[Request]]:
@@ -67,7 +77,7 @@ def write_text_call(name: str, arguments: Mapping[str, Any], tools: SchemasByToo
     lines = [f"<function={name}>"]
     for key, value in arguments.items():
         is_text, is_raw = isinstance(value, str), _is_raw(tools[name][key])
-        if is_text and is_raw and not _CLOSING.search(value):
+        if is_text and is_raw and not (_CLOSING.search(value) or _OPENING.search(value)):
             lines.append(f"<parameter={key}>\n{value}\n</parameter>")
         elif value is not None:
             mark = " json" if is_text or is_raw else ""
@@ -76,11 +86,20 @@ def write_text_call(name: str, arguments: Mapping[str, Any], tools: SchemasByToo
     return "\n".join([*lines, "</function>"])
 
 
+def typed_value(text: str, schema: Mapping[str, Any]) -> Any:
+    """A value from a form that has no types, as its schema's. Raises `ValueError` if it is none."""
+    if _is_raw(schema):
+        return text
+    word = text.strip()
+    return _PYTHON_CONSTANTS[word] if word in _PYTHON_CONSTANTS else DECODER.decode(text)
+
+
 def _read_call(content: str, start: int, tools: SchemasByTool) -> tuple[Request, int]:
     name = _NAME.match(content, start)
     if name is None:
         return _broken("the call names no tool", content, start)
     request, position = Request(name[1]), name.end()
+    schemas = tools.get(request.name, {})
     while tag := _NEXT.match(content, position):
         key = tag[1]
         if key is None:
@@ -93,13 +112,30 @@ def _read_call(content: str, start: int, tools: SchemasByTool) -> tuple[Request,
             return _broken("a call begins before the last one is closed", content, end.end())
         if key in request.arguments:
             return _broken("an argument is given twice", content, end.end())
-        is_json = tag[2] or not _is_raw(tools.get(request.name, {}).get(key, {}))
+        if not tag[2] and (problem := _unpaired_tag(value, schemas)):
+            return _broken(problem, content, end.end())
         try:
-            request.arguments[key] = DECODER.decode(value) if is_json else _unframed(value)
+            request.arguments[key] = (
+                DECODER.decode(value)
+                if tag[2]
+                else typed_value(_unframed(value), schemas.get(key, {}))
+            )
         except (ValueError, RecursionError):
             return _broken("a value that is not plain text must be JSON", content, end.end())
         position = end.end()
     return _broken("only <parameter=...> blocks and </function> may follow", content, position)
+
+
+def _unpaired_tag(value: str, arguments: Container[str]) -> str:
+    """A slip in the tags must not end up in a path or a file. A value may still mention them."""
+    unclosed = value.count("<parameter") - value.count("</parameter>")
+    if unclosed < 0 and value.rstrip().endswith("</parameter>"):
+        return "a </parameter> is given twice"
+    if unclosed > 0 and any(
+        tag[1] is not None or tag[2] in arguments for tag in _OPENING.finditer(value)
+    ):
+        return "a <parameter=...> block begins before the last one is closed"
+    return ""
 
 
 def _broken(problem: str, content: str, start: int) -> tuple[Request, int]:
@@ -108,7 +144,8 @@ def _broken(problem: str, content: str, start: int) -> tuple[Request, int]:
 
 
 def _is_raw(schema: Mapping[str, Any]) -> bool:
-    return bool(schema.get("type", "string") == "string")
+    kind = schema.get("type", "string")
+    return "string" in (kind if isinstance(kind, list) else [kind])
 
 
 def _unframed(value: str) -> str:

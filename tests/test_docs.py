@@ -11,7 +11,7 @@ from support.model_server import ModelServer
 from support.pages import examples
 from support.tasks import PROJECT
 
-PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+PAGES = [PROJECT / "README.md", PROJECT / "CHANGELOG.md", *sorted((PROJECT / "docs").glob("*.md"))]
 SURFACE = {
     module: re.findall(r"`(\w+)`", names)
     for module, names in re.findall(

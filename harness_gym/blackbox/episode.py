@@ -11,6 +11,7 @@ from harness_gym.blackbox.relay import Relay
 from harness_gym.envs.clawgym.world import ClawGymWorld
 from harness_gym.envs.family import Ending, Score
 from harness_gym.rollouts import ContextOverflow, Policy
+from harness_gym.rollouts.loop import first_prompt_overflow
 from harness_gym.rollouts.pausing import outside_env
 from harness_space import UsageError
 from harness_space.text import clip
@@ -30,7 +31,7 @@ class BlackBoxEpisode:
         self.recorder = Recorder(agent.adapter.native_tools, world.sandbox.limits.action_bytes)
         self._agent, self._world = agent, world
         self._max_turns, self._seconds = max_turns, seconds
-        self._overflowed = False
+        self._overflow: ContextOverflow | None = None
 
     def play(self, policy: Policy) -> tuple[str, Score]:
         """Why it ended, and the score."""
@@ -45,7 +46,9 @@ class BlackBoxEpisode:
             program.add_done_callback(lambda _: relay.wake())
             reason = self._answer_requests(relay, policy)
         ended, complaint = program.result(), ""
-        if not reason and self._overflowed:
+        if self._overflow and not self.recorder.turns:
+            raise first_prompt_overflow("a task", self._agent.name, self._overflow)
+        if not reason and self._overflow:
             reason = "context_overflow"
         elif not self.recorder.turns or (not reason and (ended.stopped or ended.exit_code)):
             how = reason or ended.stopped or f"exit code {ended.exit_code}"
@@ -73,7 +76,7 @@ class BlackBoxEpisode:
             seconds_left -= time.monotonic() - started
             if exchange is None:
                 return ""
-            asked = exchange.observation
+            asked = self.recorder.restored(exchange.observation)
             if self.recorder.turns >= self._max_turns and self.recorder.is_turn(asked):
                 break
             try:
@@ -81,12 +84,12 @@ class BlackBoxEpisode:
                     action = policy(deepcopy(asked))
             except UsageError:
                 raise
-            except ContextOverflow:
-                self._overflowed = True
+            except ContextOverflow as overflow:
+                self._overflow = overflow
                 exchange.overflow()
             except Exception as error:
                 raise NotScored(f"the policy failed: {type(error).__name__}: {error}") from error
             else:
-                self._overflowed = False
+                self._overflow = None
                 exchange.answer(self.recorder.add(asked, action, exchange.size))
-        return "context_overflow" if self._overflowed else "max_turns"
+        return "context_overflow" if self._overflow else "max_turns"

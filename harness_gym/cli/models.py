@@ -25,6 +25,12 @@ Local = Annotated[bool, typer.Option("--local", help="Run --model here, with tra
 ChatTemplate = Annotated[
     str | None, typer.Option("--chat-template", help="With --local: chatml, or a Jinja file.")
 ]
+CallFormat = Annotated[
+    str | None,
+    typer.Option(
+        "--call-format", help="With --local: a name, or a JSON file. Default: the template's own."
+    ),
+]
 Temperature = Annotated[
     float | None, typer.Option("--temperature", min=0, help="Default: the server's, or 1.")
 ]
@@ -58,6 +64,7 @@ class ModelFlags:
     extra_body: ExtraBody = None
     timeout: Timeout = DEFAULT_TIMEOUT
     retries: Retries = DEFAULT_RETRIES
+    call_format: CallFormat = None
 
     def policy(self, tools: bool = True) -> "OpenAIPolicy | TransformersPolicy":
         """It has passed its check. `tools=False` is for one that gets plain prompts only."""
@@ -74,12 +81,12 @@ class ModelFlags:
                 temperature=1.0 if self.temperature is None else self.temperature,
                 top_p=1.0 if self.top_p is None else self.top_p,
                 chat_template=self.chat_template,
+                call_format=self.call_format,
             )
         else:
-            if self.chat_template:
-                raise UsageError(
-                    "--chat-template goes with --local; a server has a flag of its own"
-                )
+            if self.chat_template or self.call_format:
+                flag = "--chat-template" if self.chat_template else "--call-format"
+                raise UsageError(f"{flag} goes with --local; a server has a flag of its own")
             if self.api_key_env and not os.environ.get(self.api_key_env):
                 # The name is not repeated, in case it is the key itself.
                 raise UsageError("the variable that --api-key-env names is not set")

@@ -4,17 +4,19 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness_gym.envs.limits import Limits
 from harness_gym.rollouts import ContextOverflow, Policy, Sampled, StepRecord
+from harness_gym.rollouts.loop import annotated
 from harness_gym.rollouts.pausing import outside_env
 from harness_space import UsageError
 from harness_space.call_blocks import Request
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
 from harness_space.reply import read_reply, text_of
+from harness_space.sampled import with_notes
 
 CHARACTERS_PER_TOKEN = 4
 
@@ -31,9 +33,15 @@ class Said:
     text: str
     requests: list[Request]
     sampling: dict[str, Any]
+    cut_off: bool = False
+    call_error: str = ""
+
+    def as_action(self) -> Any:
+        return with_notes(self.message, self.cut_off, self.call_error)
 
     def as_step(self, phase: str, prompt: list[Message], segment: int = 0) -> StepRecord:
-        return StepRecord(phase, segment, 0, prompt, self.message, sampling=self.sampling)
+        step = StepRecord(phase, segment, 0, prompt, self.message, sampling=self.sampling)
+        return replace(step, cut_off=self.cut_off, call_error=self.call_error)
 
 
 class FrozenModel:
@@ -56,8 +64,11 @@ class FrozenModel:
     def ask(self, prompt: str | Iterable[Message], tools: Iterable[dict[str, Any]] = ()) -> Said:
         messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
         sampled = self({"messages": [dict(each) for each in messages], "tools": list(tools)})
-        reply = read_reply(sampled.action, Limits().action_bytes)
-        return Said(reply.message, reply.text, reply.requests, sampled.sampling)
+        sampling = sampled.sampling
+        reply = read_reply(annotated(sampled.action, sampling), Limits().action_bytes)
+        return Said(
+            reply.message, reply.text, reply.requests, sampling, reply.cut_off, reply.call_error
+        )
 
     def __call__(self, observation: Observation) -> Sampled:
         # Measured first, since the policy is free to change what it is given.

@@ -7,6 +7,7 @@ from typing import Any
 from harness_gym.envs.transcript import printable
 from harness_gym.report.behaviour import spelt_out
 from harness_gym.report.findings import cautions, gap_in_words, interval, points, without_findings
+from harness_gym.rollouts.mishaps import mishaps_in_words
 
 _HARNESSES_LISTED = 8
 
@@ -31,6 +32,8 @@ def summary_text(summary: Mapping[str, Any], folder: Path, notes: Sequence[str])
         lines.append(f"The commonest reason for no score: {next(iter(summary['errors']))}")
     if summary["score"] is not None:
         lines.append(f"Score: {_score(summary)}.")
+    if mishaps := mishaps_in_words(summary.get("mishaps", {})):
+        lines.append(mishaps)
     if not summary["effects"] and len(summary["harnesses"]) <= _HARNESSES_LISTED:
         lines += [
             f"  {name}: {_score(own)}; {own['unscored']} of {own['episodes']} episodes unscored"

@@ -2,25 +2,24 @@
 
 import json
 import math
-import re
 from typing import Any
 
 from harness_gym.rollouts import Sampled
 
-_OVERFLOW = re.compile(
-    r"context[ _](length|size|window)|maximum (model|allowed) length|max_model_len"
-    r"|(prompt|input) is too long|exceeds the maximum number of tokens"
-    r"|`inputs` tokens \+ `max_new_tokens`",
-    re.IGNORECASE,
-)
+UNPARSED_CALL = "the server could not parse it; use the tool-call format that you were given"
+# Mistral and some gateways have words of their own for `length`.
+_CUT_OFF = ("length", "model_length", "max_tokens")
 
 
 class BadCompletion(Exception):
-    """The server's fault. An empty message that the model really wrote is not one."""
+    """The server's fault. An empty message that the model really wrote is not one.
 
+    `error` is what the body says went wrong, if it says anything.
+    """
 
-def is_overflow(complaint: str) -> bool:
-    return bool(_OVERFLOW.search(complaint))
+    def __init__(self, problem: str, error: object = None) -> None:
+        super().__init__(problem)
+        self.error = error
 
 
 def read_completion(text: str) -> Sampled:
@@ -30,12 +29,18 @@ def read_completion(text: str) -> Sampled:
         raise BadCompletion("it is not whole JSON" if text.strip() else "it is empty") from None
     choice = _at(body, "choices", 0)
     message, finish = _at(choice, "message"), _at(choice, "finish_reason")
+    error = _at(choice, "error") or _at(body, "error")
     if not isinstance(message, dict) or not message:
-        raise BadCompletion(str(_at(body, "error", "message") or "it holds no message"))
+        raise BadCompletion("it holds no message", error)
     if finish in ("abort", "error"):
-        raise BadCompletion(f"its finish_reason is {finish!r}")
+        raise BadCompletion(f"its finish_reason is {finish!r}", error)
+    if error and not finish:
+        raise BadCompletion("it holds an error", error)
 
-    sampling: dict[str, Any] = {"finish_reason": finish if isinstance(finish, str) else ""}
+    finish = finish if isinstance(finish, str) else ""
+    sampling: dict[str, Any] = {"finish_reason": "length" if finish in _CUT_OFF else finish}
+    if "malformed_function_call" in finish.lower():
+        sampling["call_error"] = UNPARSED_CALL
     usage = {name: _at(body, "usage", name) for name in ("prompt_tokens", "completion_tokens")}
     sampling["usage"] = {name: n if type(n) is int else 0 for name, n in usage.items()}
     prompt_ids, completion_ids = _at(body, "prompt_token_ids"), _at(choice, "token_ids")

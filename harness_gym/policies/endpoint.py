@@ -1,22 +1,26 @@
 """A model behind an OpenAI-compatible endpoint."""
 
-import json
 import math
 import os
 import random
 import re
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from pathlib import PurePath
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness_gym.policies.completions import BadCompletion, is_overflow, read_completion
+from harness_gym.policies.complaints import is_passing, read_complaint
+from harness_gym.policies.completions import UNPARSED_CALL, BadCompletion, read_completion
 from harness_gym.policies.connections import Connections
 from harness_gym.policies.messages import for_server
+from harness_gym.policies.role_order import bridged, in_words, needed_bridges
 from harness_gym.policies.templates import PROBE, PROBE_TOOL
+from harness_gym.policies.throttle import Throttle
 from harness_gym.rollouts import ContextOverflow, Sampled
+from harness_space.calls import Message
 from harness_space.dialogue import Observation
 from harness_space.errors import UsageError, suggestion, whole_number
 from harness_space.text import clip
@@ -24,6 +28,11 @@ from harness_space.text import clip
 _OPENAI = "https://api.openai.com/v1"
 _LONGEST_WAIT = 60.0
 _CHECK_SECONDS = 60.0
+_PROBE_TOKENS = 16
+_ONE_LINE = [{"role": "user", "content": PROBE}]
+_ABOUT_ROLES = re.compile(r"\broles?\b|alternat|successive|consecutive", re.IGNORECASE)
+# Some servers refuse a history with an empty reply in it.
+_LOST_REPLY = "(a tool call)"
 _TOOLS_FIX = (
     "Start the server with a chat template that shows tools: for vLLM, --enable-auto-tool-choice "
     "--tool-call-parser hermes --chat-template FILE; for llama.cpp, --jinja --chat-template-file "
@@ -37,6 +46,7 @@ class ModelError(RuntimeError):
     def __init__(self, message: str, status: int = 0, wait: float = 0.0) -> None:
         super().__init__(message)
         self.status, self.wait = status, wait
+        self.is_passing = is_passing(status)
 
 
 class OpenAIPolicy:
@@ -82,6 +92,8 @@ class OpenAIPolicy:
         if token_ids:
             self._extra |= {"return_token_ids": True, "logprobs": True}
         self._length_field = "max_tokens"
+        self._throttle = Throttle()
+        self._bridges: tuple[str, ...] = ()
         self._connections = Connections(self.base_url, self._api_key)
 
     @property
@@ -90,28 +102,33 @@ class OpenAIPolicy:
         return {"model": self.model, **self._sampling, **self._extra}
 
     def __call__(self, observation: Observation) -> Sampled:
-        body = self._body(observation)
-        attempt = 0
-        while True:
-            try:
-                return self._ask(body, self._timeout)
-            except ModelError as error:
-                if error.status == 401:
-                    raise UsageError(f"{error}. Check the API key.") from None
-                is_final = 400 <= error.status < 500 and error.status not in (408, 409, 429)
-                if is_final or attempt == self._retries:
-                    raise
-                # Without jitter, all the episodes that failed together would come back together.
-                wait = self._backoff * 2 ** min(attempt, 20) * (1 - random.random() / 4)
-                time.sleep(min(max(wait, error.wait), _LONGEST_WAIT))
-                attempt += 1
+        bridges = self._bridges
+        try:
+            sampled = self._ask_until_answered(self._body(observation, bridges))
+        except ModelError as error:
+            # A caller may never have run `check`, or the server was too busy to say.
+            if not _ABOUT_ROLES.search(str(error)):
+                raise
+            if self._bridges == bridges:
+                self._find_bridges(bool(observation.get("tools")))
+            if self._bridges == bridges:
+                raise
+            return self(observation)
+        if bridges:
+            sampled.sampling["bridges"] = list(bridges)
+        return sampled
 
     def check(self, tools: bool = True) -> None:
-        """Raises `UsageError` for a wrong URL, key or model. Warns if `tools` would be ignored."""
+        """Raises `UsageError` for a wrong URL, key or model. Warns if `tools` would be ignored.
+
+        It also finds the orders of roles that the server refuses, which are then bridged.
+        """
         plain = self._probe([])
-        if not tools or plain is None:
+        if plain is None:
             return
-        with_tools = self._probe([PROBE_TOOL])
+        self._check_name()
+        with_tools = self._probe([PROBE_TOOL]) if tools else None
+        self._find_bridges(tools)
         if with_tools is None or with_tools.action.get("tool_calls"):
             return
         before, after = (
@@ -128,50 +145,109 @@ class OpenAIPolicy:
         """Closes the connections. The next call opens new ones."""
         self._connections.close()
 
-    def _body(self, observation: Observation) -> dict[str, Any]:
-        body = {"model": self.model, "messages": for_server(observation["messages"])}
+    def _body(self, observation: Observation, bridges: Collection[str] = ()) -> dict[str, Any]:
+        messages = for_server(observation["messages"])
+        body = {
+            "model": self.model,
+            "messages": bridged(messages, bridges) if bridges else messages,
+        }
         if observation.get("tools"):
             body["tools"] = observation["tools"]
         return {**body, **self._sampling, **self._extra}
 
-    def _probe(self, tools: list[dict[str, Any]]) -> Sampled | None:
-        """None if the server is there but is too busy or unwell to say more."""
-        body = self._body({"messages": [{"role": "user", "content": PROBE}], "tools": tools})
-        body.setdefault("max_tokens", 16)
+    def _ask_until_answered(self, body: dict[str, Any]) -> Sampled:
+        attempt = 0
+        while True:
+            try:
+                return self._ask(body, self._timeout)
+            except ModelError as error:
+                if error.status == 401:
+                    raise UsageError(f"{error}. Check the API key.") from None
+                if not error.is_passing or attempt == self._retries:
+                    raise
+                # Without jitter, all the episodes that failed together would come back together.
+                wait = self._backoff * 2 ** min(attempt, 20) * (1 - random.random() / 4)
+                time.sleep(min(max(wait, error.wait), _LONGEST_WAIT))
+                attempt += 1
+
+    def _ask_briefly(self, observation: Observation, **changes: Any) -> Sampled | None:
+        body = {**self._body(observation), **changes}
+        body.setdefault("max_tokens", _PROBE_TOKENS)
         try:
             return self._ask(body, min(self._timeout, _CHECK_SECONDS))
-        except ContextOverflow as error:
-            raise UsageError(f"even a one-line prompt does not fit: {error}") from None
         except ModelError as error:
-            if error.status in (408, 409, 429) or error.status >= 500:
-                return None
             # A reasoning model can spend so small a budget before it says anything.
             if error.status == 400 and "output limit was reached" in str(error):
                 return None
+            raise
+
+    def _probe(self, tools: list[dict[str, Any]]) -> Sampled | None:
+        """None if the server is there but is too busy or unwell to say more."""
+        try:
+            return self._ask_briefly({"messages": _ONE_LINE, "tools": tools})
+        except ContextOverflow as error:
+            raise UsageError(f"even a one-line prompt does not fit: {error}") from None
+        except ModelError as error:
+            if error.status and error.is_passing:
+                return None
             raise UsageError(f"{error}. {self._fix(error.status, bool(tools))}") from None
+
+    def _find_bridges(self, tools: bool) -> None:
+        def accepts(messages: list[Message]) -> bool:
+            prompt = {"messages": messages, "tools": [PROBE_TOOL] * tools}
+            try:
+                self._ask_briefly(prompt, max_tokens=_PROBE_TOKENS)
+            except ModelError as error:
+                # Some servers report a template's refusal as a fault of their own.
+                if error.is_passing and not _ABOUT_ROLES.search(str(error)):
+                    raise
+                return False
+            return True
+
+        with suppress(ModelError, ContextOverflow):
+            found = needed_bridges(accepts, tools)
+            if not set(found) <= set(self._bridges):
+                self._bridges = tuple(sorted({*self._bridges, *found}))
+                warnings.warn(f"{self.model}'s server {in_words(self._bridges)}.", stacklevel=3)
+
+    def _check_name(self) -> None:
+        """A name that is not listed may be an alias, unless the server answers to any name."""
+        names = self._listed_models()
+        files = {each for name in names for each in (PurePath(name).name, PurePath(name).stem)}
+        if not names or self.model in (*names, *files):
+            return
+        with suppress(ModelError):
+            self._ask_briefly({"messages": _ONE_LINE}, model="no-such-model", max_tokens=1)
+            raise UsageError(self._say(f"answers to any name. {self._no_such_model(names)}"))
+
+    def _listed_models(self) -> list[str]:
+        with suppress(Exception), self._connections.lent() as client:
+            listed = client.with_options(timeout=10).models.list().data
+            aliases = [name for each in listed for name in getattr(each, "aliases", None) or ()]
+            return [str(name) for name in (*(each.id for each in listed), *aliases)]
+        return []
+
+    def _no_such_model(self, names: list[str]) -> str:
+        return f"It has no model {self.model!r}. {suggestion(self.model, names)}"
 
     def _fix(self, status: int, with_tools: bool) -> str:
         if status in (401, 403):
             return "Check the API key."
         if with_tools:
             return _TOOLS_FIX
-        if status in (400, 404, 422):
-            with suppress(Exception), self._connections.lent() as client:
-                listing = client.with_options(timeout=10).models.list()
-                names = [model.id for model in listing.data]
-                if self.model in names:
-                    return "Check the sampling settings."
-                return f"It has no model {self.model!r}. {suggestion(self.model, names)}"
+        if status in (400, 404, 422) and (names := self._listed_models()):
+            is_listed = self.model in names
+            return "Check the sampling settings." if is_listed else self._no_such_model(names)
         return "Check that the server is running, and that the URL is right: most end in /v1."
 
     def _ask(self, body: dict[str, Any], seconds: float) -> Sampled:
         import openai
 
-        field = self._length_field
+        field, wait = self._length_field, ""
         sent = {field if key == "max_tokens" else key: value for key, value in body.items()}
         try:
             # The typed `create` walks the whole history against its annotations on every call.
-            with self._connections.lent() as client:
+            with self._throttle.admitted(), self._connections.lent() as client:
                 text = client.post(
                     "/chat/completions",
                     body=sent,
@@ -180,21 +256,31 @@ class OpenAIPolicy:
                 )
             return read_completion(text)
         except BadCompletion as problem:
-            raise ModelError(self._say(f"gave no usable reply: {problem}")) from None
+            if not problem.error:
+                raise ModelError(self._say(f"gave no usable reply: {problem}")) from None
+            complaint = read_complaint(200, problem.error)
         except openai.APITimeoutError:
             raise ModelError(self._say(f"did not answer within {seconds:g} s"), 408) from None
         except openai.APIConnectionError as error:
             raise ModelError(self._say(f"did not answer: {error.__cause__ or error}")) from None
         except openai.APIStatusError as error:
-            status, said = error.status_code, _complaint(error.body)
+            complaint = read_complaint(error.status_code, error.body)
             wait = error.response.headers.get("retry-after", "")
-        if status != 429 and is_overflow(said):
+        status, said = complaint.status, complaint.words
+        if complaint.meaning == "overflow":
             raise ContextOverflow(self._say(f"said: {said}"))
+        if complaint.meaning == "bad_call":
+            message = {"role": "assistant", "content": complaint.written or _LOST_REPLY}
+            return Sampled(message, {"call_error": UNPARSED_CALL})
         if status == 400 and "max_tokens" in sent and "max_completion_tokens" in said:
             self._length_field = "max_completion_tokens"
             return self._ask(body, seconds)
         seconds_asked = float(wait) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", wait) else 0.0
-        raise ModelError(self._say(f"answered {status}: {said}"), status, seconds_asked)
+        failure = ModelError(self._say(f"answered {status or 200}: {said}"), status, seconds_asked)
+        failure.is_passing = complaint.meaning != "refused"
+        if complaint.meaning == "crowded":
+            self._throttle.narrow()
+        raise failure
 
     def _say(self, what: str) -> str:
         """These words end up in records, and servers repeat keys in their complaints."""
@@ -213,9 +299,3 @@ def _checked_url(base_url: str) -> str:
         if url.scheme in ("http", "https") and url.hostname and url.port != 0:
             return url.geturl().rstrip("/").removesuffix("/chat/completions")
     raise UsageError("the base URL must look like http://127.0.0.1:8000/v1")
-
-
-def _complaint(body: object) -> str:
-    if isinstance(body, dict) and isinstance(body.get("message"), str):
-        return str(body["message"])
-    return body if isinstance(body, str) else json.dumps(body)

@@ -16,6 +16,7 @@ class TransformersPolicy:
 
     `chat_template` is `"chatml"`, a file or Jinja text. `context_tokens` is the window, and the
     model's own by default. `logprobs` are those of the distribution that was sampled from.
+    `call_format` is as in `TokenTrail`.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class TransformersPolicy:
         chat_template: str | os.PathLike[str] | None = None,
         template_kwargs: Mapping[str, Any] | None = None,
         context_tokens: int | None = None,
+        call_format: str | os.PathLike[str] | None = None,
     ) -> None:
         self.max_new_tokens = whole_number("max_new_tokens", max_new_tokens, 1)
         if not temperature >= 0 or not 0 < top_p <= 1:
@@ -41,6 +43,7 @@ class TransformersPolicy:
         stops = [*(stops if isinstance(stops, list) else [stops]), self.tokenizer.eos_token_id]
         self._stop_ids = sorted({stop for stop in stops if stop is not None})
         self._chat_template = None if chat_template is None else os.fspath(chat_template)
+        self._call_format = None if call_format is None else os.fspath(call_format)
         self._template_kwargs = dict(template_kwargs or {})
         self._lock, self._per_thread = threading.Lock(), threading.local()
         self._trail()
@@ -55,11 +58,12 @@ class TransformersPolicy:
             "max_tokens": self.max_new_tokens,
             "context_tokens": self.context_tokens,
             "chat_template": self._chat_template,
+            **({"call_format": self._call_format} if self._call_format else {}),
             **self._template_kwargs,
         }
 
     def check(self, tools: bool = True) -> None:
-        """Raises `UsageError` if the chat template would ignore `tools`."""
+        """Raises `UsageError` if the chat template ignores `tools`, or its calls cannot be read."""
         if tools:
             self._trail().check_tools()
 
@@ -95,6 +99,7 @@ class TransformersPolicy:
                 chat_template=self._chat_template,
                 template_kwargs=self._template_kwargs,
                 stop_ids=self._stop_ids,
+                call_format=self._call_format,
             )
         trail: TokenTrail = self._per_thread.trail
         return trail

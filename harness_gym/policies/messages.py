@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from harness_space.calls import Message
+from harness_space.reasoning import REASONING_FIELDS, reasoning_field
 from harness_space.reply import text_of
 
 
@@ -18,13 +19,21 @@ def for_server(messages: Iterable[Message]) -> list[Message]:
 
 
 def for_template(messages: Iterable[Message]) -> list[Message]:
-    """Chat templates want every content as a string, and arguments as objects."""
+    """Chat templates want every content as a string, arguments as objects, and reasoning that is
+    not in the content as `reasoning_content`."""
 
     def parsed(text: str) -> dict[str, Any]:
         found = _object_in(text)
         return {"unparsed": text} if found is None else found
 
-    return [{**_with_arguments(each, parsed), "content": text_of(each)} for each in messages]
+    def plain(message: Message) -> Message:
+        pairs = _with_arguments(message, parsed).items()
+        shown = {key: value for key, value in pairs if key not in REASONING_FIELDS}
+        if reasoning := reasoning_field(message):
+            shown["reasoning_content"] = reasoning
+        return {**shown, "content": text_of(message)}
+
+    return [plain(each) for each in messages]
 
 
 def _with_arguments(message: Message, convert: Callable[[str], Any]) -> Message:

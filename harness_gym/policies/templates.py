@@ -9,10 +9,11 @@ from harness_space import UsageError
 from harness_space.calls import Message
 
 PROBE = "Reply with the word ready."
+PROBE_TOOL_NAME = "report_readiness"
 PROBE_TOOL = {
     "type": "function",
     "function": {
-        "name": "report_readiness",
+        "name": PROBE_TOOL_NAME,
         "description": "Say whether you are ready.",
         "parameters": {
             "type": "object",
@@ -39,7 +40,7 @@ def load_template(given: str | os.PathLike[str]) -> str:
 
 def require_tools(render: Callable[[list[Message], list[dict[str, Any]]], str]) -> None:
     """Raises `UsageError` unless `render(messages, tools)` shows the tools."""
-    if "report_readiness" not in render([{"role": "user", "content": PROBE}], [PROBE_TOOL]):
+    if PROBE_TOOL_NAME not in render([{"role": "user", "content": PROBE}], [PROBE_TOOL]):
         raise UsageError(
             "the model's chat template ignores `tools`, so the model would never see them. Pass "
             "--chat-template chatml (in Python, chat_template='chatml') if its turns begin with "

@@ -1,18 +1,16 @@
 """Turns an episode's prompts into token ids, without ever tokenizing a sampled reply again."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from jinja2 import TemplateError
-
+from harness_gym.policies.chat_template import MARK, ChatTemplate, Tools
 from harness_gym.policies.messages import for_template
-from harness_gym.policies.templates import load_template, require_tools
-from harness_space import UsageError
+from harness_gym.policies.raw_reply import read_raw_reply
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
-
-_REPLY_MARK = "reply-5e1f0c7b9a3d4862"
+from harness_space.sampled import SampledText
 
 
 class TokenTrail:
@@ -21,6 +19,7 @@ class TokenTrail:
     While a prompt is the last one, then its reply, then new messages, its ids are the last prompt's
     ids, then the sampled ids, then those of the new messages alone. Any other prompt, such as the
     one after a compaction, is tokenized whole. `stop_ids` are the tokens that end a reply.
+    `call_format` names the form of the model's calls, which is otherwise found from its template.
     """
 
     def __init__(
@@ -30,78 +29,78 @@ class TokenTrail:
         chat_template: str | os.PathLike[str] | None = None,
         template_kwargs: Mapping[str, Any] | None = None,
         stop_ids: Iterable[int] = (),
+        call_format: str | os.PathLike[str] | None = None,
     ) -> None:
         self._tokenizer = tokenizer
-        self._template_kwargs = dict(template_kwargs or {})
-        if chat_template is not None:
-            self._template_kwargs["chat_template"] = load_template(chat_template)
-        elif not tokenizer.chat_template:
-            raise UsageError(
-                "the tokenizer has no chat template; pass --chat-template chatml (in Python, "
-                "chat_template='chatml') or the path of a Jinja template"
-            )
+        self._template = ChatTemplate(tokenizer, chat_template, template_kwargs, call_format)
         self._stop_ids = {*stop_ids, tokenizer.eos_token_id}
-        self._shows_tools = False
         self._messages: list[Message] = []
-        self._tools: list[dict[str, Any]] = []
+        self._tools: Tools = []
         self._ids: list[int] = []
+        self._newest_text = ""
         self._reply: Message | None = None
         self._stop_text = ""
 
     def check_tools(self) -> None:
-        """Raises `UsageError` if the template ignores tools. `prompt_ids` calls it when needed."""
-        if not self._shows_tools:
-            require_tools(self._render)
-            self._shows_tools = True
+        """Raises `UsageError` if the template ignores tools, or its calls cannot be read back."""
+        self._template.check_calls()
 
     def prompt_ids(self, observation: Observation) -> list[int]:
         messages, tools = for_template(observation["messages"]), observation.get("tools") or []
         if tools:
-            self.check_tools()
-        added = self._text_after_reply(messages, tools)
-        if added is None:
-            self._ids = self._encode(self._render(messages, tools))
-        else:
-            self._ids += self._encode(added)
-        self._messages, self._tools, self._reply = messages, tools, None
+            # A model whose calls nothing reads is refused before it is sampled.
+            _ = self._template.call_format
+        text = self._text_after_reply(messages, tools)
+        if text is None:
+            self._ids, text = [], self._template.render(messages, tools)
+        self._ids += self._encode(text)
+        self._messages, self._tools, self._reply, self._newest_text = messages, tools, None, text
         return list(self._ids)
 
-    def add_reply(self, completion_ids: Sequence[int]) -> str:
-        """Keeps the sampled ids, stop token included, and returns the text to step with."""
+    def add_reply(self, completion_ids: Sequence[int], finish_reason: str | None = None) -> str:
+        """Keeps the sampled ids, stop token included, and returns the text to step with.
+
+        The text carries the calls and reasoning that were read from it, so pass it on unchanged.
+        A reply with no stop token was cut off, unless the sampler's `finish_reason` is another.
+        """
         ids = list(completion_ids)
         self._ids += ids
-        self._stop_text = self._decode([ids.pop()]) if ids and ids[-1] in self._stop_ids else ""
-        text = self._decode(ids)
-        self._reply = {"role": "assistant", "content": text}
-        return text
+        if ids and ids[-1] in self._stop_ids:
+            text, self._stop_text = self._decode(ids[:-1]), self._decode(ids[-1:])
+        else:
+            text, self._stop_text = self._template.split_end(self._decode(ids))
+        call_format = self._template.call_format if self._tools else None
+        reply = SampledText(text)
+        reply.message, reply.call_error = read_raw_reply(
+            text, self._newest_text, call_format, self._tools, self._next_call_number()
+        )
+        reply.cut_off = not self._stop_text and finish_reason in (None, "length")
+        [self._reply] = for_template([reply.message])
+        return reply
 
-    def _text_after_reply(self, messages: list[Message], tools: list[dict[str, Any]]) -> str | None:
-        at = len(self._messages)
-        if tools != self._tools or messages[: at + 1] != [*self._messages, self._reply]:
+    def _next_call_number(self) -> int:
+        ids = (call.get("id") for each in self._messages for call in each.get("tool_calls", ()))
+        ours = (re.fullmatch(r"call([0-9]{5})", str(each)) for each in ids)
+        return 1 + max((int(found[1]) for found in ours if found), default=0)
+
+    def _text_after_reply(self, messages: list[Message], tools: Tools) -> str | None:
+        at, reply = len(self._messages), self._reply
+        if not reply or tools != self._tools or messages[: at + 1] != [*self._messages, reply]:
             return None
         # Templates may rewrite earlier turns, so the text's length cannot locate the reply's end.
-        marked = [*self._messages, {"role": "assistant", "content": _REPLY_MARK}]
-        parts = self._render(marked + messages[at + 1 :], tools).split(_REPLY_MARK)
+        marked = [*self._messages, _marked(reply)]
+        parts = self._template.render(marked + messages[at + 1 :], tools).split(MARK)
         if len(parts) != 2:
             return None
-        before, stop, after = parts[1].partition(self._stop_text) if self._stop_text else ("",) * 3
-        return after if stop and not before.strip() else parts[1]
-
-    def _render(self, messages: list[Message], tools: list[dict[str, Any]]) -> str:
-        try:
-            text: str = self._tokenizer.apply_chat_template(
-                messages,
-                tools=tools or None,
-                tokenize=False,
-                add_generation_prompt=True,
-                **self._template_kwargs,
-            )
-        except TemplateError as error:
-            raise UsageError(
-                f"the chat template cannot show this prompt ({error}); pass --chat-template with "
-                "one that takes a system message, tools, and two user messages in a row"
-            ) from None
-        return text
+        text = parts[1]
+        if "tool_calls" in reply:
+            ending = self._template.render(marked, tools, opens_reply=False).partition(MARK)[2]
+            rest_of_call = self._template.split_end(ending.rstrip())[0].rstrip()
+            if not text.startswith(rest_of_call):
+                return None
+            text = text.removeprefix(rest_of_call)
+        before, stop, after = text.partition(self._stop_text) if self._stop_text else ("",) * 3
+        return after if stop and not before.strip() else text
 
     def _encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False))
@@ -112,3 +111,12 @@ class TokenTrail:
             ids, skip_special_tokens=False, clean_up_tokenization_spaces=False
         )
         return text
+
+
+def _marked(reply: Message) -> Message:
+    """A stand-in that ends in the mark. It keeps the calls, since results are shown by name."""
+    if "tool_calls" not in reply:
+        return {"role": "assistant", "content": MARK}
+    *others, last = reply["tool_calls"]
+    last = {**last, "function": {**last["function"], "arguments": {"text": MARK}}}
+    return {"role": "assistant", "content": "", "tool_calls": [*others, last]}

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from harness_gym.rollouts import EpisodeRecord
+from harness_gym.rollouts.mishaps import MISHAPS, count_mishaps
 
 COUNTS = {
     "format_errors": "Calls that could not be parsed.",
@@ -14,6 +15,7 @@ COUNTS = {
     "repeated_calls": "Calls with the same tool and arguments as the call before.",
     "failed_calls": "Calls that ran and failed.",
     "recoveries": "Times that one or more turns with an error were followed by one that worked.",
+    **MISHAPS,
 }
 
 # The six behaviours of Harness Scaling (Bai et al.), with our own questions.
@@ -37,7 +39,7 @@ _ERRORS = frozenset({"format_error", "unknown_tool", "bad_arguments", "failed"})
 
 
 def behaviour_counts(record: EpisodeRecord) -> dict[str, int]:
-    counts: Counter[str] = Counter()
+    counts = Counter(count_mishaps(record))
     previous, in_trouble = None, False
     for step in record.steps:
         counts["workflow_reminders"] += step.reminded

@@ -8,6 +8,7 @@ from harness_gym.report.behaviour import COUNTS, JUDGED
 from harness_gym.report.effects import estimate_effects, labels_in
 from harness_gym.report.findings import findings_of
 from harness_gym.report.rows import Row, task_scores
+from harness_gym.rollouts.mishaps import MISHAPS
 from harness_gym.stats import clustered_mean, paired_difference
 from harness_space import Space
 
@@ -38,6 +39,7 @@ def summarize(every_row: list[Row], space: Space) -> Summary:
         "findings": findings_of(effects, space, by_realization),
         "base_gap": _base_gap(every_row, space.base.name),
         "end_reasons": dict(Counter(row.end_reason for row in rows).most_common()),
+        "mishaps": {name: sum(row.counts.get(name, 0) for row in rows) for name in MISHAPS},
         "errors": dict(Counter(r.error for r in rows if r.score is None).most_common(_ERRORS_KEPT)),
         "tokens": {
             "prompt": sum(row.prompt_tokens for row in every_row),

@@ -72,6 +72,7 @@ def _replied(step: StepRecord) -> list[Entry]:
     first = next(entry for entry in entries if entry.role != "reasoning")
     first.tags.extend([step.phase] * (step.phase != "act"))
     first.tags.extend(["reminded"] * step.reminded + ["workflow violation"] * step.violation)
+    first.tags.extend(["cut off"] * step.cut_off)
     for index, log in enumerate(step.calls):
         # A call written inside the text has no entry of its own.
         entry = calls[index] if index < len(calls) else first

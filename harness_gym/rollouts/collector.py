@@ -1,12 +1,14 @@
 """Plays many episodes at once, records each, and resumes from its records."""
 
 import os
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
 from harness_gym.rollouts.building import EnvSource, check_env_source
+from harness_gym.rollouts.corrections import correction_since
 from harness_gym.rollouts.edited_tasks import warn_of_edited_tasks
 from harness_gym.rollouts.jobs import CollectionError, Job, with_ids
 from harness_gym.rollouts.loop import Policy, run_episode
@@ -94,6 +96,7 @@ class _Run:
         self._progress = progress
         self._settings, self._store, self._give_up_after = settings, store, give_up_after
         self._unscored_in_a_row = 0
+        self._has_warned_of_correction = False
 
     def records(
         self, jobs: Iterable[Job], workers: Workers, concurrency: int
@@ -134,6 +137,9 @@ class _Run:
                 f"{self._store.path} holds a run with other settings ({'; '.join(changed)}). "
                 "Use the same settings to resume it, or write somewhere else."
             )
+        if not self._has_warned_of_correction and (said := correction_since(record.scored_by)):
+            self._has_warned_of_correction = True
+            warnings.warn(f"{self._store.path} holds {said}", stacklevel=2)
         if self._progress:
             announce_resuming(self._store.path)
         return record

@@ -1,6 +1,6 @@
 """Plays one episode with a policy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -12,6 +12,7 @@ from harness_gym.rollouts.record import EpisodeRecord, StepRecord
 from harness_space import UsageError
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
+from harness_space.sampled import with_notes
 
 Policy = Callable[[Observation], Any]
 """Returns an action, or a `Sampled`."""
@@ -19,14 +20,38 @@ Policy = Callable[[Observation], Any]
 
 @dataclass
 class Sampled:
-    """An action, with JSON data to keep beside it in the record, such as token ids or usage."""
+    """An action, with JSON data to keep beside it in the record, such as token ids or usage.
+
+    A `finish_reason` of `"length"` in it says that the reply was cut off. A `call_error` says why
+    the server could not parse the model's call.
+    """
 
     action: Any
     sampling: dict[str, Any] = field(default_factory=dict)
 
 
 class ContextOverflow(Exception):
-    """A policy raises this when the prompt does not fit its model. The episode is then scored."""
+    """A policy raises this when the prompt does not fit its model. The episode is then scored.
+
+    If it was the first prompt, the model has had no chance, and the loop raises `UsageError`.
+    """
+
+
+class NoMoreReplies(ContextOverflow):
+    """A policy of ours has nothing more to say, and its episode is to be scored as it stands."""
+
+
+def first_prompt_overflow(task: str, harness: str, overflow: ContextOverflow | str) -> UsageError:
+    return UsageError(
+        f"the first prompt of {task} under {harness} does not fit the model ({overflow}). Give the "
+        "model a larger window, or lower the limit on a reply's tokens."
+    )
+
+
+def annotated(action: Any, sampling: Mapping[str, Any]) -> Any:
+    """The action, with whatever in `sampling` changes how an env must read it."""
+    cut_off = sampling.get("finish_reason") == "length"
+    return with_notes(action, cut_off, str(sampling.get("call_error") or ""))
 
 
 def run_episode(
@@ -54,13 +79,15 @@ def run_episode(
                 action = policy(observation)
         except UsageError:
             raise
-        except ContextOverflow:
+        except ContextOverflow as overflow:
+            if not steps and not isinstance(overflow, NoMoreReplies):
+                raise first_prompt_overflow(episode.task, episode.harness.name, overflow) from None
             core.finish("context_overflow")
         except Exception as error:
             core.abandon(f"the policy failed: {type(error).__name__}: {error}")
         else:
             sampled = action if isinstance(action, Sampled) else Sampled(action)
-            observation = env.step(sampled.action)[0]
+            observation = env.step(annotated(sampled.action, sampled.sampling))[0]
             steps.append(_last_step(core, previous, prompt, sampled.sampling))
             previous = prompt
     return _record(core, steps)
@@ -89,6 +116,9 @@ def _last_step(
         reminded=step.reminded,
         violation=step.violation,
         sampling=sampling,
+        cut_off=step.cut_off,
+        call_error=step.call_error,
+        unread_calls=step.unread_calls,
     )
 
 

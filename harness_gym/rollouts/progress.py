@@ -6,6 +6,7 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
+from harness_gym.rollouts.mishaps import count_mishaps
 from harness_gym.rollouts.record import EpisodeRecord
 
 _SECONDS_BETWEEN_LINES = 30
@@ -15,12 +16,14 @@ class Counts:
     def __init__(self) -> None:
         self.episodes = self.unscored = self.tokens = 0
         self.end_reasons: Counter[str] = Counter()
+        self.mishaps: Counter[str] = Counter()
         self._total_score = 0.0
 
     def add(self, record: EpisodeRecord) -> None:
         self.episodes += 1
         self.unscored += record.score is None
         self.end_reasons[record.end_reason] += 1
+        self.mishaps.update(count_mishaps(record))
         self._total_score += record.score or 0.0
         for step in record.steps:
             if isinstance(usage := step.sampling.get("usage"), dict):

@@ -6,6 +6,7 @@ from functools import cache
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
+from harness_gym._version import __version__
 from harness_space.calls import Message
 from harness_space.steps import CallLog
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 FORMAT = "harness-gym/episode"
 VERSION = 1
+_FIRST_RELEASE = "0.1.0"
 
 
 @dataclass
@@ -22,6 +24,8 @@ class StepRecord:
 
     That prompt is the first `kept` messages of the previous prompt, then `added`. `calls` are in
     canonical terms. `sampling` is whatever the policy attached, such as token ids or usage.
+    `cut_off` says that the token limit ended the reply, and `call_error` why a server or a parser
+    could not read its call. `unread_calls` counts calls in a form that does not run.
     """
 
     phase: str
@@ -33,6 +37,9 @@ class StepRecord:
     reminded: bool = False
     violation: bool = False
     sampling: dict[str, Any] = field(default_factory=dict)
+    cut_off: bool = False
+    call_error: str = ""
+    unread_calls: int = 0
 
 
 @dataclass
@@ -42,7 +49,7 @@ class EpisodeRecord:
     `reward` is what a trainer should use and `terms` its parts; `score` is the plain task score.
     Resetting with `task`, `harness` and `seed` starts the same episode again. `evidence` is what
     the world's optional `evidence()` gave once the episode had ended. The collector fills in
-    `labels`, the `job`'s id and the run's `settings`.
+    `labels`, the `job`'s id and the run's `settings`. `scored_by` is harness-gym's version.
     """
 
     env: str
@@ -63,6 +70,7 @@ class EpisodeRecord:
     evidence: dict[str, Any] = field(default_factory=dict)
     job: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
+    scored_by: str = __version__
 
     def prompts(self) -> Iterator[list[Message]]:
         """The messages that the policy saw before each step."""
@@ -90,7 +98,7 @@ class EpisodeRecord:
         if data["version"] != VERSION:
             raise ValueError(f"its format is version {data.get('version')}; upgrade harness-gym")
         try:
-            record = _validator().validate_python(data)
+            record = _validator().validate_python({"scored_by": _FIRST_RELEASE, **data})
         except ValidationError as error:
             first = error.errors()[0]
             raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None

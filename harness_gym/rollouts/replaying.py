@@ -7,10 +7,12 @@ from typing import Any, cast
 import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
-from harness_gym.rollouts.loop import ContextOverflow, Sampled, run_episode
+from harness_gym.rollouts.loop import NoMoreReplies, Sampled, run_episode
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
 from harness_space.dialogue import Observation
+from harness_space.format_errors import add_format_errors
 from harness_space.reply import read_reply
+from harness_space.sampled import with_notes
 
 _OWN_ENDINGS = ("answer", "done", "max_turns")
 
@@ -24,9 +26,10 @@ def replay(env: gym.Env[Any, Any], record: EpisodeRecord) -> EpisodeRecord:
         if not steps:
             if record.score is None:
                 raise RuntimeError(f"the record ends here: {record.error}")
-            raise ContextOverflow
+            raise NoMoreReplies
         step = steps.popleft()
-        return Sampled(_action(step, core.limits.action_bytes), step.sampling)
+        action = with_notes(_action(step, core), step.cut_off, step.call_error)
+        return Sampled(action, step.sampling)
 
     again = run_episode(
         env, recorded_policy, task=record.task, harness=record.harness, seed=record.seed
@@ -52,12 +55,15 @@ def first_difference(record: EpisodeRecord, again: EpisodeRecord) -> str:
     return "" if record.score == again.score else "only the score differs"
 
 
-def _action(step: StepRecord, max_bytes: int) -> Any:
+def _action(step: StepRecord, env: HarnessEnv) -> Any:
     """A message that was refused is stored repaired, and must not pass for a good one now."""
     if len(step.calls) == 1 and step.calls[0].status in ("format_error", "not_run"):
-        requests = read_reply(step.reply, max_bytes).requests
-        if len(requests) != 1 or (
-            step.calls[0].status == "format_error" and not requests[0].problem
-        ):
+        dialogue = env.episode.dialogue
+        stored = with_notes(step.reply, step.cut_off, step.call_error)
+        reply = read_reply(stored, env.limits.action_bytes, dialogue.tools.protocol)
+        was_error = step.calls[0].status == "format_error"
+        if was_error:
+            add_format_errors(reply, dialogue.tools.protocol, dialogue.phase == "act")
+        if len(reply.requests) != 1 or (was_error and not reply.requests[0].problem):
             return {"content": step.reply.get("content"), "tool_calls": "refused"}
     return step.reply

@@ -9,7 +9,6 @@ import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.rollouts import (
-    ContextOverflow,
     EpisodeRecord,
     Job,
     Policy,
@@ -18,6 +17,7 @@ from harness_gym.rollouts import (
     run_episode,
 )
 from harness_gym.rollouts.building import EnvSource
+from harness_gym.rollouts.loop import NoMoreReplies
 from harness_gym.sft.demonstration import Turn, turns_of
 from harness_space import Harness, UsageError, harness_set
 from harness_space.dialogue import Observation
@@ -100,7 +100,7 @@ class _Demonstrator:
         left = self._turns[dialogue.turn :]
         if not left:
             # The episode was stopped before it answered, and is scored as it stands again.
-            raise ContextOverflow
+            raise NoMoreReplies
         if dialogue.phase == "act":
             return Sampled(self._message(left[0]))
         if said := left[0]["cued"].get(dialogue.phase):

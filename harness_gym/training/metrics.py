@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from harness_gym.rollouts import EpisodeRecord
+from harness_gym.rollouts.mishaps import MISHAPS, count_mishaps
 from harness_space import Space, load_space
 
 _MALFORMED = ("format_error", "unknown_tool", "bad_arguments")
@@ -49,6 +50,8 @@ def _means(scored: Sequence[EpisodeRecord]) -> dict[str, float]:
         "reward": fmean(record.reward or 0.0 for record in scored),
         "score": fmean(record.score or 0.0 for record in scored),
     }
+    mishaps = [count_mishaps(record) for record in scored]
+    means |= {name: fmean(each[name] for each in mishaps) for name in MISHAPS}
     calls = [call for record in scored for step in record.steps for call in step.calls]
     if tried := [call for call in calls if call.status != "not_run"]:
         means["format_errors"] = fmean(call.status in _MALFORMED for call in tried)

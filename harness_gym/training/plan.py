@@ -1,14 +1,18 @@
 """What a recipe comes to before any trainer starts: its rows and its tokenizer."""
 
+from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.policies import TokenTrail
+from harness_gym.policies.call_formats import HERMES
+from harness_gym.policies.chat_template import ChatTemplate
 from harness_gym.policies.templates import load_template
 from harness_gym.schedule.schedule import Row, Schedule
 from harness_gym.training.recipe import EnvChoice, Recipe
+from harness_gym.training.server_parity import differences_from_a_server
 from harness_space import UsageError
 
 
@@ -18,9 +22,11 @@ class Plan:
     rows: list[Row]
     validation_rows: list[Row]
     tokenizer: Any
+    template_kwargs: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, recipe: Recipe) -> "Plan":
+    def of(cls, recipe: Recipe, template_kwargs: Mapping[str, Any] | None = None) -> "Plan":
+        """Refuses a model that could not see its tools, or whose calls could not be read."""
         with closing(recipe.env.make()) as env:
             rows = list(Schedule(env, recipe.steps, recipe.tasks_per_step, recipe.seed))
             needs_tools = sends_tools(env)
@@ -30,7 +36,33 @@ class Plan:
                 tasks = len(cast(HarnessEnv, env.unwrapped).task_ids)
                 width = min(recipe.validation.episodes, tasks)
                 validation_rows = list(Schedule(env, 1, width, recipe.seed))
-        return cls(recipe, rows, validation_rows, _tokenizer(recipe, needs_tools))
+                needs_tools |= sends_tools(env)
+        plan = cls(recipe, rows, validation_rows, _tokenizer(recipe), template_kwargs or {})
+        if needs_tools:
+            plan._trail().check_tools()
+        return plan
+
+    def notes_on_template(self) -> list[str]:
+        """How calls will be read, and where a server would show the model another prompt."""
+        template = ChatTemplate(self.tokenizer, None, self.template_kwargs, self.recipe.call_format)
+        notes = []
+        with closing(self.recipe.env.make()) as env:
+            if sends_tools(env):
+                notes.append(f"Calls are read as {(template.call_format or HERMES).name}.")
+            env.reset(options=self.rows[0])
+            core = cast(HarnessEnv, env.unwrapped)
+            harnesses, tools = list(core.harnesses), tuple(core.episode.world.briefing.tools)
+        differences = differences_from_a_server(
+            harnesses, tools, self.tokenizer, template, self._trail
+        )
+        return notes + (list(differences) or ["A server would show the model the same prompts."])
+
+    def _trail(self) -> TokenTrail:
+        return TokenTrail(
+            self.tokenizer,
+            template_kwargs=self.template_kwargs,
+            call_format=self.recipe.call_format,
+        )
 
     def longest_prompt(self) -> tuple[int, Row]:
         """The most tokens that any scheduled episode starts with, and that episode's row."""
@@ -41,7 +73,7 @@ class Plan:
 
     def _prompt_sizes(self, choice: EnvChoice, rows: list[Row]) -> list[tuple[int, Row]]:
         distinct = {(row["task"], row["harness"]): row for row in rows}
-        trail = TokenTrail(self.tokenizer)
+        trail = self._trail()
         with closing(choice.make()) as env:
             return [
                 (len(trail.prompt_ids(env.reset(options=row)[0])), row) for row in distinct.values()
@@ -53,7 +85,7 @@ def sends_tools(env: Any) -> bool:
     return any(each.settings.protocol.form == "native" for each in env.unwrapped.harnesses)
 
 
-def _tokenizer(recipe: Recipe, needs_tools: bool) -> Any:
+def _tokenizer(recipe: Recipe) -> Any:
     from transformers import AutoTokenizer
 
     try:
@@ -62,6 +94,4 @@ def _tokenizer(recipe: Recipe, needs_tools: bool) -> Any:
         raise UsageError(f"the model {recipe.model!r} cannot be loaded: {error}") from None
     if recipe.chat_template:
         tokenizer.chat_template = load_template(recipe.chat_template)
-    if needs_tools:
-        TokenTrail(tokenizer).check_tools()
     return tokenizer

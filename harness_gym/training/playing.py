@@ -41,21 +41,31 @@ class TokenFormat:
     reply: int
     template_kwargs: Mapping[str, Any] = field(default_factory=dict)
     stop_ids: Sequence[int] = ()
+    call_format: str | None = None
 
     def trail(self) -> TokenTrail:
         return TokenTrail(
-            self.tokenizer, template_kwargs=self.template_kwargs, stop_ids=self.stop_ids
+            self.tokenizer,
+            template_kwargs=self.template_kwargs,
+            stop_ids=self.stop_ids,
+            call_format=self.call_format,
         )
 
     def policy(self, complete: Complete) -> Policy:
         """For one episode. A prompt is never cut: one that is too long ends the episode."""
-        trail = self.trail()
+        trail, is_first = self.trail(), True
 
         def act(observation: Observation) -> Sampled:
+            nonlocal is_first
             prompt_ids = trail.prompt_ids(observation)
             most = min(self.reply, self.window - len(prompt_ids))
             if most < 1:
-                raise ContextOverflow(f"{len(prompt_ids)} tokens fill {self.window}")
+                fill = f"{len(prompt_ids)} tokens fill {self.window}"
+                if is_first:
+                    # One long task should cost a run that task, and not its hours so far.
+                    raise ValueError(f"its first prompt is over the token budget ({fill})")
+                raise ContextOverflow(fill)
+            is_first = False
             completion = complete(Request(prompt_ids, most))
             ids = list(completion.ids[:most])
             if not ids:
@@ -64,7 +74,7 @@ class TokenFormat:
             if completion.logprobs is not None:
                 given = completion.logprobs[:most]
                 sampling["logprobs"] = [math.nan if value is None else value for value in given]
-            return Sampled(trail.add_reply(ids), sampling)
+            return Sampled(trail.add_reply(ids, "stop" if len(ids) < most else None), sampling)
 
         return act
 

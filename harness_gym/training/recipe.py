@@ -65,6 +65,7 @@ class Recipe(_Section):
     trainer: Literal["trl", "verl"]
     model: str
     chat_template: str | None = None
+    call_format: str | None = None
     out: str
     env: EnvChoice
     steps: PositiveInt

@@ -32,6 +32,4 @@ def _why_lost(record: EpisodeRecord) -> str:
     episode = f"{record.task} under {record.harness}"
     if record.reward is None:
         return f"{episode} is unscored and left out: {record.error}"
-    if not record.steps:
-        return f"{episode} was not played: its first prompt is over the token budget"
     return ""

@@ -123,6 +123,18 @@ def test_a_model_that_fails_leaves_the_episode_unscored(run):
     assert record.error == "the policy failed: ConnectionError: gone"
 
 
+def test_an_overflow_before_the_first_turn_is_the_users_mistake(run):
+    with pytest.raises(UsageError, match=r"first prompt .* does not fit the model \(4096"):
+        run(script(ContextOverflow("4096 tokens")))
+
+
+def test_reasoning_is_relayed_and_a_call_that_was_not_read_is_counted(run):
+    attempt = '{"name": "bash", "arguments": {"command": "ls"}}'
+    record = run(script({**SOLVE, "reasoning": "Hm."}, attempt))
+    assert record.steps[1].added[0]["reasoning"] == "Hm."
+    assert [step.unread_calls for step in record.steps] == [0, 1]
+
+
 def test_a_program_that_never_reaches_the_model_is_unscored(run, toy):
     arguments = ["--endpoint={{ url }}/v2", "--task={{ task }}"]
     adapter = load_adapter(toy / "my-agent.yaml").model_copy(update={"arguments": arguments})

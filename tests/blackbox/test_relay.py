@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from harness_gym.blackbox.recorder import Recorder
 from harness_gym.blackbox.relay import MAX_REQUEST_BYTES, Relay
 from harness_gym.blackbox.wires import WIRES
-from harness_gym.policies.completions import is_overflow
+from harness_gym.policies.complaints import read_complaint
 from harness_gym.rollouts import Sampled
 from support.chat import call
 
@@ -101,7 +101,7 @@ def test_both_protocols_give_one_observation():
         "tools": [*expected["tools"], {"type": "web_search"}],
     }
     said = [
-        {"type": "thinking", "thinking": "Hm."},
+        {"type": "redacted_thinking", "data": "SG0u"},
         {"type": "text", "text": "Looking."},
         {"type": "tool_use", "id": "call_1", "name": "bash", "input": {"command": "ls"}},
     ]
@@ -126,7 +126,7 @@ def test_bad_requests_are_refused_and_the_relay_goes_on(post, route):
     assert post(route, "", **{"Content-Length": str(MAX_REQUEST_BYTES + 1)})[0] == 413
     assert post("/v1/responses", HELLO)[0] == 404
     status, text = post(route, {"messages": [{"role": "user", "content": "overflow"}]})
-    assert status == 400 and is_overflow(json.loads(text)["error"]["message"])
+    assert (status, read_complaint(status, text).meaning) == (400, "overflow")
     assert post(route, {"messages": [{"role": "user", "content": "cut \ud83d"}]})[0] == 200
     assert (
         post(route, iter([b'{"messages": ', json.dumps(HELLO["messages"]).encode(), b"}"]))[0]
@@ -163,3 +163,29 @@ def test_any_request_is_refused_or_can_be_recorded(route, role, content, action)
     recorder = Recorder(True, 10_000)
     assert list(WIRES[route].stream(recorder.add(observation, action, 1)))
     assert len(recorder.steps_for_grader()) == 1
+
+
+SIGNED = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
+
+
+@pytest.mark.parametrize("route", [CHAT, MESSAGES])
+@pytest.mark.parametrize("form", ["reasoning", "reasoning_content", "inline"])
+@pytest.mark.parametrize("is_echoed", [True, False])
+def test_reasoning_and_its_signature_come_back_to_the_model(route, form, is_echoed):
+    wire, recorder = WIRES[route], Recorder(True, 10_000)
+    hello = {"role": "user", "content": "Hello"}
+    said = {"content": "<think>Hm.</think>Looking."} if form == "inline" else {form: "Hm."}
+    reply = {**call("bash", {"command": "ls"}, "Looking."), **said}
+    reply["tool_calls"][0] |= SIGNED
+    whole = wire.whole(recorder.add({"messages": [hello], "tools": []}, reply, 1))
+    if route == CHAT:
+        sent = whole["choices"][0]["message"]
+        assert (sent["reasoning_content"], sent["content"]) == ("Hm.", "Looking.")
+        echo = sent if is_echoed else {key: sent[key] for key in ("role", "content", "tool_calls")}
+    else:
+        assert [block["type"] for block in whole["content"]] == ["thinking", "text", "tool_use"]
+        echo = {"role": "assistant", "content": whole["content"][not is_echoed :]}
+    seen = recorder.restored(wire.read({"messages": [hello, echo]}))["messages"][1]
+    assert seen == recorder.steps[0].reply
+    assert seen["reasoning_content" if form == "inline" else form] == "Hm."
+    assert seen["tool_calls"][0]["extra_content"] == SIGNED["extra_content"]

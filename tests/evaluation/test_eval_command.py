@@ -145,13 +145,20 @@ def test_a_loose_file_of_episodes_gets_a_folder_of_its_own(run_here, tmp_path):
     assert (code, "episodes.jsonl does not exist" in err) == (2, True)
 
 
+def only_the_keys_of(old, new):
+    """A later release may add figures to a summary, and must keep the others."""
+    if not isinstance(old, dict):
+        return new
+    return {key: only_the_keys_of(value, new[key]) for key, value in old.items()}
+
+
 def test_report_and_compare_read_the_stored_sample(run_here, tmp_path):
     sample = Path(__file__).parents[1] / "samples" / "evaluation-v1"
     code, said, _ = run_here("report", sample, "--out", tmp_path)
     assert code == 0
     assert "Model-judged by scripted judge: instruction following 0.80" in said
     stored, fresh = (json.loads((f / "summary.json").read_text()) for f in (sample, tmp_path))
-    assert fresh | {"harness_gym": ""} == stored | {"harness_gym": ""}
+    assert only_the_keys_of(stored, fresh) | {"harness_gym": ""} == stored | {"harness_gym": ""}
 
     code, said, _ = run_here("compare", sample, sample, "--json")
     stored = json.loads((sample / "comparison.json").read_text())

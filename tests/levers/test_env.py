@@ -224,12 +224,18 @@ def test_a_model_that_fails_leaves_the_episode_unscored(make):
     assert play(env)[0].score == 1
 
 
-def test_a_prompt_that_does_not_fit_is_scored(make):
+def test_a_prompt_that_does_not_fit_is_scored_unless_it_is_the_first(make):
     def small(observation):
-        raise ContextOverflow
+        if len(observation["messages"]) > most:
+            raise ContextOverflow
+        return clerk(observation)
 
-    record, _ = play(make(ID, policy=small), planning_policy="brief_plan")
-    assert (record.score, record.end_reason) == (0, "context_overflow")
+    most = 2
+    record, _ = play(make(ID, policy=small), planning_policy="none")
+    assert record.end_reason == "context_overflow" and record.score is not None
+    most = 0
+    with pytest.raises(UsageError, match=r"first prompt of .* does not fit"):
+        play(make(ID, policy=small), planning_policy="brief_plan")
 
 
 @pytest.mark.parametrize("reply", ["<think>Let me see, and see", "", None, "<tool_call>{"])

@@ -67,6 +67,9 @@ def test_the_server_sees_exactly_the_recorded_prompts(served):
     [
         failure(429, "Too many tokens for your context window quota."),
         failure(500),
+        failure(500, "Context size has been exceeded."),
+        Raw(200, {"error": {"code": 502, "message": "Provider returned error"}}),
+        Raw(413, {"error": {"code": "rate_limit_exceeded", "message": "Over your context limit."}}),
         Raw(502, b"<html>Bad gateway</html>"),
         faults.DROPPED,
         faults.EMPTY,
@@ -121,7 +124,9 @@ def test_a_model_that_says_nothing_is_scored(served):
         (400, "The decoder prompt (length 9000) is longer than the maximum model length of 8192."),
         (400, "request (9000 tokens) exceeds the available context size (8192 tokens)"),
         (400, "prompt is too long: 210000 tokens > 200000 maximum"),
-        (500, "Context size has been exceeded."),
+        (400, "max_tokens must be at least 1, got -186."),
+        (400, "input length and `max_tokens` exceed context limit: 199000 + 8192 > 200000"),
+        (400, "Range of input length should be [1, 30720]"),
     ],
 )
 def test_an_overflow_ends_and_scores_the_episode(served, status, complaint):

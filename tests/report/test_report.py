@@ -67,6 +67,10 @@ def test_each_behaviour_is_counted():
         "repeated_calls": 1,
         "failed_calls": 0,
         "recoveries": 2,
+        "replies_cut_off": 0,
+        "overflows": 0,
+        "episodes_with_no_call": 0,
+        "unread_calls": 1,
     }
     distracted = recorded([call("service_status", {}), "Done."], "S0T1O0C0W0")
     assert behaviour_counts(distracted)["distractor_calls"] == 1

@@ -111,7 +111,9 @@ def test_a_server_that_gives_429_500_an_empty_reply_and_half_a_reply(run):
     process = run.start()
     printed, errors = process.communicate(timeout=200)
     summary = {"episodes": 6, "unscored": 4, "score": 1, "end_reasons": {"error": 4, "answer": 2}}
-    assert (process.returncode, json.loads(printed)) == (1, summary)
+    printed = json.loads(printed)
+    assert not any(printed.pop("mishaps").values())
+    assert (process.returncode, printed) == (1, summary)
     assert errors.splitlines()[-1].startswith("error: 4 episodes are unscored; run again")
     run.assert_recovers(finished=2)
 

@@ -1,9 +1,11 @@
 import os
+import re
 import time
 from functools import partial
 
 import pytest
 
+from harness_gym import __version__
 from harness_gym.envs.crm import CRM
 from harness_gym.rollouts import Job, collect
 from harness_space import UsageError, load_space
@@ -31,6 +33,19 @@ def test_naming_a_default_resumes_the_same_run(tmp_path):
     with pytest.raises(UsageError, match='space was "paper" and is now "realistic"'):
         run(space="realistic")
     assert len(asked) == 1
+
+
+def test_a_resume_across_a_scoring_correction_says_so_once(tmp_path, recwarn):
+    out = tmp_path / "episodes.jsonl"
+    jobs = [Job(task, "S0T0O0C0W0", 0) for task in CRM().task_ids[:3]]
+    run = partial(collect, "HarnessScaled-CRM-v0", lambda _: "Done.", out=out, concurrency=1)
+    for _ in range(2):
+        assert {record.scored_by for record in run(jobs[:2])} == {__version__}
+    assert not [each for each in recwarn if each.category is UserWarning]
+    out.write_text(re.sub(r', ?"scored_by": ?"[^"]*"', "", out.read_text()))
+    with pytest.warns(UserWarning, match=r"harness-gym 0\.1\.0 scored.*CHANGELOG") as said:
+        assert [record.scored_by for record in run(jobs)] == ["0.1.0", "0.1.0", __version__]
+    assert len(said) == 1
 
 
 def test_other_settings_are_refused_before_anything_is_played(tmp_path):

@@ -51,7 +51,17 @@ OVERFLOW = failure(400, "This model's maximum context length is 4096 tokens.")
 class ModelServer:
     """`calls` counts the requests that reached `reply`. After `stop`, `start` reuses the port."""
 
-    def __init__(self, reply, *, model="scripted", api_key=None, shows_tools=True):
+    def __init__(
+        self,
+        reply,
+        *,
+        model="scripted",
+        api_key=None,
+        shows_tools=True,
+        other_names=lambda name: False,
+        refuses=lambda messages: None,
+    ):
+        self.other_names, self.refuses = other_names, refuses
         self.reply, self.model, self.api_key, self.shows_tools = reply, model, api_key, shows_tools
         self.calls = self.port = 0
         self._lock = threading.Lock()
@@ -92,10 +102,12 @@ class ModelServer:
         if path != "/v1/chat/completions":
             return failure(404, "Not Found")
         request = json.loads(body)
-        if request["model"] != self.model:
+        if request["model"] != self.model and not self.other_names(request["model"]):
             return failure(404, f"The model `{request['model']}` does not exist.")
         tokens = len(body if self.shows_tools else json.dumps(request["messages"])) // 4
-        if request["messages"] == [{"role": "user", "content": PROBE}]:
+        if refusal := self.refuses(request["messages"]):
+            return refusal
+        if str(request["messages"][-1]["content"]).endswith(PROBE):
             return Raw(200, completion("ready", tokens))
         with self._lock:
             self.calls += 1

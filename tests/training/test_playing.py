@@ -7,7 +7,7 @@ from harness_gym.envs import HarnessEnv
 from harness_gym.schedule import Schedule
 from harness_gym.training import episode_samples
 from harness_gym.training.playing import Completion, EnvPool, TokenFormat
-from harness_gym.training.reporting import NothingToLearn, report
+from harness_gym.training.reporting import NothingToLearn, report, without_tokens
 from harness_gym.training.rounds import play_in_rounds
 from harness_space import UsageError, load_space
 from support.ladder import CALL, COMPACTING, Ladder, SetBonus
@@ -60,9 +60,24 @@ def test_a_first_prompt_over_the_budget_is_reported():
     too_long = play(window=50)
     with pytest.warns(UserWarning, match="first prompt is over the token budget"):
         metrics = report([too_long, play()], load_space(), validation=False)
-    assert metrics["harness/ends/context_overflow"] == 0.5
+    assert (too_long.reward, metrics["harness/unscored"]) == (None, 0.5)
     with pytest.raises(NothingToLearn), pytest.warns(UserWarning):
         report([too_long], load_space(), validation=False)
+
+
+def test_only_a_reply_that_fills_its_budget_is_cut_off_and_the_log_counts_it():
+    def answering(_):
+        return Completion(list(b"It is done."))
+
+    whole, cut = play(complete=answering), play(reply=5, window=600, complete=answering)
+    assert (whole.end_reason, cut.end_reason) == ("answer", "context_overflow")
+    assert {step.calls[0].status for step in cut.steps} == {"format_error"}
+    metrics = report([without_tokens(each) for each in (whole, cut, play())], load_space(), False)
+    assert metrics["harness/replies_cut_off"] == len(cut.steps) / 3 > 0
+    assert (metrics["harness/overflows"], metrics["harness/episodes_with_no_call"]) == (
+        1 / 3,
+        2 / 3,
+    )
 
 
 def test_a_sampler_that_gives_nothing_leaves_the_episode_unscored():

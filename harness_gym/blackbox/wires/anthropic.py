@@ -29,6 +29,7 @@ class _Source(BaseModel):
 class _Block(BaseModel):
     type: str
     text: str = ""
+    thinking: str = ""
     id: str = ""
     name: str = ""
     input: Json = {}
@@ -69,6 +70,8 @@ class AnthropicMessages:
     def whole(self, answer: Answer) -> Json:
         [message] = for_template([answer.message])
         blocks = [{"type": "text", "text": message["content"]}] if message["content"] else []
+        if reasoning := message.get("reasoning_content"):
+            blocks.insert(0, {"type": "thinking", "thinking": reasoning, "signature": answer.id})
         for call in message.get("tool_calls", []):
             name, arguments = call["function"]["name"], call["function"]["arguments"]
             blocks.append({"type": "tool_use", "id": call["id"], "name": name, "input": arguments})
@@ -91,6 +94,9 @@ class AnthropicMessages:
         for index, block in enumerate(whole["content"]):
             if block["type"] == "text":
                 start, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+            elif block["type"] == "thinking":
+                start = {**block, "thinking": ""}
+                delta = {"type": "thinking_delta", "thinking": block["thinking"]}
             else:
                 start = {**block, "input": {}}
                 delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
@@ -126,6 +132,8 @@ def _plain(message: _Message) -> Iterator[Message]:
     ]
     if parts or message.role == "assistant":
         plain = {"role": message.role, "content": content_of(parts)}
+        if reasoning := "\n".join(block.thinking for block in blocks if block.thinking):
+            plain["reasoning_content"] = reasoning
         yield {**plain, "tool_calls": calls} if calls else plain
 
 

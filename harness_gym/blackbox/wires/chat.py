@@ -16,6 +16,7 @@ from harness_gym.blackbox.wires.wire import (
 )
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
+from harness_space.reasoning import reasoning_field
 
 
 class _Part(BaseModel):
@@ -44,6 +45,7 @@ class _Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[_Part] | None = None
     reasoning_content: str | None = None
+    reasoning: object = None
     tool_calls: list[_Call] | None = None
     tool_call_id: str | None = None
 
@@ -100,8 +102,8 @@ def _plain(message: _Message) -> Message:
     else:
         content = message.content
     plain: Message = {"role": message.role, "content": content or ""}
-    if message.reasoning_content:
-        plain["reasoning_content"] = message.reasoning_content
+    if reasoning := reasoning_field(vars(message)):
+        plain["reasoning_content"] = reasoning
     if message.tool_calls:
         plain["tool_calls"] = [
             function_call(call.id, call.function.name, call.function.arguments)

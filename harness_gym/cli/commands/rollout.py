@@ -41,6 +41,7 @@ def rollout(
 ) -> None:
     """Play many episodes with a model, and write one record for each."""
     from harness_gym.rollouts import CollectionError, collect
+    from harness_gym.rollouts.mishaps import mishaps_in_words
     from harness_gym.rollouts.progress import Counts
     from harness_space import UsageError
 
@@ -73,10 +74,12 @@ def rollout(
     endings = dict(counts.end_reasons.most_common())
     if as_json:
         summary = {"episodes": counts.episodes, "unscored": counts.unscored, "score": counts.score}
-        print(json.dumps({**summary, "end_reasons": endings}))
+        print(json.dumps({**summary, "end_reasons": endings, "mishaps": counts.mishaps}))
     else:
         print(f"{counts.episodes} episodes in {out}: {counts}")
         print(f"Endings: {', '.join(f'{reason} {count}' for reason, count in endings.items())}")
+        if mishaps := mishaps_in_words(counts.mishaps):
+            print(mishaps)
     if counts.unscored:
         raise CollectionError(
             f"{counts.unscored} episodes are unscored; run again to retry them. "

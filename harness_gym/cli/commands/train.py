@@ -23,12 +23,17 @@ def train(
     chat_template: Annotated[
         str | None, typer.Option("--chat-template", help="chatml, or a Jinja file.")
     ] = None,
+    call_format: Annotated[
+        str | None,
+        typer.Option("--call-format", help="A name, or a JSON file. Default: the template's own."),
+    ] = None,
     out: Annotated[str | None, typer.Option("--out", help="A folder for checkpoints.")] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Default: the recipe's.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Default: the recipe's.")] = None,
     show: Annotated[bool, typer.Option("--show", help="Print the recipe, and stop.")] = False,
     check: Annotated[
-        bool, typer.Option("--check", help="Check the settings and every prompt's size, and stop.")
+        bool,
+        typer.Option("--check", help="Check the settings, the template and the prompts; stop."),
     ] = False,
 ) -> None:
     """Train a model with TRL or verl. Run it again to go on from the last checkpoint."""
@@ -40,6 +45,7 @@ def train(
     chosen = load_recipe(recipe, overrides or ())
     chosen.model, chosen.out = model or chosen.model, out or chosen.out
     chosen.chat_template = chat_template or chosen.chat_template
+    chosen.call_format = call_format or chosen.call_format
     chosen.steps, chosen.seed = steps or chosen.steps, chosen.seed if seed is None else seed
     if tasks is not None:
         chosen.env.arguments["tasks"] = tasks
@@ -47,13 +53,15 @@ def train(
         print(chosen.to_yaml(), end="")
         return
     launch = import_module(f"harness_gym.training.{chosen.trainer}.launch")
-    config, plan = launch.configure(chosen), Plan.of(chosen)
+    config = launch.configure(chosen)
+    plan = Plan.of(chosen, launch.template_kwargs(config))
     if check:
         size, row = plan.longest_prompt()
         longest = f"The longest first prompt has {size:,} tokens ({row['task']}, {row['harness']})"
         if size > chosen.tokens.prompt:
             raise UsageError(f"{longest}, over tokens.prompt={chosen.tokens.prompt}; raise that")
         print(f"{len(plan.rows):,} groups in {chosen.steps} steps. {longest}.")
+        print(*plan.notes_on_template(), sep="\n")
         return
     try:
         launch.train(plan, config)

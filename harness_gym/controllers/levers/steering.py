@@ -3,11 +3,12 @@
 import json
 import re
 from dataclasses import replace
+from typing import Any
 
 from harness_gym.controllers.frozen import FrozenModel, Said
 from harness_gym.controllers.levers.configuration import Levers
-from harness_gym.rollouts import ContextOverflow, StepRecord
-from harness_gym.rollouts.loop import messages_kept
+from harness_gym.rollouts import StepRecord
+from harness_gym.rollouts.loop import NoMoreReplies, messages_kept
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
 from harness_space.text import clip
@@ -24,7 +25,7 @@ _FIX = re.compile(r"^[ \t*#]*FIX:\**[ \t]*\n?", re.MULTILINE)
 _PROPOSAL_CHARS = 16_000
 
 
-class OutOfSteps(ContextOverflow):
+class OutOfSteps(NoMoreReplies):
     """The rollout loop scores an episode as it stands when its policy has no room to go on."""
 
 
@@ -41,7 +42,7 @@ class SteeredPolicy:
         self._asked: list[tuple[str, list[Message], Said]] = []
         self._acted: list[int] = []
 
-    def __call__(self, observation: Observation) -> Message:
+    def __call__(self, observation: Observation) -> Any:
         messages, tools = observation["messages"], observation["tools"]
         self._messages += messages[self._taken :]
         self._taken = len(messages)
@@ -54,7 +55,7 @@ class SteeredPolicy:
             self._has_called |= calls
             self.is_unreadable = not said.text and not calls
             if said.requests or not self._must_call(tools):
-                return said.message
+                return said.as_action()
             self._acted.pop()
             self._messages += [said.message, _user(TURN_BACK)]
         self.is_out_of_steps = True
@@ -62,7 +63,7 @@ class SteeredPolicy:
 
     def steps(self, played: list[StepRecord]) -> list[StepRecord]:
         """Every request to the model. `played` are those that the env saw, with their results."""
-        calls = {index: step.calls for index, step in zip(self._acted, played, strict=False)}
+        results = dict(zip(self._acted, played, strict=False))
         steps: list[StepRecord] = []
         previous: list[Message] = []
         segment = 0
@@ -70,7 +71,8 @@ class SteeredPolicy:
             kept = messages_kept(previous, prompt)
             segment += kept < len(previous)
             step = said.as_step(phase, prompt[kept:], segment)
-            steps.append(replace(step, kept=kept, calls=calls.get(index, [])))
+            ran = results.get(index, step)
+            steps.append(replace(step, kept=kept, calls=ran.calls, unread_calls=ran.unread_calls))
             previous = prompt
         return steps
 

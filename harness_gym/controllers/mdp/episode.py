@@ -21,6 +21,7 @@ from harness_gym.controllers.mdp.trace import Move, Trace
 from harness_gym.envs import Ending, Limits, Score
 from harness_gym.envs.criteria import Check, CheckedFamily, CheckedWorld, Draft
 from harness_gym.rollouts import ContextOverflow, Policy, StepRecord
+from harness_gym.rollouts.loop import first_prompt_overflow
 from harness_space import ToolCall, UsageError
 from harness_space.call_blocks import Request
 from harness_space.calls import Message
@@ -116,7 +117,9 @@ class MDPEpisode:
         reason = ""
         try:
             self._carry_out(move)
-        except ContextOverflow:
+        except ContextOverflow as overflow:
+            if not self.model_steps:
+                raise first_prompt_overflow(self.task, "the controller", overflow) from None
             move.error, reason = True, "context_overflow"
         self.state = self._state()
         if move.action == SUBMIT:

@@ -55,6 +55,10 @@ def configure(recipe: Recipe) -> GRPOConfig:
     return config
 
 
+def template_kwargs(config: GRPOConfig) -> dict[str, Any]:
+    return dict(config.chat_template_kwargs or {})
+
+
 def train(plan: Plan, config: GRPOConfig) -> None:
     """Goes on from the last checkpoint in the recipe's `out`, if there is one."""
     recipe = plan.recipe
@@ -67,6 +71,7 @@ def train(plan: Plan, config: GRPOConfig) -> None:
         make_eval_env=recipe.validation.env.make if recipe.validation else None,
         window=recipe.tokens.window,
         hook=recipe.make_hook(),
+        call_format=recipe.call_format,
         processing_class=plan.tokenizer,
     )
     trainer.train(resume_from_checkpoint=get_last_checkpoint(recipe.out))

@@ -34,6 +34,7 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
     `make_env` builds an env; one is kept for each episode that runs at once. `make_eval_env` does
     so for `eval_dataset`, if its tasks are others. `args.max_completion_length` bounds one reply,
     and `window` bounds a segment, prompt included: by default it is the model's own.
+    `call_format` is as in `TokenTrail`.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
         make_eval_env: MakeEnv | None = None,
         window: int | None = None,
         hook: TrainingHook | None = None,
+        call_format: str | None = None,
         **options: Any,
     ) -> None:
         _check(args, train_dataset, options)
@@ -56,7 +58,12 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
         window = window or self.model.config.get_text_config().max_position_embeddings
         reply = self.max_completion_length or window
         self._tokens = TokenFormat(
-            self._tokenizer, window, reply, self.chat_template_kwargs, self.eos_token_ids
+            self._tokenizer,
+            window,
+            reply,
+            self.chat_template_kwargs,
+            self.eos_token_ids,
+            call_format,
         )
         with closing(make_env()) as env:
             if sends_tools(env):

@@ -56,7 +56,8 @@ class HarnessAgentLoop(AgentLoopBase):  # type: ignore[misc]
 
         budget = Tokens(**self.config.harness_gym.tokens)
         options = dict(self.apply_chat_template_kwargs)
-        tokens = TokenFormat(self.tokenizer, budget.window, budget.reply, options)
+        named = self.config.harness_gym.get("call_format")
+        tokens = TokenFormat(self.tokenizer, budget.window, budget.reply, options, (), named)
         setup = pickle.loads(row["env_setup"])
         return _envs(row["env"]).play(json.loads(row["row"]), setup, tokens, complete)
 

@@ -41,6 +41,10 @@ def configure(recipe: Recipe) -> Any:
     return config
 
 
+def template_kwargs(config: Any) -> dict[str, Any]:
+    return dict(config.data.apply_chat_template_kwargs)
+
+
 def train(plan: Plan, config: Any) -> None:
     write_data(plan, config)
     auto_set_device(config)

@@ -41,14 +41,16 @@ def play_with_trail(tokenizer, template, encode):
         prompt_ids = trail.prompt_ids(observation)
         total = sum("The total is 20" in message["content"] for message in observation["messages"])
         ids = encode("Done." if total else f"Adding.\n{block('add_to_tally', {'amount': 2})}")
-        return Sampled(trail.add_reply(ids), {"prompt_ids": prompt_ids, "completion_ids": ids})
+        return Sampled(
+            trail.add_reply(ids, "stop"), {"prompt_ids": prompt_ids, "completion_ids": ids}
+        )
 
     record = run_episode(tally_env(), policy, harness="S0T0O0C2W2")
     assert (record.score, record.steps[-1].segment) == (1, 2)
     return record
 
 
-@pytest.mark.parametrize("stops", [True, False], ids=["stopped", "cut off"])
+@pytest.mark.parametrize("stops", [True, False], ids=["stop token", "none given"])
 @pytest.mark.parametrize("template", ["chatml", "qwen2_5"])
 def test_sampled_ids_are_kept_and_spell_the_template_s_own_text(tokenizer, template, stops):
     if template != "chatml":
@@ -63,7 +65,7 @@ def test_sampled_ids_are_kept_and_spell_the_template_s_own_text(tokenizer, templ
     for step, prompt in zip(record.steps, record.prompts(), strict=True):
         ids = step.sampling["prompt_ids"]
         assert tokenizer.decode(ids) == tokenizer.apply_chat_template(
-            prompt,
+            for_template(prompt),
             tools=record.tools,
             chat_template=load_template(template),
             tokenize=False,
@@ -99,9 +101,14 @@ def test_logprobs_equal_a_forward_pass_and_threads_keep_their_own_tokens(tiny):
         assert second["logprobs"] == pytest.approx(expected.tolist(), abs=1e-3)
 
 
-def test_a_prompt_past_the_window_is_scored_and_never_cut(tiny):
-    record = run_episode(tally_env(), TransformersPolicy(tiny, context_tokens=100), harness=BASE)
-    assert (record.score, record.end_reason, record.steps) == (0, "context_overflow", [])
+def test_a_prompt_past_the_window_is_never_cut_and_is_scored_unless_it_is_the_first(tiny):
+    policy = TransformersPolicy(tiny, max_new_tokens=2, temperature=0, context_tokens=100)
+    with pytest.raises(UsageError, match=r"first prompt .* tokens fill 100"):
+        run_episode(tally_env(), policy, harness=BASE)
+    policy.context_tokens = 2000
+    record = run_episode(tally_env(), policy, harness=BASE)
+    assert (record.score, record.end_reason) == (0, "context_overflow")
+    assert record.steps and all(step.cut_off for step in record.steps)
 
 
 def test_the_command_runs_a_local_model(tiny, tmp_path):

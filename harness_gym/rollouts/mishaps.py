@@ -1,0 +1,38 @@
+"""Counts the mechanical reasons for a low score, which say little about a policy's skill."""
+
+from collections.abc import Mapping
+
+from harness_gym.rollouts.record import EpisodeRecord, StepRecord
+
+MISHAPS = {
+    "replies_cut_off": "Replies that the token limit ended.",
+    "overflows": "Episodes that ended because the prompt outgrew the model's window.",
+    "episodes_with_no_call": "Episodes in which no call could be read.",
+    "unread_calls": "Calls that were tried in a form that does not run.",
+}
+
+
+def count_mishaps(record: EpisodeRecord) -> dict[str, int]:
+    steps = record.steps
+    return {
+        # Records from before `cut_off` have only the sampler's word for it.
+        "replies_cut_off": sum(
+            step.cut_off or step.sampling.get("finish_reason") == "length" for step in steps
+        ),
+        "overflows": int(record.end_reason == "context_overflow"),
+        "episodes_with_no_call": int(record.score is not None and not any(map(_calls, steps))),
+        "unread_calls": sum(step.unread_calls for step in steps),
+    }
+
+
+def mishaps_in_words(totals: Mapping[str, int]) -> str:
+    """Empty if there were none."""
+    found = [f"{name.replace('_', ' ')} {totals[name]:,}" for name in MISHAPS if totals.get(name)]
+    return f"Went wrong: {', '.join(found)}." if found else ""
+
+
+def _calls(step: StepRecord) -> bool:
+    if not step.calls:
+        # A black box runs its own calls, so its records have no log of them.
+        return bool(step.reply.get("tool_calls"))
+    return any(call.status not in ("format_error", "not_run") for call in step.calls)
