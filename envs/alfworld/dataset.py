@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness_gym.envs.alfworld.files import GAME_FILE, GameFile
 from harness_gym.envs.alfworld.folders import game_folders
-from harness_gym.envs.downloads import Dataset, DownloadError
+from harness_gym.storage.downloads import Dataset, DownloadError
 from harness_space import UsageError
 
 SPLITS = {"train": 3553, "valid_seen": 140, "valid_unseen": 134}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness_gym.envs.alfworld.files import GAME_FILE, MAX_BYTES, GameFile
 from harness_gym.envs.alfworld.goals import TASK_TYPES
-from harness_gym.envs.litter import may_hold_tasks
+from harness_gym.storage.ignored_files import may_hold_tasks
 from harness_space import UsageError
 
 _UNSOLVABLE = re.compile(rb'"solvable"\s*:\s*(?:false|null)')

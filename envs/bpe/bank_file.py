@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.envs.bpe.bank import SkillBank
-from harness_gym.envs.small.reading import decoded, validated
-from harness_gym.envs.whole_files import write_whole
+from harness_gym.storage.atomic_write import write_atomically
+from harness_gym.storage.json_input import decoded, validated
 from harness_space import UsageError
 from harness_space.text import encodable
 
@@ -57,7 +57,7 @@ def save_bank(bank: SkillBank, path: str | os.PathLike[str]) -> None:
 
 def replace_file(path: Path, text: str) -> None:
     """Its draft has a name that the bank's folder clears away after a crash."""
-    write_whole(path, text, "bank")
+    write_atomically(path, text, "bank")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from harness_gym.envs.downloads import Dataset, unpack_tar
+from harness_gym.storage.downloads import Dataset, unpack_tar
 
 COMMIT = "0e8526d8f5e0999896c74cee4d6b998fb8a0429e"
 SPLITS = ("train", "eval")

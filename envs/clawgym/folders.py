@@ -9,9 +9,9 @@ from typing import Any
 
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task
 from harness_gym.envs.clawgym.task_files import read_json, read_tree
-from harness_gym.envs.litter import may_hold_tasks
 from harness_gym.envs.sandbox.layout import WORKSPACE
 from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.storage.ignored_files import may_hold_tasks
 from harness_space import UsageError
 
 ENTRY = "data_entry.json"

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.envs.clawgym.task import BrokenTask
-from harness_gym.envs.litter import is_litter
 from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.storage.ignored_files import is_ignored
 
 
 def read_json(path: Path) -> Any:
@@ -36,7 +36,7 @@ def _walk(folder: Path, prefix: str, above: tuple[os.stat_result, ...]) -> Itera
     own = folder.stat()
     if any(os.path.samestat(own, each) for each in above):
         raise BrokenTask(f"{folder} is a link to a folder that holds it")
-    for name in sorted(name for name in os.listdir(folder) if not is_litter(name)):
+    for name in sorted(name for name in os.listdir(folder) if not is_ignored(name)):
         path = folder / name
         status = path.stat()
         is_folder = stat.S_ISDIR(status.st_mode)

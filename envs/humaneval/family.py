@@ -4,14 +4,14 @@ from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
 
-from harness_gym.envs.downloads import data_home
 from harness_gym.envs.family import Runtime
 from harness_gym.envs.humaneval.dataset import ARCHIVE_SHA256, DATASET, FILE
 from harness_gym.envs.humaneval.tasks import Problem
 from harness_gym.envs.humaneval.world import HumanEvalWorld
 from harness_gym.envs.sandbox import Sandboxes
 from harness_gym.envs.small.family import Selection, SmallFamily, Tasks
-from harness_gym.envs.small.reading import locate, read_records
+from harness_gym.storage.downloads import data_home
+from harness_gym.storage.json_input import locate, read_records
 
 
 class HumanEval(SmallFamily[Problem]):

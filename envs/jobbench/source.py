@@ -9,8 +9,8 @@ from harness_gym.envs.clawgym.task import BrokenTask, Task
 from harness_gym.envs.clawgym.task_files import read_json, read_tree
 from harness_gym.envs.clawgym.task_text import validated
 from harness_gym.envs.jobbench.rubric import OUTPUT, DeliverablesRubric, Item
-from harness_gym.envs.litter import may_hold_tasks
 from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.storage.ignored_files import may_hold_tasks
 
 RUBRICS, INPUTS, INSTRUCTIONS = "RUBRICS.json", "task_folder", "TASK_INSTRUCTIONS.txt"
 # From a clone, a task is at dataset/<split>/<profession>/<task>.

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from harness_gym.envs.downloads import Dataset
-from harness_gym.envs.small.reading import read_bytes
+from harness_gym.storage.downloads import Dataset
+from harness_gym.storage.json_input import read_bytes
 
 DATABASE, TASKS, POLICY = FILES = ("db.json", "tasks.json", "policy.md")
 _COMMIT = "a2c024725189473d2d7cea3a5cfdbcc67478e41f"

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from harness_gym.envs.small import reading
 from harness_gym.envs.small.world import Refusal, fitted
 from harness_gym.envs.tau_retail.dataset import DATABASE, DATASET, FILES, POLICY, TASKS
 from harness_gym.envs.tau_retail.shop import Database
 from harness_gym.envs.tau_retail.tools import TOOLS
+from harness_gym.storage import json_input as reading
 from harness_space import ToolCall, UsageError
 
 

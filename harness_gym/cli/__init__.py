@@ -28,10 +28,10 @@ def main() -> None:
     except Exception as error:
         import gymnasium
 
-        from harness_gym.envs.downloads import DownloadError
         from harness_gym.envs.sandbox import SandboxError
         from harness_gym.policies import ModelError
         from harness_gym.rollouts import CollectionError
+        from harness_gym.storage.downloads import DownloadError
         from harness_space import UsageError
 
         is_users = isinstance(error, UsageError | OSError | gymnasium.error.Error)

@@ -27,7 +27,7 @@ class Storable(Protocol):
 
 def save_controller(controller: Storable, path: str | os.PathLike[str]) -> Path:
     """In one step, so that a crash leaves the earlier file whole."""
-    from harness_gym.report.files import write_json
+    from harness_gym.storage.json_files import write_json
 
     path = Path(path)
     header = {"format": FORMAT, "version": VERSION, "kind": controller.kind}

@@ -9,13 +9,13 @@ from harness_gym.evaluation.folder import StoredRun
 from harness_gym.report import IntervalPlot, Report, Section, Table
 from harness_gym.report.additions import check_no_section_is_lost
 from harness_gym.report.effects import estimate_effects
-from harness_gym.report.files import write_json
 from harness_gym.report.findings import interval, points
 from harness_gym.report.rows import Row, row_of, task_scores, with_distinct_tasks
 from harness_gym.rollouts.reading import EPISODES
 from harness_gym.stats import Estimate, clustered_mean, paired_difference
 from harness_gym.stats.estimate import ALPHA
 from harness_gym.stats.means import means_by
+from harness_gym.storage.json_files import write_json
 from harness_space import Space, UsageError, load_space
 
 FORMAT = "harness-gym/comparison"

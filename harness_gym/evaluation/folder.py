@@ -9,11 +9,11 @@ from typing import Any
 from harness_gym.evaluation.judge import judge_episodes, with_judgements
 from harness_gym.report import Report, Section
 from harness_gym.report.additions import Additions, check_no_section_is_lost
-from harness_gym.report.files import read_json, write_json
 from harness_gym.report.transcripts import object_at
 from harness_gym.rollouts import EpisodeRecord, Policy, read_records
 from harness_gym.rollouts.reading import EPISODES
 from harness_gym.rollouts.settings import differences
+from harness_gym.storage.json_files import read_json, write_json
 from harness_space import Space, UsageError
 
 FORMAT = "harness-gym/evaluation"

@@ -9,8 +9,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar
 
-from harness_gym.report.files import read_json, write_json
 from harness_gym.report.sections import Section
+from harness_gym.storage.json_files import read_json, write_json
 from harness_space import UsageError
 
 FORMAT = "harness-gym/sections"

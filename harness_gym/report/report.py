@@ -6,9 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from harness_gym import __version__
-from harness_gym.envs.whole_files import write_whole
 from harness_gym.report.additions import PAGE, Additions
-from harness_gym.report.files import write_json
 from harness_gym.report.page import render_page
 from harness_gym.report.rows import row_of, with_distinct_tasks
 from harness_gym.report.sections import Section
@@ -16,6 +14,8 @@ from harness_gym.report.spreadsheet import episodes_csv
 from harness_gym.report.summary import FORMAT, VERSION, Summary, summarize
 from harness_gym.report.transcripts import TranscriptStore
 from harness_gym.rollouts import EpisodeRecord
+from harness_gym.storage.atomic_write import write_atomically
+from harness_gym.storage.json_files import write_json
 from harness_space import Space, load_space
 
 _ORDER = attrgetter("task", "harness", "seed", "is_reference")
@@ -92,7 +92,9 @@ class Report:
         if self._rows:
             write_json(folder / "summary.json", self.summary)
             # Without the byte-order mark, Excel misreads everything but ASCII.
-            write_whole(folder / "episodes.csv", "\ufeff" + episodes_csv(self._rows, self._space))
+            write_atomically(
+                folder / "episodes.csv", "\ufeff" + episodes_csv(self._rows, self._space)
+            )
         return self.write_html(folder / PAGE)
 
     def write_html(self, path: str | os.PathLike[str]) -> Path:
@@ -106,4 +108,4 @@ class Report:
             parts=self._parts,
             store=self._store,
         )
-        return write_whole(Path(path), page)
+        return write_atomically(Path(path), page)

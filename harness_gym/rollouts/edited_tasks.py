@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from harness_gym.envs.litter import may_hold_tasks
+from harness_gym.storage.ignored_files import may_hold_tasks
 
 _looked_at: set[tuple[str, Path]] = set()
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TextIO
 
 from harness_gym.envs.fingerprint import HASH_FORMAT
-from harness_gym.envs.whole_files import replacing
 from harness_gym.schedule.schedule import Row
+from harness_gym.storage.atomic_write import replacing
 from harness_space import UsageError
 
 _LONGEST_LINE = 1 << 20

@@ -8,11 +8,11 @@ from statistics import fmean
 
 from harness_gym.envs.bpe.bank import GENERAL, MOST_NOTES, Round, SkillBank
 from harness_gym.envs.bpe.evidence import KEY, VERBS, Attempt, Evidence
-from harness_gym.envs.small.reading import validated
 from harness_gym.rollouts import EpisodeRecord, Policy
 from harness_gym.skills.operations import Editor, add_usage
 from harness_gym.skills.proposals import propose
 from harness_gym.stats import clustered_mean
+from harness_gym.storage.json_input import validated
 from harness_space import UsageError
 
 MOST_SHOWN = 20

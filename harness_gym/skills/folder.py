@@ -11,10 +11,10 @@ from pydantic import BaseModel
 
 from harness_gym.envs.bpe import SkillBank, read_bank, save_bank
 from harness_gym.envs.bpe.bank_file import replace_file
-from harness_gym.envs.small.reading import read_records
 from harness_gym.rollouts import Policy
 from harness_gym.skills.consolidation import Episode, consolidated
-from harness_gym.skills.locking import claim
+from harness_gym.storage.json_input import read_records
+from harness_gym.storage.locks import claim
 
 LATEST = "bank.json"
 _NAME = re.compile(r"(update|batch)-([0-9]{6,})\.json")

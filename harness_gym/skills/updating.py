@@ -10,7 +10,7 @@ from pathlib import Path
 from harness_gym.envs.bpe import SkillBank, read_bank, save_bank
 from harness_gym.rollouts import EpisodeRecord, Policy
 from harness_gym.skills.consolidation import consolidated, episodes_of
-from harness_gym.skills.locking import claim
+from harness_gym.storage.locks import claim
 
 
 def update_bank(

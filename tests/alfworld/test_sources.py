@@ -11,7 +11,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from harness_gym.envs.alfworld import TASK_TYPES, ALFWorld, dataset, sources
-from harness_gym.envs.downloads import DownloadError, install
+from harness_gym.storage.downloads import DownloadError, install
 from harness_space import UsageError
 from support.alfworld import write_game, write_generated
 from support.alfworld_corner import corner_game

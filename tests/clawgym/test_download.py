@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from harness_gym.envs.clawgym.corpus import CORPUS, corpus_folder
-from harness_gym.envs.downloads import DownloadError, install, tree_digest
+from harness_gym.storage.downloads import DownloadError, install, tree_digest
 from support.cli import harness_gym
 from support.playing import bash, play
 from support.tasks import write_task

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from harness_gym.envs.downloads import Dataset
+    from harness_gym.storage.downloads import Dataset
 
 app = typer.Typer(help="List and download public data sets.", rich_markup_mode=None)
 
@@ -49,7 +49,7 @@ def get(
     from rich.console import Console
     from rich.progress import DownloadColumn, Progress
 
-    from harness_gym.envs.downloads import install
+    from harness_gym.storage.downloads import install
 
     dataset = _dataset(name)
     columns = (*Progress.get_default_columns(), DownloadColumn())

@@ -35,17 +35,17 @@ def miniature(
     from rich.console import Console
     from rich.progress import track
 
-    from harness_gym.envs.whole_files import write_whole
     from harness_gym.miniature.experiment import ARMS, Budget
     from harness_gym.miniature.plot import save_plot
     from harness_gym.miniature.results import Results, play_all
+    from harness_gym.storage.atomic_write import write_atomically
 
     out.mkdir(parents=True, exist_ok=True)
     budget = Budget(steps=steps, test_games=test_games)
     runs = play_all(budget, seeds, processes or len(os.sched_getaffinity(0)))
     shown = track(runs, "runs", len(ARMS) * seeds, console=Console(stderr=True), transient=True)
     results = Results(budget, list(shown))
-    write_whole(out / "results.json", json.dumps(results.to_dict()) + "\n")
+    write_atomically(out / "results.json", json.dumps(results.to_dict()) + "\n")
     save_plot(results, out / "plot.png")
     print(results.table())
     print(f"\nShares of games won by a bilinear policy, with 95% intervals over {seeds} seeds.")

@@ -17,10 +17,10 @@ from harness_gym.controllers.tuning.sections import tuning_sections
 from harness_gym.controllers.tuning.session import Session
 from harness_gym.envs import HarnessEnv
 from harness_gym.report import Report
-from harness_gym.report.files import write_json
 from harness_gym.rollouts import EpisodeRecord, Policy
 from harness_gym.rollouts.building import EnvSource, build_env
 from harness_gym.rollouts.reading import EPISODES
+from harness_gym.storage.json_files import write_json
 from harness_space.errors import UsageError, whole_number
 from harness_space.noise import stable_hash
 

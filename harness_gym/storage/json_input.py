@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from harness_gym.envs.downloads import Dataset
+from harness_gym.storage.downloads import Dataset
 from harness_space import UsageError
 from harness_space.text import encodable
 

@@ -29,7 +29,7 @@ def replacing(path: Path, kind: str = "draft") -> Iterator[TextIO]:
         draft.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, text: str, kind: str = "draft") -> Path:
+def write_atomically(path: Path, text: str, kind: str = "draft") -> Path:
     with replacing(path, kind) as file:
         file.write(encodable(text))
     return path

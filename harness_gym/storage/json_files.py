@@ -4,14 +4,14 @@ import json
 from pathlib import Path
 from typing import TypeVar
 
-from harness_gym.envs.whole_files import write_whole
+from harness_gym.storage.atomic_write import write_atomically
 from harness_space import UsageError
 
 Stored = TypeVar("Stored")
 
 
 def write_json(path: Path, data: object) -> None:
-    write_whole(path, json.dumps(data, indent=2, allow_nan=False) + "\n")
+    write_atomically(path, json.dumps(data, indent=2, allow_nan=False) + "\n")
 
 
 def read_json(path: Path, kind: type[Stored], format: str, version: int) -> Stored | None:

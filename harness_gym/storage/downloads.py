@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from harness_gym.envs.litter import is_litter
+from harness_gym.storage.ignored_files import is_ignored
 from harness_space import UsageError
 
 Progress = Callable[[int, int], None]
@@ -87,7 +87,7 @@ def tree_digest(folder: Path) -> str:
     digest = hashlib.sha256()
     files = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
     for name, path in sorted(files.items()):
-        if any(map(is_litter, name.split("/"))):
+        if any(map(is_ignored, name.split("/"))):
             continue
         kind = b"x" if path.stat().st_mode & 0o100 else b"-"
         digest.update(os.fsencode(name) + b"\0" + kind + hashlib.sha256(path.read_bytes()).digest())

@@ -1,0 +1,1 @@
+"""Files on disk: how they are read, written, locked, versioned and downloaded."""
