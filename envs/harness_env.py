@@ -11,6 +11,7 @@ import gymnasium as gym
 from harness_gym.envs.arguments import build_family, check_task, checked_render_mode, require_flag
 from harness_gym.envs.chat_spaces import PromptSpace, ReplySpace
 from harness_gym.envs.episode import LiveEpisode
+from harness_gym.envs.failures import Failure
 from harness_gym.envs.family import Family
 from harness_gym.envs.fingerprint import misfit, row_hash
 from harness_gym.envs.limits import Limits
@@ -164,7 +165,8 @@ class HarnessEnv(gym.Env[Observation, Any]):
         task, harness = self._walk.next(task, harness)
         self._drop_episode()
         self._episode = LiveEpisode(self.family, task, harness, episode_seed, self._options)
-        return self._episode.dialogue.observation(), self._info(self._episode)
+        info = self._info(self._episode, self._world_info(self._episode))
+        return self._episode.dialogue.observation(), info
 
     def step(self, action: Any) -> StepResult:
         episode = self._running()
@@ -182,8 +184,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
     def abandon(self, error: str) -> StepResult:
         """Ends the episode unscored, for a caller whose own side has failed."""
         episode = self._running()
-        episode.error = episode.error or error or "abandoned"
-        episode.finish("error")
+        episode.fail(Failure("policy", error or "abandoned"))
         return self._result(episode)
 
     def action_for(self, tool: str, /, **arguments: Any) -> Message:
@@ -237,10 +238,17 @@ class HarnessEnv(gym.Env[Observation, Any]):
             episode.close()
 
     def _result(self, episode: LiveEpisode) -> StepResult:
-        scored, failed = episode.score is not None, bool(episode.error)
-        return episode.dialogue.observation(), episode.reward, scored, failed, self._info(episode)
+        given = self._world_info(episode)
+        if episode.failure:
+            episode.fail(episode.failure)
+        scored, failed = episode.score is not None, episode.failure is not None
+        info = self._info(episode, given)
+        return episode.dialogue.observation(), episode.reward, scored, failed, info
 
-    def _info(self, episode: LiveEpisode) -> Info:
+    def _world_info(self, episode: LiveEpisode) -> Info:
+        return episode.world_info() if self._info_defaults else {}
+
+    def _info(self, episode: LiveEpisode, given: Info) -> Info:
         dialogue = episode.dialogue
         info = {
             "task": episode.task,
@@ -252,9 +260,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
             "end_reason": episode.end_reason,
             "error": episode.error,
         }
-        if self._info_defaults:
-            given = episode.world_info()
-            for key, default in self._info_defaults.items():
-                value = given.get(key, default)
-                info[key] = value if type(value) is str else copy(value)
+        for key, default in self._info_defaults.items():
+            value = given.get(key, default)
+            info[key] = value if type(value) is str else copy(value)
         return info

@@ -9,15 +9,11 @@ import pytest
 
 from support.model_server import ModelServer
 from support.pages import examples
+from support.surface import listed_names
 from support.tasks import PROJECT
 
 PAGES = [PROJECT / "README.md", PROJECT / "CHANGELOG.md", *sorted((PROJECT / "docs").glob("*.md"))]
-SURFACE = {
-    module: re.findall(r"`(\w+)`", names)
-    for module, names in re.findall(
-        r"^\| `([a-z_.]+)` \| (`.*) \|$", (PROJECT / "docs/public-surface.md").read_text(), re.M
-    )
-}
+SURFACE = listed_names((PROJECT / "docs/public-surface.md").read_text())
 
 
 def test_the_readmes_loop_plays_an_episode(monkeypatch):

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.envs.bpe.bank import SkillBank
+from harness_gym.storage import formats
 from harness_gym.storage.atomic_write import write_atomically
-from harness_gym.storage.json_input import decoded, validated
+from harness_gym.storage.json_input import decoded, read_bytes, validated
 from harness_space import UsageError
 from harness_space.text import encodable
 
@@ -18,21 +19,16 @@ MAX_DEPTH = 32
 
 def read_bank(path: str | os.PathLike[str]) -> SkillBank:
     """An empty file is an empty bank, as it is for the authors. A missing one is a mistake."""
-    try:
-        with open(Path(path).expanduser(), "rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > MAX_BYTES
-            content = b"" if too_large else file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"the bank {path} cannot be read: {error.strerror}") from None
-    if too_large or len(content) > MAX_BYTES:
-        raise UsageError(f"{path} is over {MAX_BYTES // 2**20} MiB, which no bank needs")
-    return parse_bank(content, path)
+    return parse_bank(read_bytes(Path(path).expanduser(), MAX_BYTES), path)
 
 
 def parse_bank(content: bytes, place: object) -> SkillBank:
     text = decoded(content, place)
     try:
         data = _plain(json.loads(text if text.strip() else "{}", object_pairs_hook=_object), 0)
+        match data:
+            case {"meta": {"harness_gym": {"version": int(version)}}}:
+                formats.SKILL_BANK.check_version(version)
     except json.JSONDecodeError as error:
         where = f"{place}, line {error.lineno}, column {error.colno}"
         raise UsageError(f"{where}: not valid JSON ({error.msg})") from None
@@ -40,13 +36,9 @@ def parse_bank(content: bytes, place: object) -> SkillBank:
         raise UsageError(f"{place}: it is nested over {MAX_DEPTH} deep") from None
     except ValueError as error:
         raise UsageError(f"{place}: {error}") from None
-    if isinstance(data, dict):
-        if data and not data.keys() & SkillBank.model_fields.keys():
-            keys = ", ".join(SkillBank.model_fields)
-            raise UsageError(f"{place} is not a skill bank: it has none of the keys {keys}")
-        match data:
-            case {"meta": {"harness_gym": {"version": int(version)}}} if version > 1:
-                raise UsageError(f"{place}: its format is version {version}; upgrade harness-gym")
+    if isinstance(data, dict) and data and not data.keys() & SkillBank.model_fields.keys():
+        keys = ", ".join(SkillBank.model_fields)
+        raise UsageError(f"{place} is not a skill bank: it has none of the keys {keys}")
     return validated(data, SkillBank, place)
 
 

@@ -33,6 +33,9 @@ class ClawGym:
         shared: Iterable[str] = (),
     ) -> None:
         self.tasks = open_source(tasks)
+        if hasattr(self.tasks, "most_bytes"):
+            # A source that reads files from disk refuses a task that no sandbox could hold.
+            self.tasks.most_bytes = runtime.limits.disk_bytes
         self.source, self.task_ids = self.tasks.name, self.tasks.ids
         _require_judge(self.tasks, task_judge)
         self._judge = task_judge

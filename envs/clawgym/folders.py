@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task
-from harness_gym.envs.clawgym.task_files import read_json, read_tree
+from harness_gym.envs.clawgym.task_files import breaking_one_task, read_tree
+from harness_gym.envs.limits import Limits
 from harness_gym.envs.sandbox.layout import WORKSPACE
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.storage.ignored_files import may_hold_tasks
+from harness_gym.storage.json_input import read_json
 from harness_space import UsageError
 
 ENTRY = "data_entry.json"
@@ -20,6 +22,8 @@ PAGES = "pages.json"
 
 class FolderTasks:
     """A task's id is its folder's name, so listing tasks reads none of them."""
+
+    most_bytes = Limits().disk_bytes
 
     def __init__(self, folder: Path, name: str) -> None:
         self.name = name
@@ -41,7 +45,8 @@ class FolderTasks:
         pages = _read_object(folder / PAGES) if (folder / PAGES).exists() else {}
         if not all(isinstance(page, str) for page in pages.values()):
             raise BrokenTask(f"{folder / PAGES} must map each URL to the page's text")
-        return Task(prompt, _inputs(folder, entry), _reward(folder / "reward"), metadata, pages)
+        inputs = _inputs(folder, entry, self.most_bytes)
+        return Task(prompt, inputs, _reward(folder / "reward", self.most_bytes), metadata, pages)
 
 
 def _subfolders(folder: Path) -> list[str]:
@@ -55,6 +60,7 @@ def _no_tasks(folder: Path, subfolders: list[str]) -> str:
     return f"{folder} has no task: none of its folders holds a {ENTRY}. {fix}"
 
 
+@breaking_one_task()
 def _read_object(path: Path) -> dict[str, Any]:
     value = read_json(path)
     if not isinstance(value, dict):
@@ -62,7 +68,7 @@ def _read_object(path: Path) -> dict[str, Any]:
     return value
 
 
-def _inputs(folder: Path, entry: dict[str, Any]) -> list[TaskFile]:
+def _inputs(folder: Path, entry: dict[str, Any], most_bytes: int) -> list[TaskFile]:
     mount, source = entry.get("input_mount_dir"), folder / "input_files"
     if mount is None:
         return []
@@ -71,13 +77,13 @@ def _inputs(folder: Path, entry: dict[str, Any]) -> list[TaskFile]:
         raise BrokenTask(f"{folder / ENTRY}: input_mount_dir {mount!r} is outside {WORKSPACE}")
     if not source.is_dir():
         raise BrokenTask(f"{folder / ENTRY} sets input_mount_dir, but {source} is missing")
-    return read_tree(source, target.removeprefix(WORKSPACE + "/"))
+    return read_tree(source, target.removeprefix(WORKSPACE + "/"), most_bytes)
 
 
-def _reward(folder: Path) -> list[TaskFile]:
+def _reward(folder: Path, most_bytes: int) -> list[TaskFile]:
     if not (folder / "reward.sh").is_file():
         raise BrokenTask(f"{folder / 'reward.sh'} is missing")
-    files = {file.path: file for file in read_tree(folder)}
+    files = {file.path: file for file in read_tree(folder, "", most_bytes)}
     for path, file in files.items():
         if path.endswith(".sh") and file.content:
             # Bash fails on a byte-order mark or Windows line ends, and every score would be 0.

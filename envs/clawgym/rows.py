@@ -11,6 +11,7 @@ from typing import Any
 
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task, reward_script
 from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.storage.lines import numbered_lines
 from harness_space import UsageError
 
 # Inside a JSON string a quote is escaped, so this finds the key without parsing the whole row.
@@ -52,7 +53,7 @@ def _index(path: Path, version: tuple[int, ...]) -> dict[str, tuple[int, int]]:
         if mark.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise UsageError(f"{path} is UTF-16; save it as UTF-8")
         offset = file.seek(3 if mark == codecs.BOM_UTF8 else 0)
-        for number, line in enumerate(file, 1):
+        for number, line in numbered_lines(file, path):
             if not line.isspace():
                 place = f"{path}, line {number}"
                 if not places or not _looks_whole(line):

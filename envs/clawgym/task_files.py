@@ -1,38 +1,54 @@
 """Reads a task's files from disk. Whatever is wrong with one breaks that task alone."""
 
-import json
 import os
 import stat
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from harness_gym.envs.clawgym.task import BrokenTask
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.storage.ignored_files import is_ignored
+from harness_space import UsageError
+
+MAX_TEXT_BYTES = 16 * 2**20
 
 
-def read_json(path: Path) -> Any:
+@contextmanager
+def breaking_one_task() -> Iterator[None]:
+    """A mistake in a task's files must not stop the run, as a `UsageError` would."""
     try:
-        # Given bytes, `json` recognises a byte-order mark and UTF-16.
-        return json.loads(path.read_bytes())
+        yield
+    except UsageError as error:
+        raise BrokenTask(str(error)) from None
     except OSError as error:
-        raise BrokenTask(f"{path} cannot be read: {error.strerror}") from error
-    except UnicodeError as error:
-        raise BrokenTask(f"{path} is not UTF-8; save it as UTF-8") from error
-    except (ValueError, RecursionError) as error:
-        raise BrokenTask(f"{path} is not valid JSON: {error}") from error
+        raise BrokenTask(f"{error.filename} cannot be read: {error.strerror}") from error
 
 
-def read_tree(folder: Path, prefix: str = "") -> list[TaskFile]:
+@breaking_one_task()
+def read_tree(folder: Path, prefix: str, most_bytes: int) -> list[TaskFile]:
     """With modes and times. Links are read as what they point to, as a copy would."""
-    try:
-        return list(_walk(folder, prefix, ()))
-    except OSError as error:
-        raise BrokenTask(f"{error.filename or folder} cannot be read: {error.strerror}") from error
+    entries = list(_walk(folder, prefix, ()))
+    check_size(folder, sum(s.st_size for _, _, s in entries if stat.S_ISREG(s.st_mode)), most_bytes)
+    return [
+        TaskFile(
+            name,
+            path.read_bytes() if stat.S_ISREG(status.st_mode) else None,
+            stat.S_IMODE(status.st_mode),
+            status.st_mtime_ns,
+        )
+        for name, path, status in entries
+    ]
 
 
-def _walk(folder: Path, prefix: str, above: tuple[os.stat_result, ...]) -> Iterator[TaskFile]:
+def check_size(place: Path, size: int, most_bytes: int) -> None:
+    if size > most_bytes:
+        raise BrokenTask(f"{place} holds {size:,} bytes, which is larger than limits.disk_bytes")
+
+
+def _walk(
+    folder: Path, prefix: str, above: tuple[os.stat_result, ...]
+) -> Iterator[tuple[str, Path, os.stat_result]]:
     own = folder.stat()
     if any(os.path.samestat(own, each) for each in above):
         raise BrokenTask(f"{folder} is a link to a folder that holds it")
@@ -42,7 +58,6 @@ def _walk(folder: Path, prefix: str, above: tuple[os.stat_result, ...]) -> Itera
         is_folder = stat.S_ISDIR(status.st_mode)
         if not (is_folder or stat.S_ISREG(status.st_mode)):
             raise BrokenTask(f"{path} is neither a file nor a folder")
-        content = None if is_folder else path.read_bytes()
-        yield TaskFile(prefix + name, content, stat.S_IMODE(status.st_mode), status.st_mtime_ns)
+        yield prefix + name, path, status
         if is_folder:
             yield from _walk(path, f"{prefix}{name}/", (*above, own))

@@ -1,7 +1,7 @@
 """Where DB-Bench comes from."""
 
+from harness_gym.envs.small.task_files import stored_as
 from harness_gym.storage.downloads import Dataset
-from harness_gym.storage.json_input import stored_as
 
 FILE = "standard.jsonl"
 _COMMIT = "578c5e9f706fc2dd96188ca6c8cf9095ca0c6528"

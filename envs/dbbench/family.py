@@ -5,7 +5,8 @@ from harness_gym.envs.dbbench.tasks import Entry, TableTask
 from harness_gym.envs.dbbench.world import DBBenchWorld
 from harness_gym.envs.family import Runtime
 from harness_gym.envs.small.family import Selection, SmallFamily, Tasks
-from harness_gym.storage.json_input import locate, read_records
+from harness_gym.envs.small.task_files import locate
+from harness_gym.storage.json_input import read_records
 
 
 class DBBench(SmallFamily[TableTask]):

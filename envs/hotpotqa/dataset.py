@@ -1,7 +1,7 @@
 """Where the HotpotQA sample comes from."""
 
+from harness_gym.envs.small.task_files import stored_as
 from harness_gym.storage.downloads import Dataset
-from harness_gym.storage.json_input import stored_as
 
 FILE = "hotpotqa_100.json"
 _COMMIT = "25706dfbffb9c4d9f121aa1ff9604b5d1a666d5a"

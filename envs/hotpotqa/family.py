@@ -5,7 +5,8 @@ from harness_gym.envs.hotpotqa.dataset import DATASET, FILE
 from harness_gym.envs.hotpotqa.tasks import Question
 from harness_gym.envs.hotpotqa.world import HotpotWorld
 from harness_gym.envs.small.family import Selection, SmallFamily, Tasks
-from harness_gym.storage.json_input import locate, read_records
+from harness_gym.envs.small.task_files import locate
+from harness_gym.storage.json_input import read_records
 
 
 class HotpotQA(SmallFamily[Question]):

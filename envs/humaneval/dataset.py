@@ -1,7 +1,7 @@
 """Where HumanEval comes from."""
 
+from harness_gym.envs.small.task_files import stored_as
 from harness_gym.storage.downloads import Dataset
-from harness_gym.storage.json_input import stored_as
 
 FILE = "HumanEval.jsonl"
 ARCHIVE_SHA256 = "b796127e635a67f93fb35c04f4cb03cf06f38c8072ee7cee8833d7bee06979ef"

@@ -10,8 +10,9 @@ from harness_gym.envs.humaneval.tasks import Problem
 from harness_gym.envs.humaneval.world import HumanEvalWorld
 from harness_gym.envs.sandbox import Sandboxes
 from harness_gym.envs.small.family import Selection, SmallFamily, Tasks
+from harness_gym.envs.small.task_files import locate
 from harness_gym.storage.downloads import data_home
-from harness_gym.storage.json_input import locate, read_records
+from harness_gym.storage.json_input import read_records
 
 
 class HumanEval(SmallFamily[Problem]):

@@ -6,11 +6,12 @@ from pathlib import Path
 from pydantic import AliasChoices, BaseModel, Field
 
 from harness_gym.envs.clawgym.task import BrokenTask, Task
-from harness_gym.envs.clawgym.task_files import read_json, read_tree
-from harness_gym.envs.clawgym.task_text import validated
+from harness_gym.envs.clawgym.task_files import breaking_one_task, read_tree
 from harness_gym.envs.jobbench.rubric import OUTPUT, DeliverablesRubric, Item
+from harness_gym.envs.limits import Limits
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.storage.ignored_files import may_hold_tasks
+from harness_gym.storage.json_input import read_json, validated
 
 RUBRICS, INPUTS, INSTRUCTIONS = "RUBRICS.json", "task_folder", "TASK_INSTRUCTIONS.txt"
 # From a clone, a task is at dataset/<split>/<profession>/<task>.
@@ -33,6 +34,8 @@ class JobBenchTasks:
     """A task's id is its path below the folder given, such as `lawyer/task1`."""
 
     modules = ("mammoth", "openpyxl", "pdfplumber", "pptx", "PIL")
+
+    most_bytes = Limits().disk_bytes
 
     def __init__(self, folder: Path, name: str, places: Mapping[str, Path]) -> None:
         self.name, self._places = name, places
@@ -58,13 +61,17 @@ class JobBenchTasks:
         folder = self._places[task_id]
         if not (folder / INPUTS / INSTRUCTIONS).is_file():
             raise BrokenTask(f"{folder / INPUTS / INSTRUCTIONS} is missing")
-        inputs = [*read_tree(folder / INPUTS, f"{INPUTS}/"), TaskFile(OUTPUT, None, 0o755)]
+        inputs = [
+            *read_tree(folder / INPUTS, f"{INPUTS}/", self.most_bytes),
+            TaskFile(OUTPUT, None, 0o755),
+        ]
         metadata = {"category": folder.parent.name, "grading_type": "llm_judge"}
         return Task(_PROMPT, inputs, [], metadata, rubric=_read_rubric(folder / RUBRICS))
 
 
+@breaking_one_task()
 def _read_rubric(path: Path) -> DeliverablesRubric:
-    items = validated(_RubricsFile, read_json(path), path).rubrics
+    items = validated(read_json(path), _RubricsFile, path).rubrics
     if not any(item.weight for item in items):
         raise BrokenTask(f"{path}: every rubric has a weight of 0")
     return DeliverablesRubric(items)

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task, reward_script
+from harness_gym.envs.clawgym.task_files import check_size
+from harness_gym.envs.limits import Limits
 from harness_gym.envs.pinchbench.rubric import TranscriptRubric
 from harness_gym.envs.pinchbench.task_file import (
     AssetFile,
@@ -22,6 +24,8 @@ _TEMPLATE = "task_template"
 
 class PinchBenchTasks:
     """A task's id is its file's name without `.md`."""
+
+    most_bytes = Limits().disk_bytes
 
     def __init__(self, folder: Path, name: str, ids: Sequence[str]) -> None:
         self.name, self.ids, self._folder = name, ids, folder
@@ -67,6 +71,7 @@ class PinchBenchTasks:
             return TaskFile(_relative(entry.path), entry.content.encode(errors="replace"))
         asset = self._folder.parent / "assets" / _relative(entry.source)
         try:
+            check_size(asset, asset.stat().st_size, self.most_bytes)
             return TaskFile(_relative(entry.dest), asset.read_bytes())
         except OSError as error:
             raise BrokenTask(f"its asset {asset} cannot be read: {error.strerror}") from error

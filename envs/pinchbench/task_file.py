@@ -9,7 +9,8 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field
 
 from harness_gym.envs.clawgym.task import BrokenTask
-from harness_gym.envs.clawgym.task_text import read_text, validated
+from harness_gym.envs.clawgym.task_files import MAX_TEXT_BYTES, breaking_one_task
+from harness_gym.storage.json_input import read_text, validated
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n(.*)", re.DOTALL)
 _HEADING = re.compile(
@@ -65,8 +66,9 @@ class TaskFileText:
         return found[1] if found else ""
 
 
+@breaking_one_task()
 def read_task_file(path: Path) -> TaskFileText:
-    parts = _FRONT_MATTER.match(read_text(path))
+    parts = _FRONT_MATTER.match(read_text(path, MAX_TEXT_BYTES))
     if parts is None:
         raise BrokenTask(f"{path} must start with YAML front matter between two lines of ---")
     try:
@@ -80,7 +82,7 @@ def read_task_file(path: Path) -> TaskFileText:
         " ".join(heading.lower().split()): _up_to_next_heading(text)
         for heading, text in zip(pieces[::2], pieces[1::2], strict=True)
     }
-    return TaskFileText(validated(FrontMatter, front, path), sections)
+    return TaskFileText(validated(front, FrontMatter, path), sections)
 
 
 def _up_to_next_heading(text: str) -> str:

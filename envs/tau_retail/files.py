@@ -8,11 +8,12 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from harness_gym.envs.small.task_files import locate
 from harness_gym.envs.small.world import Refusal, fitted
 from harness_gym.envs.tau_retail.dataset import DATABASE, DATASET, FILES, POLICY, TASKS
 from harness_gym.envs.tau_retail.shop import Database
 from harness_gym.envs.tau_retail.tools import TOOLS
-from harness_gym.storage import json_input as reading
+from harness_gym.storage import json_input
 from harness_space import ToolCall, UsageError
 
 
@@ -131,16 +132,16 @@ def read_domain(path: Path | None) -> tuple[Database, list[Entry], str]:
     if path is not None and path.name in FILES:
         path = path.parent
     if path is None or path.is_dir():
-        places = {name: reading.locate(path, DATASET, name) for name in FILES}
-        contents = {name: reading.read_bytes(place) for name, place in places.items()}
+        places = {name: locate(path, DATASET, name) for name in FILES}
+        contents = {name: json_input.read_bytes(place) for name, place in places.items()}
     else:
         places, contents = {name: path / name for name in FILES}, _from_archive(path)
-    texts = {name: reading.decoded(contents[name], places[name]) for name in FILES}
-    values = [value for _, value in reading.json_values(texts[DATABASE], places[DATABASE])]
+    texts = {name: json_input.decoded(contents[name], places[name]) for name in FILES}
+    values = [value for _, value in json_input.json_values(texts[DATABASE], places[DATABASE])]
     if len(values) != 1:
         raise UsageError(f"{places[DATABASE]} must hold one JSON object")
-    reading.validated(values[0], _Database, places[DATABASE])
-    return values[0], reading.parse_records(texts[TASKS], Entry, places[TASKS]), texts[POLICY]
+    json_input.validated(values[0], _Database, places[DATABASE])
+    return values[0], json_input.parse_records(texts[TASKS], Entry, places[TASKS]), texts[POLICY]
 
 
 def _from_archive(path: Path) -> dict[str, bytes]:
@@ -148,8 +149,8 @@ def _from_archive(path: Path) -> dict[str, bytes]:
     try:
         with tarfile.open(path) as archive:
             for member in archive:
-                if member.offset_data + member.size > reading.MAX_BYTES:
-                    raise UsageError(f"{path} holds more than {reading.MAX_BYTES:,} bytes")
+                if member.offset_data + member.size > json_input.MAX_BYTES:
+                    raise UsageError(f"{path} holds more than {json_input.MAX_BYTES:,} bytes")
                 name = PurePosixPath(member.name).name
                 if name in contents:
                     raise UsageError(f"{path} has more than one {name}; give {wanted}")

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from harness_gym.storage import formats
 from harness_space.text import clip
-
-FORMAT = "harness-gym/audit"
-VERSION = 1
 
 CHECKS = {
     "broken": "cannot be loaded",
@@ -47,7 +45,7 @@ class Audit:
         return list(dict.fromkeys(each.task for each in self.findings if each.check == check))
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION, **asdict(self)}
+        return formats.AUDIT.stamped(asdict(self))
 
     def text(self, shown: int = 5) -> str:
         """A line for each check, and under it the worst `shown` findings."""

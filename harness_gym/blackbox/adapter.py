@@ -9,9 +9,8 @@ from typing import Any, Literal
 import yaml
 from pydantic import BaseModel, ConfigDict, Field
 
-from harness_gym.envs.clawgym.task import BrokenTask
-from harness_gym.envs.clawgym.task_text import read_text, validated
 from harness_gym.envs.sandbox.layout import HOME, WORKSPACE
+from harness_gym.storage.json_input import read_text, validated
 from harness_space.errors import UsageError, suggestion
 from harness_space.templates import TemplateFailure, render
 from harness_space.yaml_file import read_yaml
@@ -86,14 +85,11 @@ def load_adapter(agent: str | os.PathLike[str]) -> Adapter:
 def _read(path: Path, overrides: dict[str, str]) -> Adapter:
     # It names the line of a mistake, and refuses a key that is given twice.
     read_yaml(path)
-    try:
-        # This loader keeps every value as text, so that version 1.10 does not become 1.1.
-        data = yaml.load(read_text(path), yaml.BaseLoader)
-        if isinstance(data, dict):
-            data |= {**overrides, **({"format": 1} if data.get("format") == "1" else {})}
-        adapter = validated(Adapter, data, path)
-    except BrokenTask as error:
-        raise UsageError(str(error)) from None
+    # This loader keeps every value as text, so that version 1.10 does not become 1.1.
+    data = yaml.load(read_text(path), yaml.BaseLoader)
+    if isinstance(data, dict):
+        data |= {**overrides, **({"format": 1} if data.get("format") == "1" else {})}
+    adapter = validated(data, Adapter, path)
     try:
         render(adapter.install, version=adapter.version)
         uses_task = adapter.filled("one task", 1) != adapter.filled("another", 1)

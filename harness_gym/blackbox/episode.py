@@ -9,12 +9,13 @@ from harness_gym.blackbox.agent import RELAY_SOCKET, Agent
 from harness_gym.blackbox.recorder import Recorder
 from harness_gym.blackbox.relay import Relay
 from harness_gym.envs.clawgym.world import ClawGymWorld
+from harness_gym.envs.failures import Failure
 from harness_gym.envs.family import Ending, Score
 from harness_gym.rollouts import ContextOverflow, Policy
 from harness_gym.rollouts.loop import first_prompt_overflow
 from harness_gym.rollouts.pausing import outside_env
 from harness_space import UsageError
-from harness_space.text import clip
+from harness_space.text import clip, encodable
 
 # Titles, summaries and requests that overflow are no turns, but must not go on for ever.
 _SPARE_REQUESTS = 10
@@ -22,6 +23,10 @@ _SPARE_REQUESTS = 10
 
 class NotScored(RuntimeError):
     """The fault is not the policy's."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
 
 
 class BlackBoxEpisode:
@@ -54,13 +59,23 @@ class BlackBoxEpisode:
             how = reason or ended.stopped or f"exit code {ended.exit_code}"
             said = clip(f"{relay.last_refusal} {ended.stderr or ended.stdout}".strip(), 1500)
             if not self.recorder.turns:
-                raise NotScored(f"{self._agent.name} ended before its first turn ({how}): {said}")
+                raise NotScored(
+                    Failure(
+                        "world",
+                        encodable(
+                            f"{self._agent.name} ended before its first turn ({how}): {said}"
+                        ),
+                    )
+                )
             complaint = f"the program ended ({how}): {said}"
             # OpenCode exits with 1 after any error, even one from which it recovered.
             reason = "" if self.recorder.has_answered else "agent_failed"
         final_message = "" if reason else self.recorder.final_message
         ending = Ending(reason or "answer", final_message, self.recorder.steps_for_grader())
-        score = self._world.score(ending)
+        try:
+            score = self._world.score(ending)
+        except Exception as error:
+            raise NotScored(Failure.of(error, "checker")) from error
         return ending.reason, Score(score.value, "; ".join(filter(None, (score.detail, complaint))))
 
     def _answer_requests(self, relay: Relay, policy: Policy) -> str:
@@ -88,7 +103,7 @@ class BlackBoxEpisode:
                 self._overflow = overflow
                 exchange.overflow()
             except Exception as error:
-                raise NotScored(f"the policy failed: {type(error).__name__}: {error}") from error
+                raise NotScored(Failure.of(error, "policy")) from error
             else:
                 self._overflow = None
                 exchange.answer(self.recorder.add(asked, action, exchange.size))

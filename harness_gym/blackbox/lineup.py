@@ -11,6 +11,7 @@ import gymnasium as gym
 from harness_gym.blackbox.agent import Agent
 from harness_gym.blackbox.episode import BlackBoxEpisode, NotScored
 from harness_gym.envs.clawgym import ClawGym
+from harness_gym.envs.failures import Failure
 from harness_gym.envs.family import Runtime
 from harness_gym.envs.limits import Limits
 from harness_gym.envs.sandbox import Sandboxes
@@ -105,8 +106,10 @@ class Lineup:
         except UsageError:
             raise
         except Exception as error:
-            kind = "" if isinstance(error, NotScored) else f"{type(error).__name__}: "
-            record.error = "" if record.score is not None else encodable(f"{kind}{error}")
+            if record.score is None:
+                record.fail(
+                    error.failure if isinstance(error, NotScored) else Failure.of(error, "world")
+                )
         if episode is not None:
             kept = episode.recorder
             record.steps, record.tools, record.turns = kept.steps, kept.tools, kept.turns

@@ -42,6 +42,12 @@ ExtraBody = Annotated[
 Timeout = Annotated[float, typer.Option("--timeout", help="Seconds to wait for a reply.")]
 Retries = Annotated[int, typer.Option("--retries", min=0, help="Resends of a failed request.")]
 Concurrency = Annotated[int, typer.Option("--concurrency", min=1, help="Episodes at once.")]
+Processes = Annotated[
+    int | None,
+    typer.Option(
+        "--processes", min=1, help="Share the episodes among so many. Default: as needed."
+    ),
+]
 Ray = Annotated[
     str | None, typer.Option("--ray", help="Play on a Ray cluster: auto, or its address.")
 ]

@@ -15,11 +15,10 @@ from harness_gym.rollouts.reading import EPISODES
 from harness_gym.stats import Estimate, clustered_mean, paired_difference
 from harness_gym.stats.estimate import ALPHA
 from harness_gym.stats.means import means_by
+from harness_gym.storage import formats
 from harness_gym.storage.json_files import write_json
 from harness_space import Space, UsageError, load_space
 
-FORMAT = "harness-gym/comparison"
-VERSION = 1
 _TASKS_SHOWN = 20
 
 Comparison = dict[str, Any]
@@ -55,8 +54,7 @@ def compare(
         raise UsageError(f"{first} and {second} have no scored task in common")
 
     comparison = {
-        "format": FORMAT,
-        "version": VERSION,
+        **formats.COMPARISON.stamped({}),
         "first": _described(runs[0], whole[0], [before[task] for task in both]),
         "second": _described(runs[1], whole[1], [after[task] for task in both]),
         "paired_by": "task and harness" if is_by_cell else "task",

@@ -12,12 +12,13 @@ from harness_gym.report.additions import Additions, check_no_section_is_lost
 from harness_gym.report.transcripts import object_at
 from harness_gym.rollouts import EpisodeRecord, Policy, read_records
 from harness_gym.rollouts.reading import EPISODES
+from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import differences
-from harness_gym.storage.json_files import read_json, write_json
+from harness_gym.storage import formats
+from harness_gym.storage.json_files import read_stamped, write_json
+from harness_gym.storage.json_input import validated
 from harness_space import Space, UsageError
 
-FORMAT = "harness-gym/evaluation"
-VERSION = 1
 MANIFEST = "evaluation.json"
 JUDGEMENTS = "judgements.jsonl"
 
@@ -39,11 +40,12 @@ class Manifest:
     harness_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def write(self, folder: Path) -> None:
-        write_json(folder / MANIFEST, {"format": FORMAT, "version": VERSION, **asdict(self)})
+        write_json(folder / MANIFEST, formats.EVALUATION.stamped(asdict(self)))
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest | None":
-        return read_json(folder / MANIFEST, cls, FORMAT, VERSION)
+        data = read_stamped(folder / MANIFEST, formats.EVALUATION)
+        return None if data is None else validated(data, cls, folder / MANIFEST)
 
 
 @dataclass(frozen=True)
@@ -67,19 +69,21 @@ class StoredRun:
         return cls(episodes, manifest or _guessed_manifest(episodes, additions), additions)
 
     @classmethod
-    def resumed(cls, folder: Path, asked: Manifest) -> "StoredRun":
+    def resumed(cls, store: RunStore, asked: Manifest) -> "StoredRun":
         """What is `asked` now, with what the folder has from before. It writes nothing."""
-        episodes, earlier = folder / EPISODES, Manifest.read(folder)
+        episodes, folder, earlier = store.path, store.folder, Manifest.read(store.folder)
         if earlier is None:
             check_no_section_is_lost(folder, ())
         if earlier is None or not episodes.exists():
             return cls(episodes, asked)
-        if earlier.model != asked.model:
-            raise UsageError(
-                f"{folder} holds an evaluation of {earlier.model!r}, not {asked.model!r}; "
-                "write somewhere else"
+        # A model or a harness may change until it has a score, so that a broken one can be mended.
+        if scored := {each.harness for each in store.records.provenance()}:
+            store.refuse_changes(differences({"model": earlier.model}, {"model": asked.model}))
+        for harness in scored & asked.harness_settings.keys() & earlier.harness_settings.keys():
+            changes = differences(
+                earlier.harness_settings[harness], asked.harness_settings[harness]
             )
-        _check_same_harnesses(episodes, earlier, asked)
+            store.refuse_changes([f"under {harness}, {change}" for change in changes])
         manifest = replace(
             asked,
             title=asked.title or earlier.title,
@@ -107,9 +111,14 @@ class StoredRun:
         wanted = None if self.manifest.jobs is None else set(self.manifest.jobs)
         return (r for r in read_records(self.episodes) if wanted is None or r.job in wanted)
 
-    def report(self, space: str | Space | None = None, sections: Iterable[Section] = ()) -> Report:
-        """Without `sections`, it has the folder's stored ones."""
-        manifest, records = self.manifest, self.records()
+    def report(
+        self,
+        space: str | Space | None = None,
+        sections: Iterable[Section] = (),
+        records: Iterable[EpisodeRecord] | None = None,
+    ) -> Report:
+        """Without `sections` or `records`, it has the folder's stored ones."""
+        manifest, records = self.manifest, self.records() if records is None else records
         if manifest.judge:
             records = with_judgements(records, self.judgements, manifest.judge)
         report = Report(
@@ -143,21 +152,6 @@ class StoredRun:
         check_no_section_is_lost(folder, report.sections)
         report.rewrite(folder)
         return report
-
-
-def _check_same_harnesses(episodes: Path, earlier: Manifest, asked: Manifest) -> None:
-    """A harness may change until it has a score, so that a broken one can be mended."""
-    changes = {
-        harness: differences(earlier.harness_settings.get(harness, now), now)
-        for harness, now in asked.harness_settings.items()
-    }
-    for record in read_records(episodes) if any(changes.values()) else ():
-        if record.score is not None and (changed := changes.get(record.harness)):
-            raise UsageError(
-                f"{episodes.parent} holds episodes of {record.harness} with other settings "
-                f"({'; '.join(changed)}). Use the same settings to resume it, or write somewhere "
-                "else."
-            )
 
 
 def _guessed_manifest(episodes: Path, additions: Additions | None) -> Manifest:

@@ -16,22 +16,18 @@ from typing import Any
 from harness_gym.report.behaviour import JUDGED
 from harness_gym.report.rows import JUDGEMENT
 from harness_gym.report.transcripts import entries_of, tool_list
-from harness_gym.rollouts import EpisodeRecord, Policy, Sampled
+from harness_gym.rollouts import EpisodeRecord, Policy
+from harness_gym.storage import formats
 from harness_space import UsageError
+from harness_space.json_replies import ask_for_text, last_object
 from harness_space.noise import stable_hash
-from harness_space.reply import read_reply
 from harness_space.text import clip, encodable
 
-FORMAT = "harness-gym/judgement"
-VERSION = 1
-
-_OPENING = json.dumps({"format": FORMAT}).encode()[:-1]
+_OPENING = json.dumps({"format": formats.JUDGEMENT.name}).encode()[:-1]
 _MESSAGE_CHARS = 4_000
 _TRANSCRIPT_CHARS = 60_000
-_REPLY_BYTES = 1_000_000
 _BATCH_FOR_EACH_THREAD = 8
 _SECONDS_BETWEEN_LINES = 30
-_FLAT_OBJECT = re.compile(r"\{[^{}]*\}")
 _INSTRUCTIONS = "\n".join(
     [
         "You grade how an agent behaved in one episode. The next message is its transcript, one "
@@ -78,7 +74,7 @@ def judge_episodes(
             raise
         except Exception as error:
             failures.append(f"{type(error).__name__}: {error}")
-        line = {"format": FORMAT, "version": VERSION, "judge": name, "transcript": _key(text)}
+        line = formats.JUDGEMENT.stamped({"judge": name, "transcript": _key(text)})
         with lock:
             file.write(json.dumps({**line, "scores": scores}).encode() + b"\n")
         return bool(scores)
@@ -119,17 +115,17 @@ def with_judgements(
 
 def read_verdict(reply: str) -> Scores:
     """The last object with all six keys, as fifths. An earlier one may be a quotation."""
-    for found in reversed(_FLAT_OBJECT.findall(reply)):
-        try:
-            given = {re.sub(r"[ -]", "_", k.lower()): v for k, v in json.loads(found).items()}
-        except (ValueError, RecursionError):
-            continue
-        if given.keys() >= JUDGED.keys():
-            scores = {name: _fifths(given[name]) for name in JUDGED if given[name] is not None}
-            if not scores:
-                raise ValueError("every grade is null")
-            return scores
-    raise ValueError("the reply holds no JSON object with the six grades")
+    found = last_object(reply, lambda each: _with_plain_keys(each).keys() >= JUDGED.keys())
+    if found is None:
+        raise ValueError("the reply holds no JSON object with the six grades")
+    given = _with_plain_keys(found)
+    if scores := {name: _fifths(given[name]) for name in JUDGED if given[name] is not None}:
+        return scores
+    raise ValueError("every grade is null")
+
+
+def _with_plain_keys(found: dict[str, Any]) -> dict[str, Any]:
+    return {re.sub(r"[ -]", "_", key.lower()): value for key, value in found.items()}
 
 
 def _fifths(grade: Any) -> float:
@@ -143,9 +139,7 @@ def _verdict(judge: Policy, transcript: str) -> Scores:
         {"role": "system", "content": _INSTRUCTIONS},
         {"role": "user", "content": transcript},
     ]
-    reply = judge({"messages": messages, "tools": []})
-    action = reply.action if isinstance(reply, Sampled) else reply
-    return read_verdict(read_reply(action, _REPLY_BYTES).text)
+    return read_verdict(ask_for_text(judge, messages))
 
 
 def _transcript(record: EpisodeRecord) -> str:
@@ -173,8 +167,10 @@ def _read(path: Path, name: str) -> dict[str, Scores]:
             if _OPENING.startswith(line.strip()[: len(_OPENING)]) and b"}}" not in line:
                 continue
             data = None
-        if not _is_judgement(data):
-            raise UsageError(f"{path}, line {number}: it is not a version {VERSION} judgement")
+        try:
+            formats.JUDGEMENT.check(data if _is_judgement(data) else None, "a judgement")
+        except ValueError as error:
+            raise UsageError(f"{path}, line {number}: {error}") from None
         if data["judge"] == name:
             verdicts[data["transcript"]] = data["scores"]
     return verdicts
@@ -183,6 +179,5 @@ def _read(path: Path, name: str) -> dict[str, Scores]:
 def _is_judgement(data: Any) -> bool:
     match data:
         case {"judge": str(), "transcript": str(), "scores": dict(scores)}:
-            is_graded = all(type(v) in (int, float) and 0 < v <= 1 for v in scores.values())
-            return is_graded and (data.get("format"), data.get("version")) == (FORMAT, VERSION)
+            return all(type(v) in (int, float) and 0 < v <= 1 for v in scores.values())
     return False

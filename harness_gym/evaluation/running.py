@@ -1,9 +1,9 @@
 """Plays a design, and reports on it."""
 
 import os
+from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Any, cast
 
 from harness_gym.envs import HarnessEnv
@@ -16,17 +16,18 @@ from harness_gym.evaluation.design import (
 )
 from harness_gym.evaluation.folder import Manifest, StoredRun, name_of
 from harness_gym.report import Section
-from harness_gym.rollouts import CollectionError, EpisodeRecord, Policy, collect, run_episode
+from harness_gym.rollouts import Policy, collect, run_episode
 from harness_gym.rollouts.building import EnvSource, make_chat_env
+from harness_gym.rollouts.giving_up import GiveUpRule
 from harness_gym.rollouts.jobs import with_ids
 from harness_gym.rollouts.player import Play
+from harness_gym.rollouts.reading import EPISODES
+from harness_gym.rollouts.run_store import RunStore, run_folder
+from harness_gym.rollouts.settings import RunSettings
 from harness_space import Space, UsageError, harness_set
 from harness_space.errors import whole_number
 
 SHIFTED = "shifted"
-# The model is taken to be gone after this many failures in a row, over at least this many tasks.
-_HOPELESS_EPISODES = 32
-_HOPELESS_TASKS = 3
 
 
 def evaluate(
@@ -47,6 +48,7 @@ def evaluate(
     outside: Sequence[str] | None = None,
     concurrency: int = 16,
     ray: str | bool | None = None,
+    processes: int | None = None,
     progress: bool = False,
     title: str | None = None,
     notes: Iterable[str] = (),
@@ -67,9 +69,7 @@ def evaluate(
         raise UsageError("outside harnesses need a `play` function, and take no harnesses or base")
     seed = whole_number("seed", seed, 0)
     limit = None if limit is None else whole_number("limit", limit, 1)
-    folder = Path(out)
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file; name a folder for the evaluation")
+    folder = run_folder(out)
 
     with closing(make_chat_env(env, env_kwargs)) as core:
         space, tasks = core.space, sample_tasks(core.task_ids, seed, limit)
@@ -91,27 +91,35 @@ def evaluate(
         jobs=[job_id for job_id, _ in with_ids(jobs)],
         harness_settings=_settings_of(play),
     )
-    run, sections = StoredRun.resumed(folder, asked), list(sections)
-    records = collect(
-        env,
-        cast(Policy, policy),
-        jobs,
-        env_kwargs=env_kwargs,
-        out=run.episodes,
-        concurrency=concurrency,
-        progress=progress,
-        ray=ray,
-        play=play,
-    )
-    with closing(records):
-        _play_out(records, run.manifest, folder)
-    if judge is not None:
-        run = run.judged_by(judge, concurrency=concurrency, progress=progress)
-    report = run.report(space, sections)
-    if run.additions and not sections:
-        report.rewrite(folder)
-    else:
-        report.write(folder)
+    sections = list(sections)
+    with RunStore(folder / EPISODES) as store:
+        run = StoredRun.resumed(store, asked)
+        records = collect(
+            env,
+            cast(Policy, policy),
+            jobs,
+            env_kwargs=env_kwargs,
+            out=store,
+            concurrency=concurrency,
+            progress=progress,
+            ray=ray,
+            play=play,
+            give_up_after=GiveUpRule.usual(whole_number("concurrency", concurrency, 1), tasks),
+            processes=processes,
+        )
+        store.check_records(RunSettings(env, env_kwargs, policy, play), asked.jobs)
+        run.manifest.write(folder)
+        with closing(records):
+            if judge is None:
+                report = run.report(space, sections, records)
+            else:
+                deque(records, maxlen=0)
+                run = run.judged_by(judge, concurrency=concurrency, progress=progress)
+                report = run.report(space, sections)
+        if run.additions and not sections:
+            report.rewrite(folder)
+        else:
+            report.write(folder)
     return report.summary
 
 
@@ -139,21 +147,3 @@ def _space_address(space: Space | str | os.PathLike[str]) -> str:
     if isinstance(space, Space):
         return space.name
     return os.path.abspath(space) if os.path.isfile(space) else os.fspath(space)
-
-
-def _play_out(records: Iterable[EpisodeRecord], manifest: Manifest, folder: Path) -> None:
-    """A broken task must not stop the run, but a model that has gone away must."""
-    failed_tasks: list[str] = []
-    for number, record in enumerate(records):
-        if number == 0:
-            # Not before: a run that the collector refuses must leave the folder as it was.
-            manifest.write(folder)
-        if record.score is not None:
-            failed_tasks.clear()
-        elif record.error.startswith("the policy failed"):
-            failed_tasks.append(record.task)
-        if len(failed_tasks) >= _HOPELESS_EPISODES and len(set(failed_tasks)) >= _HOPELESS_TASKS:
-            raise CollectionError(
-                f"stopped after {len(failed_tasks)} unscored episodes in a row; run again to "
-                f"resume. In the last one, {record.error}"
-            )

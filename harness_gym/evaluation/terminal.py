@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from harness_gym.envs.failures import ORIGINS
 from harness_gym.envs.transcript import printable
 from harness_gym.report.behaviour import spelt_out
 from harness_gym.report.findings import cautions, gap_in_words, interval, points, without_findings
@@ -30,6 +31,9 @@ def summary_text(summary: Mapping[str, Any], folder: Path, notes: Sequence[str])
     )
     if summary["errors"]:
         lines.append(f"The commonest reason for no score: {next(iter(summary['errors']))}")
+    if origins := summary["error_origins"]:
+        arose = (f"{count:,} in {ORIGINS.get(name, name)}" for name, count in origins.items())
+        lines.append(f"Failures: {', '.join(arose)}. --verbose shows their tracebacks.")
     if summary["score"] is not None:
         lines.append(f"Score: {_score(summary)}.")
     if mishaps := mishaps_in_words(summary.get("mishaps", {})):

@@ -8,9 +8,7 @@ from typing import Any
 
 from harness_gym.miniature.experiment import ARMS, Budget, Run, run_arm
 from harness_gym.stats import Estimate, clustered_mean, paired_difference
-
-FORMAT = "harness-gym/miniature"
-VERSION = 1
+from harness_gym.storage import formats
 
 
 def play_all(budget: Budget, seeds: int, processes: int) -> Iterator[Run]:
@@ -60,10 +58,9 @@ class Results:
 
     def to_dict(self) -> dict[str, Any]:
         runs = [asdict(run) for arm in ARMS for run in self.of(arm)]
-        return {"format": FORMAT, "version": VERSION, "budget": asdict(self.budget), "runs": runs}
+        return formats.MINIATURE.stamped({"budget": asdict(self.budget), "runs": runs})
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Results":
-        if (data.get("format"), data.get("version")) != (FORMAT, VERSION):
-            raise ValueError(f"it is not version {VERSION} of {FORMAT}")
+        formats.MINIATURE.check(data)
         return cls(Budget(**data["budget"]), [Run(**run) for run in data["runs"]])

@@ -1,5 +1,7 @@
 """A model behind an OpenAI-compatible endpoint."""
 
+import json
+import logging
 import math
 import os
 import random
@@ -24,6 +26,8 @@ from harness_space.calls import Message
 from harness_space.dialogue import Observation
 from harness_space.errors import UsageError, suggestion, whole_number
 from harness_space.text import clip
+
+_log = logging.getLogger(__name__)
 
 _OPENAI = "https://api.openai.com/v1"
 _LONGEST_WAIT = 60.0
@@ -57,6 +61,9 @@ class OpenAIPolicy:
     after `backoff` seconds and then twice as long each time. `token_ids` asks vLLM for token ids
     and log-probabilities. `extra_body` joins every request.
     """
+
+    # The collector may use copies in other processes. A subclass does not inherit that.
+    _is_safe_to_copy = True
 
     def __init__(
         self,
@@ -167,7 +174,9 @@ class OpenAIPolicy:
                     raise
                 # Without jitter, all the episodes that failed together would come back together.
                 wait = self._backoff * 2 ** min(attempt, 20) * (1 - random.random() / 4)
-                time.sleep(min(max(wait, error.wait), _LONGEST_WAIT))
+                wait = min(max(wait, error.wait), _LONGEST_WAIT)
+                _log.info("%s; sending again in %.1f s", error, wait)
+                time.sleep(wait)
                 attempt += 1
 
     def _ask_briefly(self, observation: Observation, **changes: Any) -> Sampled | None:
@@ -221,10 +230,9 @@ class OpenAIPolicy:
             raise UsageError(self._say(f"answers to any name. {self._no_such_model(names)}"))
 
     def _listed_models(self) -> list[str]:
-        with suppress(Exception), self._connections.lent() as client:
-            listed = client.with_options(timeout=10).models.list().data
-            aliases = [name for each in listed for name in getattr(each, "aliases", None) or ()]
-            return [str(name) for name in (*(each.id for each in listed), *aliases)]
+        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+            listed = json.loads(self._connections.request("/models", None, 10).text)["data"]
+            return [str(n) for each in listed for n in (each["id"], *(each.get("aliases") or ()))]
         return []
 
     def _no_such_model(self, names: list[str]) -> str:
@@ -241,31 +249,22 @@ class OpenAIPolicy:
         return "Check that the server is running, and that the URL is right: most end in /v1."
 
     def _ask(self, body: dict[str, Any], seconds: float) -> Sampled:
-        import openai
-
         field, wait = self._length_field, ""
         sent = {field if key == "max_tokens" else key: value for key, value in body.items()}
         try:
-            # The typed `create` walks the whole history against its annotations on every call.
-            with self._throttle.admitted(), self._connections.lent() as client:
-                text = client.post(
-                    "/chat/completions",
-                    body=sent,
-                    cast_to=str,
-                    options={"timeout": openai.Timeout(seconds, connect=min(seconds, 20))},
-                )
-            return read_completion(text)
+            with self._throttle.admitted():
+                status, text, wait = self._connections.request("/chat/completions", sent, seconds)
+            if 200 <= status < 300:
+                return read_completion(text)
+            complaint = read_complaint(status, text)
         except BadCompletion as problem:
             if not problem.error:
                 raise ModelError(self._say(f"gave no usable reply: {problem}")) from None
             complaint = read_complaint(200, problem.error)
-        except openai.APITimeoutError:
+        except TimeoutError:
             raise ModelError(self._say(f"did not answer within {seconds:g} s"), 408) from None
-        except openai.APIConnectionError as error:
-            raise ModelError(self._say(f"did not answer: {error.__cause__ or error}")) from None
-        except openai.APIStatusError as error:
-            complaint = read_complaint(error.status_code, error.body)
-            wait = error.response.headers.get("retry-after", "")
+        except ConnectionError as error:
+            raise ModelError(self._say(f"did not answer: {error}")) from None
         status, said = complaint.status, complaint.words
         if complaint.meaning == "overflow":
             raise ContextOverflow(self._say(f"said: {said}"))

@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 from harness_space.calls import Message
 from harness_space.reasoning import REASONING_FIELDS, reasoning_field
 from harness_space.reply import text_of
+
+_SHORT = 2_000
 
 
 def for_server(messages: Iterable[Message]) -> list[Message]:
@@ -15,7 +18,7 @@ def for_server(messages: Iterable[Message]) -> list[Message]:
     def repaired(text: str) -> str:
         return text if _object_in(text) is not None else json.dumps({"unparsed": text})
 
-    return [_with_arguments(message, repaired) for message in messages]
+    return [each if _is_sound(each) else _with_arguments(each, repaired) for each in messages]
 
 
 def for_template(messages: Iterable[Message]) -> list[Message]:
@@ -34,6 +37,22 @@ def for_template(messages: Iterable[Message]) -> list[Message]:
         return {**shown, "content": text_of(message)}
 
     return [plain(each) for each in messages]
+
+
+def _is_sound(message: Message) -> bool:
+    """Every turn sends the whole history again, so what is found of short arguments is kept."""
+    if "tool_calls" not in message:
+        return True
+    for call in message["tool_calls"] or ():
+        text = call["function"]["arguments"]
+        if type(text) is not str or len(text) > _SHORT or not _is_object(text):
+            return False
+    return bool(message["tool_calls"])
+
+
+@lru_cache(maxsize=8192)
+def _is_object(text: str) -> bool:
+    return _object_in(text) is not None
 
 
 def _with_arguments(message: Message, convert: Callable[[str], Any]) -> Message:

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from harness_gym.report.sections import Section
-from harness_gym.storage.json_files import read_json, write_json
+from harness_gym.storage import formats
+from harness_gym.storage.json_files import read_stamped, write_json
+from harness_gym.storage.json_input import validated
 from harness_space import UsageError
 
-FORMAT = "harness-gym/sections"
-VERSION = 1
 SECTIONS = "sections.json"
 PAGE = "report.html"
 
@@ -38,13 +38,14 @@ class Additions:
 
     def write(self, folder: Path) -> None:
         if self.sections:
-            write_json(folder / SECTIONS, {"format": FORMAT, "version": VERSION, **_plain(self)})
+            write_json(folder / SECTIONS, formats.SECTIONS.stamped(_plain(self)))
         elif _is_ours(folder / SECTIONS):
             (folder / SECTIONS).unlink()
 
     @classmethod
     def read(cls, folder: Path) -> "Additions | None":
-        return read_json(folder / SECTIONS, cls, FORMAT, VERSION)
+        data = read_stamped(folder / SECTIONS, formats.SECTIONS)
+        return None if data is None else validated(data, cls, folder / SECTIONS)
 
 
 def check_no_section_is_lost(folder: Path, kept: Sequence[Section]) -> None:
@@ -61,7 +62,7 @@ def check_no_section_is_lost(folder: Path, kept: Sequence[Section]) -> None:
 
 
 def _is_ours(path: Path) -> bool:
-    return path.is_file() and FORMAT.encode() in path.read_bytes()
+    return path.is_file() and formats.SECTIONS.name.encode() in path.read_bytes()
 
 
 def _plain(value: Any) -> Any:

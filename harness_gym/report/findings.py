@@ -46,7 +46,7 @@ def findings_of(
 
 def without_findings(summary: Mapping[str, Any]) -> str:
     """Why there is nothing to report, and how much that rules out."""
-    if summary["score"] is None:
+    if summary["score"] is None and not summary["score_withheld"]:
         return "No episode was scored, so there is nothing to report."
     if summary["score"] == 0:
         return "The score is zero, which says nothing about the harness. Try easier tasks."
@@ -71,7 +71,7 @@ def without_findings(summary: Mapping[str, Any]) -> str:
 
 def cautions(summary: Mapping[str, Any]) -> list[str]:
     """What could make the findings mislead."""
-    said = []
+    said = [summary["score_withheld"]] if summary["score_withheld"] else []
     if summary["findings"] and _is_confounded(summary):
         said.append(
             "With a fixed set of harnesses, an interaction between two parts can pass for the "

@@ -11,9 +11,10 @@ from harness_gym.report.page import render_page
 from harness_gym.report.rows import row_of, with_distinct_tasks
 from harness_gym.report.sections import Section
 from harness_gym.report.spreadsheet import episodes_csv
-from harness_gym.report.summary import FORMAT, VERSION, Summary, summarize
+from harness_gym.report.summary import Summary, summarize
 from harness_gym.report.transcripts import TranscriptStore
 from harness_gym.rollouts import EpisodeRecord
+from harness_gym.storage import formats
 from harness_gym.storage.atomic_write import write_atomically
 from harness_gym.storage.json_files import write_json
 from harness_space import Space, load_space
@@ -54,8 +55,7 @@ class Report:
         self._rows = with_distinct_tasks([row for row, _ in kept])
         self._parts = [parts for _, parts in kept]
         self.summary: Summary = {
-            "format": FORMAT,
-            "version": VERSION,
+            **formats.SUMMARY.stamped({}),
             "harness_gym": __version__,
             "model": model,
             "scripted": scripted,

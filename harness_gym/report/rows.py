@@ -36,6 +36,7 @@ class Row:
     is_reference: bool = False
     logs_calls: bool = True
     counts: dict[str, int] = field(default_factory=dict)
+    error_origin: str = ""
     judge: str = ""
     judged: dict[str, float] = field(default_factory=dict)
 
@@ -59,6 +60,7 @@ def row_of(record: EpisodeRecord) -> Row:
         is_reference=record.labels.get(REFERENCE) is True,
         logs_calls=any(step.calls for step in record.steps),
         counts=behaviour_counts(record),
+        error_origin=record.error_origin,
         judge=judgement.get("model", ""),
         judged=judgement.get("scores", {}),
     )

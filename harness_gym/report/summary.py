@@ -8,12 +8,11 @@ from harness_gym.report.behaviour import COUNTS, JUDGED
 from harness_gym.report.effects import estimate_effects, labels_in
 from harness_gym.report.findings import findings_of
 from harness_gym.report.rows import Row, task_scores
+from harness_gym.rollouts.giving_up import why_no_score
 from harness_gym.rollouts.mishaps import MISHAPS
 from harness_gym.stats import clustered_mean, paired_difference
 from harness_space import Space
 
-FORMAT = "harness-gym/summary"
-VERSION = 1
 _ERRORS_KEPT = 8
 
 Summary = dict[str, Any]
@@ -31,9 +30,12 @@ def summarize(every_row: list[Row], space: Space) -> Summary:
         for label in labels.get(row.harness, ()):
             by_realization[label].append(row)
     has_counts = bool(labels) or any(row.logs_calls for row in rows)
+    withheld = why_no_score(len(rows), len(rows) - len(scored)) if scored else ""
     in_order = [r.label for component in space.components for r in component.realizations]
     return {
         **_scores(rows),
+        **dict.fromkeys(("score", "score_low", "score_high") if withheld else ()),
+        "score_withheld": withheld,
         "effects": effects.main,
         "interactions": effects.interactions,
         "findings": findings_of(effects, space, by_realization),
@@ -41,6 +43,9 @@ def summarize(every_row: list[Row], space: Space) -> Summary:
         "end_reasons": dict(Counter(row.end_reason for row in rows).most_common()),
         "mishaps": {name: sum(row.counts.get(name, 0) for row in rows) for name in MISHAPS},
         "errors": dict(Counter(r.error for r in rows if r.score is None).most_common(_ERRORS_KEPT)),
+        "error_origins": dict(
+            Counter(r.error_origin for r in rows if r.error_origin).most_common()
+        ),
         "tokens": {
             "prompt": sum(row.prompt_tokens for row in every_row),
             "completion": sum(row.completion_tokens for row in every_row),

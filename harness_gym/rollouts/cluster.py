@@ -3,25 +3,16 @@
 import math
 import os
 import threading
-from collections import Counter, deque
+from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 from itertools import cycle
 from typing import Any, NamedTuple
 
-import gymnasium as gym
-
+from harness_gym.envs.failures import Failure
 from harness_gym.rollouts.building import build_env
 from harness_gym.rollouts.jobs import CollectionError, Job
 from harness_gym.rollouts.pausing import Gate, Stopped
-from harness_gym.rollouts.player import (
-    Player,
-    Recipe,
-    failed_record,
-    reserve_files,
-    stop_all,
-)
+from harness_gym.rollouts.player import Play, PlayerPool, Recipe, failed_record
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_space import UsageError
 
@@ -74,7 +65,9 @@ class Cluster:
                 raise error.cause from None
             except errors.RayError as error:
                 lost, cause = host, str(error).splitlines()[0]
-        return failed_record(job, f"Ray lost the episode {_TRIES} times: {cause}")
+        return failed_record(
+            job, Failure("harness_gym", f"Ray lost the episode {_TRIES} times: {cause}")
+        )
 
     def stop_hosts(self) -> None:
         with self._lock:
@@ -129,15 +122,12 @@ class Cluster:
             max_concurrency=self._slots + 1,
             scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
         )
-        return _Placed(options.remote(self._recipe, self._slots, os.getcwd()), node)
+        return _Placed(options.remote(self._recipe, os.getcwd()), node)
 
     def _start_hosts(self, recipe: Recipe, concurrency: int) -> None:
         ray, cpus = self._ray, self._cpus()
-        if isinstance(recipe.env, str) and recipe.env in gym.registry:
-            # An id that the user registered in this process is unknown in the others.
-            recipe = replace(recipe, env=partial(_make, gym.spec(recipe.env)))
         try:
-            self._recipe = ray.put(recipe)
+            self._recipe = ray.put(recipe.portable())
         except Exception as error:
             cause = str(error).splitlines()[0]
             raise UsageError(
@@ -176,7 +166,7 @@ class _RemotePlayer:
         # Ray must not be shut down under a thread that is still waiting in it.
         self._gate = Gate(lambda: None)
 
-    def play(self, job: Job) -> EpisodeRecord:
+    def play(self, job: Job, play: Play | None = None) -> EpisodeRecord:
         with self._gate.entered():
             return self._cluster.play(self._place, job)
 
@@ -189,36 +179,23 @@ class _RemotePlayer:
 
 
 class Host:
-    """One process on a node, which plays up to `slots` episodes at once."""
+    """One process on a node, which plays several episodes at once."""
 
-    def __init__(self, recipe: Recipe, slots: int, folder: str) -> None:
+    def __init__(self, recipe: Recipe, folder: str) -> None:
         with suppress(OSError):
             # Relative paths then mean the same as on the driver, given a shared file system.
             os.chdir(folder)
-        self._recipe, self._slots = recipe, slots
-        self._players: list[Player] = []
-        self._idle: deque[Player] = deque()
+        self._recipe, self._players = recipe, PlayerPool.of(recipe)
 
     def check(self) -> None:
         build_env(self._recipe.env, self._recipe.env_kwargs).close()
 
     def play(self, job: Job) -> EpisodeRecord:
         try:
-            player = self._idle.pop()
-        except IndexError:
-            reserve_files(self._slots)
-            self._players.append(player := Player(self._recipe))
-        try:
-            return player.play(job)
+            return self._players.play(job)
         except Stopped:
             # Ray takes anything but an `Exception` for a crash, and says so loudly.
             raise CollectionError("the run has stopped") from None
-        finally:
-            self._idle.append(player)
 
     def close(self) -> None:
-        stop_all(self._players)
-
-
-def _make(spec: Any, /, **env_kwargs: Any) -> gym.Env[Any, Any]:
-    return gym.make(spec, **{"disable_env_checker": True, **env_kwargs})
+        self._players.close()

@@ -1,5 +1,6 @@
 """Plays one episode with a policy."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -7,12 +8,16 @@ from typing import Any, cast
 import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
+from harness_gym.envs.episode import LiveEpisode
+from harness_gym.envs.failures import Failure
 from harness_gym.rollouts.pausing import outside_env
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
 from harness_space import UsageError
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
+from harness_space.reply import read_reply
 from harness_space.sampled import with_notes
+from harness_space.steps import Step
 
 Policy = Callable[[Observation], Any]
 """Returns an action, or a `Sampled`."""
@@ -62,18 +67,22 @@ def run_episode(
     harness: str | None = None,
     seed: int | None = None,
 ) -> EpisodeRecord:
-    """A policy that raises leaves the episode unscored, unless the mistake is the user's."""
-    core = cast(HarnessEnv, env.unwrapped)
+    """Goes by what `reset` and `step` return, so the env's wrappers hold.
+
+    A policy that raises leaves the episode unscored, unless the mistake is the user's.
+    """
     observation, _ = env.reset(seed=seed, options={"task": task, "harness": harness})
+    core = cast(HarnessEnv, env.unwrapped)
     episode = core.episode
+    tools = _copied(_as_prompt(observation, episode).get("tools") or [])
     steps: list[StepRecord] = []
-    previous: list[Message] = []
-    while not episode.end_reason:
-        if episode.error:
-            core.abandon(episode.error)
-            break
-        # Our own copy, since the policy is free to change the one that it is given.
-        prompt = episode.dialogue.history.messages()
+    prompt: list[Message] = []
+    total, stop = 0.0, ""
+    while not (episode.failure or stop):
+        # Copied first, since the policy is free to change what it is given.
+        shown = _as_prompt(observation, episode)["messages"]
+        kept = messages_kept(prompt, shown)
+        prompt = prompt[:kept] + [_copied(message) for message in shown[kept:]]
         try:
             with outside_env():
                 action = policy(observation)
@@ -82,37 +91,74 @@ def run_episode(
         except ContextOverflow as overflow:
             if not steps and not isinstance(overflow, NoMoreReplies):
                 raise first_prompt_overflow(episode.task, episode.harness.name, overflow) from None
-            core.finish("context_overflow")
+            stop = "context_overflow"
         except Exception as error:
-            core.abandon(f"the policy failed: {type(error).__name__}: {error}")
+            episode.fail(Failure.of(error, "policy"))
         else:
             sampled = action if isinstance(action, Sampled) else Sampled(action)
-            observation = env.step(annotated(sampled.action, sampled.sampling))[0]
-            steps.append(_last_step(core, previous, prompt, sampled.sampling))
-            previous = prompt
-    return _record(core, steps)
+            action, taken = annotated(sampled.action, sampled.sampling), len(episode.dialogue.steps)
+            observation, reward, terminated, truncated, _ = env.step(action)
+            total += float(reward)
+            played = episode.dialogue.steps[taken:] or [_unplayed(action, core)]
+            steps.append(_step_record(played, kept, prompt[kept:], sampled.sampling))
+            if terminated or truncated or episode.end_reason:
+                stop = "done" if terminated else "time_limit"
+    if episode.failure:
+        episode.fail(episode.failure)
+    elif not episode.end_reason and stop == "done":
+        # A wrapper has ended it, and has given the last reward. Only the score is missing.
+        episode.finish(stop)
+    elif not episode.end_reason:
+        # The task's reward has to pass through the wrappers too, which only a step does.
+        episode.ends_next_step = stop
+        total += float(env.step("")[1])
+    if not math.isfinite(total) or not episode.end_reason:
+        episode.fail(Failure("world", "a wrapper gave no finite reward, or kept the last step"))
+    return _record(core, episode, total, tools, steps)
 
 
 def messages_kept(previous: list[Message], prompt: list[Message]) -> int:
     """How many messages both prompts begin with."""
+    if prompt[: len(previous)] == previous:
+        return len(previous)
     kept = 0
     while kept < min(len(previous), len(prompt)) and previous[kept] == prompt[kept]:
         kept += 1
     return kept
 
 
-def _last_step(
-    core: HarnessEnv, previous: list[Message], prompt: list[Message], sampling: dict[str, Any]
+def _as_prompt(observation: Any, episode: LiveEpisode) -> Observation:
+    """If a wrapper has turned it into something else, such as text, the record has the env's."""
+    is_prompt = isinstance(observation, dict) and isinstance(observation.get("messages"), list)
+    prompt: Observation = observation if is_prompt else episode.dialogue.observation()
+    return prompt
+
+
+def _copied(value: Any) -> Any:
+    """`deepcopy` would cost as much as the env's step."""
+    if isinstance(value, dict):
+        return {key: item if type(item) is str else _copied(item) for key, item in value.items()}
+    return list(map(_copied, value)) if isinstance(value, list) else value
+
+
+def _unplayed(action: Any, env: HarnessEnv) -> Step:
+    """For a reply that a wrapper answered by itself."""
+    dialogue = env.episode.dialogue
+    message = read_reply(action, env.limits.action_bytes).message
+    return Step(dialogue.phase, dialogue.history.segment, message)
+
+
+def _step_record(
+    played: list[Step], kept: int, added: list[Message], sampling: dict[str, Any]
 ) -> StepRecord:
-    step = core.episode.dialogue.steps[-1]
-    kept = messages_kept(previous, prompt)
+    step = played[0]
     return StepRecord(
         phase=step.phase,
         segment=step.segment,
         kept=kept,
-        added=prompt[kept:],
+        added=added,
         reply=step.message,
-        calls=step.calls,
+        calls=[call for each in played for call in each.calls],
         reminded=step.reminded,
         violation=step.violation,
         sampling=sampling,
@@ -122,24 +168,28 @@ def _last_step(
     )
 
 
-def _record(core: HarnessEnv, steps: list[StepRecord]) -> EpisodeRecord:
-    episode = core.episode
+def _record(
+    env: HarnessEnv,
+    episode: LiveEpisode,
+    reward: float,
+    tools: list[dict[str, Any]],
+    steps: list[StepRecord],
+) -> EpisodeRecord:
     score = episode.score
     evidence = getattr(episode.world, "evidence", None)
     return EpisodeRecord(
-        env=core.spec.id if core.spec else "",
-        source=core.family.source,
+        env=env.spec.id if env.spec else "",
+        source=env.family.source,
         task=episode.task,
         harness=episode.harness.name,
         seed=episode.seed,
         score=float(score.value) if score else None,
-        reward=episode.reward if score else None,
+        reward=reward,
         end_reason=episode.end_reason,
-        error=episode.error,
         detail=score.detail if score else "",
         turns=episode.dialogue.turn,
         terms=dict(score.terms) if score else {},
-        tools=episode.dialogue.tools.schemas(),
+        tools=tools,
         steps=steps,
         evidence=evidence() if evidence else {},
-    )
+    ).fail(episode.failure)

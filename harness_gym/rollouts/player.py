@@ -3,17 +3,21 @@
 import inspect
 import resource
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
 from typing import Any, Protocol
 
 import gymnasium as gym
 
+from harness_gym.envs.failures import Failure
 from harness_gym.rollouts.building import EnvSource, build_env
 from harness_gym.rollouts.jobs import Job
 from harness_gym.rollouts.loop import Policy
-from harness_gym.rollouts.pausing import Gate
+from harness_gym.rollouts.pausing import Gate, Stopped
+from harness_gym.rollouts.pool import Pool
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_space import UsageError
 
@@ -33,9 +37,15 @@ class Recipe:
     policy: Policy
     play: Play
 
+    def portable(self) -> "Recipe":
+        """An id that the user registered in this process is unknown in the others."""
+        if isinstance(self.env, str) and self.env in gym.registry:
+            return replace(self, env=partial(_make, gym.spec(self.env)))
+        return self
+
 
 class JobPlayer(Protocol):
-    def play(self, job: Job) -> EpisodeRecord: ...
+    def play(self, job: Job, play: Play | None = None) -> EpisodeRecord: ...
 
     def stop(self) -> None: ...
 
@@ -49,7 +59,7 @@ class Player:
         self._gate = Gate(self._close_env)
         self._takes_labels = "labels" in inspect.signature(recipe.play).parameters
 
-    def play(self, job: Job) -> EpisodeRecord:
+    def play(self, job: Job, play: Play | None = None) -> EpisodeRecord:
         """Only a user's mistake, or an env that cannot be built, raises."""
         recipe = self._recipe
         pins: dict[str, Any] = {"task": job.task, "harness": job.harness, "seed": job.seed}
@@ -58,12 +68,17 @@ class Player:
         with self._gate.entered():
             if self._env is None:
                 self._env = build_env(recipe.env, recipe.env_kwargs)
+            play = play or recipe.play
             try:
-                return recipe.play(self._env, recipe.policy, **pins)
+                return play(self._env, recipe.policy, **pins)
             except UsageError:
                 raise
             except Exception as error:
-                record = failed_record(job, f"{type(error).__name__}: {error}")
+                failure = Failure.of(error, "harness_gym")
+                if not getattr(play, "__module__", "").startswith("harness_gym."):
+                    # A user's own `play` stands for the policy.
+                    failure = replace(failure, origin="policy")
+                record = failed_record(job, failure)
                 core = self._env.unwrapped
                 record.env = core.spec.id if core.spec else ""
                 record.source = getattr(getattr(core, "family", None), "source", "")
@@ -84,17 +99,47 @@ class Player:
                 env.close()
 
 
-def stop_all(players: Sequence[JobPlayer]) -> None:
-    """A player inside a long command is not waited for; it closes its env when that ends."""
-    for player in players:
-        player.stop()
-    deadline = time.monotonic() + _SECONDS_TO_STOP
-    for player in players:
-        player.wait(max(0, deadline - time.monotonic()))
+class PlayerPool:
+    """Any number of threads may play at once. Each player, with its env, is kept for later jobs."""
+
+    def __init__(self, new_player: Callable[[], JobPlayer]) -> None:
+        self._pool = Pool(new_player)
+        self._is_closed = False
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "PlayerPool":
+        made = count(1)
+
+        def new_player() -> Player:
+            reserve_files(next(made))
+            return Player(recipe)
+
+        return cls(new_player)
+
+    def play(self, job: Job, play: Play | None = None) -> EpisodeRecord:
+        """`play` takes the place of the recipe's, for this job."""
+        with self._pool.lent() as player:
+            if self._is_closed:
+                raise Stopped
+            return player.play(job, play)
+
+    def close(self) -> None:
+        """A player inside a long command is not waited for; it closes its env when that ends."""
+        self._is_closed = True
+        players = list(self._pool.all)
+        for player in players:
+            player.stop()
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        for player in players:
+            player.wait(max(0, deadline - time.monotonic()))
 
 
-def failed_record(job: Job, error: str) -> EpisodeRecord:
-    return EpisodeRecord("", "", job.task, job.harness, job.seed, None, None, "error", error)
+def failed_record(job: Job, failure: Failure) -> EpisodeRecord:
+    return EpisodeRecord("", "", job.task, job.harness, job.seed, None, None, "").fail(failure)
+
+
+def _make(spec: Any, /, **env_kwargs: Any) -> gym.Env[Any, Any]:
+    return gym.make(spec, **{"disable_env_checker": True, **env_kwargs})
 
 
 def reserve_files(episodes: int) -> None:

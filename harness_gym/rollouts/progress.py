@@ -1,13 +1,17 @@
 """Counts a run's episodes, and shows the count on standard error."""
 
+import logging
 import sys
 import time
 from collections import Counter
 from functools import cache
 from pathlib import Path
 
+from harness_gym.rollouts.giving_up import failure_in_words, why_no_score
 from harness_gym.rollouts.mishaps import count_mishaps
 from harness_gym.rollouts.record import EpisodeRecord
+
+_log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -33,12 +37,21 @@ class Counts:
     @property
     def score(self) -> float | None:
         scored = self.episodes - self.unscored
-        return self._total_score / scored if scored else None
+        is_telling = scored and not why_no_score(self.episodes, self.unscored)
+        return self._total_score / scored if is_telling else None
 
     def __str__(self) -> str:
         score = "no score" if self.score is None else f"mean score {self.score:.3f}"
         tokens = f", {self.tokens:,} tokens" if self.tokens else ""
         return f"{score}, {self.unscored} unscored{tokens}"
+
+
+def log_ending(record: EpisodeRecord) -> None:
+    episode = f"{record.task} under {record.harness}"
+    if record.score is None:
+        _log.info("%s is unscored: %s\n%s", episode, failure_in_words(record), record.traceback)
+    else:
+        _log.debug("%s scored %g, and ended with %s", episode, record.score, record.end_reason)
 
 
 @cache

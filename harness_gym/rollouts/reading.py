@@ -3,17 +3,19 @@
 import codecs
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from harness_gym.rollouts.record import FORMAT, EpisodeRecord
+from harness_gym.rollouts.record import EpisodeRecord
+from harness_gym.storage import formats
+from harness_gym.storage.lines import numbered_lines
 from harness_space import UsageError
 
 EPISODES = "episodes.jsonl"
-MAX_LINE_BYTES = 2**30
-_OPENING = b'{"format":"%s"' % FORMAT.encode()
+_OPENING = b'{"format":"%s"' % formats.EPISODE.name.encode()
 
 
 @dataclass(slots=True)
@@ -51,7 +53,7 @@ def _current_records(path: Path) -> Iterator[EpisodeRecord]:
     with path.open("rb") as file:
         # An unscored try may yet be replaced, so only a file that has one is read twice.
         replaced: set[int] | None = None
-        for line, record in scan(file, path):
+        for line, record in scan(file, path, parse):
             if record.score is None and record.job:
                 if replaced is None:
                     replaced = replaced_lines(file, path)
@@ -65,33 +67,46 @@ def replaced_lines(file: BinaryIO, path: Path) -> set[int]:
     """The numbers of the lines that hold an unscored try at a job with a later record."""
     unscored: dict[str, int] = {}
     replaced = set()
-    for line, record in scan(file, path):
-        if record.job in unscored:
-            replaced.add(unscored.pop(record.job))
-        if record.score is None and record.job:
-            unscored[record.job] = line.number
+    for line, heading in scan(file, path, parse_heading):
+        if heading.job in unscored:
+            replaced.add(unscored.pop(heading.job))
+        if heading.score is None and heading.job:
+            unscored[heading.job] = line.number
     return replaced
 
 
-def scan(file: BinaryIO, path: Path) -> Iterator[tuple[Line, EpisodeRecord]]:
+def scan(
+    file: BinaryIO, path: Path, read: Callable[[bytes], EpisodeRecord]
+) -> Iterator[tuple[Line, EpisodeRecord]]:
     """Every whole record from the file's start, with its place."""
     file.seek(0)
-    number = end = 0
-    while data := file.readline(MAX_LINE_BYTES + 1):
-        number, start, end = number + 1, end, end + len(data)
+    end = 0
+    for number, data in numbered_lines(file, path):
+        start, end = end, end + len(data)
         try:
             if number == 1 and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 raise ValueError("it is UTF-16; save the file as UTF-8")
-            if len(data) > MAX_LINE_BYTES:
-                raise ValueError("it is longer than 1 GiB")
-            if not data.removeprefix(codecs.BOM_UTF8).strip():
+            if data.removeprefix(codecs.BOM_UTF8).isspace() or data == codecs.BOM_UTF8:
                 continue
-            record = parse(data)
+            record = read(data)
         except ValueError as error:
             if _is_cut_short(data, error):
                 return
-            raise UsageError(f"{path}, line {number}: {_cause(error)}") from None
+            raise damaged(path, number, error) from None
         yield Line(number, start, end), record
+
+
+def damaged(path: Path, number: int, error: ValueError) -> UsageError:
+    return UsageError(f"{path}, line {number}: {_cause(error)}")
+
+
+def parse_heading(data: bytes) -> EpisodeRecord:
+    """A record without its transcript, which in a line as we write it lies between two keys."""
+    start, end = data.find(b',"terms":'), data.rfind(b',"job":"')
+    if data.startswith(_OPENING) and data.endswith(b"}\n") and 0 < start < end:
+        with suppress(ValueError):
+            return parse(data[:start] + data[end:])
+    return parse(data)
 
 
 def parse(data: bytes) -> EpisodeRecord:

@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
-from functools import cache
 from math import isfinite
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness_gym._version import __version__
+from harness_gym.envs.failures import Failure
+from harness_gym.storage import formats
+from harness_gym.storage.json_input import validated
 from harness_space.calls import Message
 from harness_space.steps import CallLog
 
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
-
-FORMAT = "harness-gym/episode"
-VERSION = 1
-_FIRST_RELEASE = "0.1.0"
+FIRST_RELEASE = "0.1.0"
 
 
 @dataclass
@@ -44,7 +41,8 @@ class StepRecord:
 
 @dataclass
 class EpisodeRecord:
-    """`score` and `reward` are None if the episode is unscored, and `error` then says why.
+    """`score` and `reward` are None if the episode is unscored. `error` then says why,
+    `error_origin` where it arose, and `traceback` how.
 
     `reward` is what a trainer should use and `terms` its parts; `score` is the plain task score.
     Resetting with `task`, `harness` and `seed` starts the same episode again. `evidence` is what
@@ -71,6 +69,16 @@ class EpisodeRecord:
     job: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
     scored_by: str = __version__
+    error_origin: str = ""
+    traceback: str = ""
+
+    def fail(self, failure: Failure | None) -> "EpisodeRecord":
+        """Leaves it unscored, if there is a failure."""
+        if failure is not None:
+            self.score, self.reward, self.end_reason = None, None, "error"
+            self.error, self.error_origin = failure.message, failure.origin
+            self.traceback = failure.traceback
+        return self
 
     def prompts(self) -> Iterator[list[Message]]:
         """The messages that the policy saw before each step."""
@@ -84,24 +92,13 @@ class EpisodeRecord:
         steps = [
             {**vars(step), "calls": [_shallow(call) for call in step.calls]} for step in self.steps
         ]
-        return {"format": FORMAT, "version": VERSION, **_shallow(self), "steps": steps}
+        return formats.EPISODE.stamped({**_shallow(self), "steps": steps})
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "EpisodeRecord":
         """Raises `ValueError`, naming the field, unless `data` is a whole and valid record."""
-        from pydantic import ValidationError
-
-        if not isinstance(data, dict) or data.get("format") != FORMAT:
-            raise ValueError("it is not an episode record")
-        if type(data.get("version")) is not int:
-            raise ValueError("version: it should be a whole number")
-        if data["version"] != VERSION:
-            raise ValueError(f"its format is version {data.get('version')}; upgrade harness-gym")
-        try:
-            record = _validator().validate_python({"scored_by": _FIRST_RELEASE, **data})
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        formats.EPISODE.check(data, "an episode record")
+        record = validated({"scored_by": FIRST_RELEASE, **data}, cls)
         for name in ("score", "reward"):
             value = data[name]
             if value is not None and (type(value) not in (int, float) or not isfinite(value)):
@@ -132,10 +129,3 @@ def _is_message(message: Message) -> bool:
 
 def _shallow(instance: Any) -> dict[str, Any]:
     return {each.name: getattr(instance, each.name) for each in fields(instance)}
-
-
-@cache
-def _validator() -> "TypeAdapter[EpisodeRecord]":
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(EpisodeRecord)

@@ -4,32 +4,40 @@ import json
 import math
 import os
 import re
+import shutil
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
+from urllib.parse import urlsplit
 
 import gymnasium as gym
 
 from harness_gym.envs import Limits
-from harness_gym.rollouts.record import EpisodeRecord
+from harness_gym.rollouts.code_digest import code_digest
+from harness_gym.rollouts.store import Provenance
 from harness_space import Space, UsageError, load_space
 from harness_space.noise import stable_hash
 
 _SECRET = re.compile(r"(^|[_-])(key|apikey|token|secret|password|authorization)$", re.IGNORECASE)
-# A job names its own harness, and the rest are about the machine rather than the experiment.
+# A job names its own harness. The rest are about the machine; `_runtime` has what matters of it.
 _NOT_RECORDED = (
     *("harnesses", "k", "assignment_seed", "pairing", "even_anchors"),
     *("sandbox", "python", "shared", "render_mode"),
-    "search_url",  # It may hold a key.
+    "search_url",
 )
 
 
 class RunSettings:
     """What each of a run's records stores, and how the run differs from a stored one's."""
 
-    def __init__(self, env: object, env_kwargs: Mapping[str, Any], policy: object) -> None:
-        self._described = describe_run(env, env_kwargs, policy)
+    def __init__(
+        self, env: object, env_kwargs: Mapping[str, Any], policy: object, play: object
+    ) -> None:
+        given = {"env": env, "policy": policy, "play": play, **env_kwargs}
+        code = {name: code_digest(each) for name, each in given.items() if _is_bare_code(each)}
+        self._described = {**describe_run(env, env_kwargs, policy), "code": code}
         spec = gym.registry.get(env.rpartition(":")[2]) if isinstance(env, str) else None
         self._default_space = spec.kwargs.get("space", "paper") if spec else "paper"
         self._given_space = env_kwargs.get("space")
@@ -43,7 +51,7 @@ class RunSettings:
         definition = self._given_space and self._definition(harness)
         return {**self._described, "harness": definition} if definition else self._described
 
-    def changes_since(self, record: EpisodeRecord) -> list[str]:
+    def changes_since(self, record: Provenance) -> list[str]:
         """To name a default changes nothing."""
         defaults = {"space": self._default_space}
         if self._described["env_kwargs"].get("tasks") == record.source:
@@ -52,10 +60,19 @@ class RunSettings:
             {**each, "harness": None, "env_kwargs": {**defaults, **each.get("env_kwargs", {})}}
             for each in (record.settings, self._described)
         )
-        changes, was = differences(before, now), record.settings.get("harness")
+        changes, was = run_differences(before, now), record.settings.get("harness")
         if was and self._space and not changes and was != self._definition(record.harness):
             return [f"the space's definition of {record.harness} has changed"]
         return changes
+
+    def code_change_since(self, record: Provenance) -> str:
+        """No refusal, since an edit that changes nothing also changes the code."""
+        before, now = record.settings.get("code"), self._described["code"]
+        names = [name for name in now if isinstance(before, dict) and before.get(name) != now[name]]
+        return " and ".join(names) and (
+            f"scores from another function as the {' and '.join(names)}, and they are reused as "
+            "they stand. If it acts differently, write somewhere else."
+        )
 
     def _definition(self, harness: str) -> str:
         with suppress(UsageError):
@@ -74,9 +91,32 @@ def describe_run(env: object, env_kwargs: Mapping[str, Any], policy: object) -> 
             recorded[name] = recorded[name].rstrip("/") or "/"
     return {
         "env": env if isinstance(env, str) else "",
-        "env_kwargs": _described(recorded),
-        "policy": _described(_settings_of(policy)),
+        "env_kwargs": described(recorded),
+        "policy": described(_settings_of(policy)),
+        "runtime": described(_runtime(env_kwargs)),
     }
+
+
+def _runtime(env_kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """Every sandbox but `none` gives the same scores. A search's address may hold a key."""
+    python = env_kwargs.get("python")
+    if python is not None:
+        python = os.path.abspath(shutil.which(python) or os.path.expanduser(python))
+    return {
+        "python": None if python == sys.executable else python,
+        "sandbox": "none" if env_kwargs.get("sandbox") == "none" else None,
+        "search_host": urlsplit(str(env_kwargs.get("search_url") or "")).hostname,
+    }
+
+
+def _is_bare_code(thing: object) -> bool:
+    return callable(thing) and not _settings_of(thing)
+
+
+def run_differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """Between two records' `settings`. Those of the first release have no `runtime` to compare."""
+    left_out = dict.fromkeys(["code", *{"runtime"} - (before.keys() & now.keys())])
+    return differences({**before, **left_out}, {**now, **left_out})
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
@@ -95,16 +135,16 @@ def _settings_of(thing: object) -> Mapping[str, Any]:
     return settings if isinstance(settings, Mapping) else {}
 
 
-def _described(value: Any) -> Any:
+def described(value: Any) -> Any:
     if isinstance(value, Limits):
         value = asdict(value)
     if isinstance(value, Mapping):
-        pairs = ((str(name), _described(item)) for name, item in value.items())
+        pairs = ((str(name), described(item)) for name, item in value.items())
         return {name: item for name, item in pairs if item is not None and not _SECRET.search(name)}
     if isinstance(value, list | tuple):
-        return [_described(item) for item in value]
+        return [described(item) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
-    return _described(_settings_of(value)) or None
+    return described(_settings_of(value)) or None

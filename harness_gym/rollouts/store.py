@@ -1,17 +1,18 @@
 """The file that a run appends its records to, and resumes from."""
 
-import fcntl
 import json
 import os
 import shutil
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from harness_gym.rollouts.jobs import CollectionError, plain
-from harness_gym.rollouts.reading import Line, parse, replaced_lines, scan
+from harness_gym.rollouts.reading import Line, damaged, parse, parse_heading, replaced_lines, scan
 from harness_gym.rollouts.record import EpisodeRecord
-from harness_space import UsageError
 
 
 def encode(record: EpisodeRecord) -> bytes:
@@ -19,24 +20,32 @@ def encode(record: EpisodeRecord) -> bytes:
     return json.dumps(record.to_dict(), separators=(",", ":"), default=plain).encode() + b"\n"
 
 
-class RecordFile:
-    """One run at a time holds it. Each record is one write, which outlives the process.
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    """All that a resume must know of a score. The scores that share one share the object."""
 
-    `written_at` is when an earlier run last wrote to it, if that left any score.
+    source: str
+    harness: str
+    settings: dict[str, Any]
+    scored_by: str
+
+
+class RecordFile:
+    """Its holder must have the lock. Each record is one write, which outlives the process.
+
+    Opening it reads only the records' headings. `written_at` is when an earlier run last wrote to
+    it, if that left any score.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
-        if self.path.exists() and not self.path.is_file():
-            raise UsageError(f"{self.path} is not a plain file; name one such as episodes.jsonl")
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self._lock = threading.Lock()
-        self._scored: dict[str, Line] = {}
+        self._scored: dict[str, tuple[Line, Provenance]] = {}
         self._unscored: set[str] = set()
+        self._kept: dict[str, EpisodeRecord] = {}
         self._has_replaced = False
         self._file = self.path.open("a+b", buffering=0)
         try:
-            self._claim()
             modified = os.fstat(self._file.fileno()).st_mtime
             self._index()
             self.written_at = modified if self._scored else None
@@ -44,12 +53,31 @@ class RecordFile:
             self._file.close()
             raise
 
-    def finished(self, job: str) -> EpisodeRecord | None:
+    def is_scored(self, job: str) -> bool:
+        return job in self._scored
+
+    def failed_before(self, job: str) -> bool:
+        return job in self._unscored
+
+    def provenance(self, jobs: Iterable[str] | None = None) -> list[Provenance]:
+        """Each once, for the scores that earlier runs left for these jobs, or else for any."""
+        chosen = self._scored if jobs is None else filter(self.is_scored, jobs)
+        return list(dict.fromkeys(self._scored[job][1] for job in chosen))
+
+    def finished(self, job: str) -> EpisodeRecord:
         """The scored record that an earlier run left for this job."""
-        line = self._scored.get(job)
-        if line is None:
-            return None
-        return parse(os.pread(self._file.fileno(), line.end - line.start, line.start))
+        if job in self._kept:
+            return self._kept[job]
+        line, _ = self._scored[job]
+        try:
+            return parse(os.pread(self._file.fileno(), line.end - line.start, line.start))
+        except ValueError as error:
+            raise damaged(self.path, line.number, error) from None
+
+    def all_finished(self) -> list[EpisodeRecord]:
+        """They stay in memory, so that none is read again."""
+        self._kept = {job: self.finished(job) for job in self._scored}
+        return list(self._kept.values())
 
     def append(self, job: str, data: bytes) -> None:
         with self._lock:
@@ -64,27 +92,20 @@ class RecordFile:
             if self._has_replaced:
                 self._drop_replaced()
 
-    def _claim(self) -> None:
-        try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if not os.path.samestat(os.fstat(self._file.fileno()), self.path.stat()):
-                raise BlockingIOError
-        except BlockingIOError:
-            raise UsageError(f"another run is writing {self.path}; wait for it to end") from None
-        except OSError:
-            # Some cluster file systems have no locks.
-            pass
-
     def _index(self) -> None:
         end = 0
+        known: dict[str, Provenance] = {}
         with self.path.open("rb") as file:
-            for line, record in scan(file, self.path):
+            for line, heading in scan(file, self.path, parse_heading):
                 end = line.end
-                self._has_replaced |= record.job in self._unscored
-                if record.score is None:
-                    self._unscored.add(record.job)
+                self._has_replaced |= heading.job in self._unscored
+                if heading.score is None:
+                    self._unscored.add(heading.job)
                 else:
-                    self._scored[record.job] = line
+                    own = Provenance(
+                        heading.source, heading.harness, heading.settings, heading.scored_by
+                    )
+                    self._scored[heading.job] = line, known.setdefault(repr(own), own)
         self._file.truncate(end)
         if end and os.pread(self._file.fileno(), 1, end - 1) != b"\n":
             self._write(b"\n")

@@ -1,35 +1,33 @@
-"""The threads that play a run's jobs, each with a player of its own."""
+"""The threads that play a run's jobs."""
 
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
 from harness_gym.rollouts.jobs import Job
-from harness_gym.rollouts.player import JobPlayer, stop_all
 from harness_gym.rollouts.record import EpisodeRecord
 
 
 class Workers:
-    """`keep` runs in the worker's thread, so a record is saved however slowly results are taken."""
+    """`keep` runs in the job's thread, so a record is saved however slowly results are taken."""
 
     def __init__(
         self,
-        new_player: Callable[[], JobPlayer],
+        play: Callable[[Job], EpisodeRecord],
         keep: Callable[[str, Job, EpisodeRecord], EpisodeRecord],
     ) -> None:
-        self.busy = 0
-        self._new_player, self._keep = new_player, keep
-        self._players: list[JobPlayer] = []
+        self.busy = self._threads = 0
+        self._play, self._keep = play, keep
         self._jobs: SimpleQueue[tuple[str, Job] | None] = SimpleQueue()
         self._results: SimpleQueue[EpisodeRecord | BaseException] = SimpleQueue()
         self._is_closed = False
 
     def start(self, job_id: str, job: Job) -> None:
         self.busy += 1
-        if self.busy > len(self._players):
-            self._players.append(player := self._new_player())
+        if self.busy > self._threads:
+            self._threads += 1
             # A daemon, since one that waits on a silent server must not keep the process alive.
-            threading.Thread(target=self._work, args=(player,), daemon=True).start()
+            threading.Thread(target=self._work, daemon=True).start()
         self._jobs.put((job_id, job))
 
     def next_record(self) -> EpisodeRecord:
@@ -39,16 +37,21 @@ class Workers:
             raise result
         return result
 
+    def forget_finished(self) -> None:
+        """For a caller to whom `keep` has given all that it needs."""
+        while not self._results.empty():
+            self._results.get()
+            self.busy -= 1
+
     def close(self) -> None:
         self._is_closed = True
-        for _ in self._players:
+        for _ in range(self._threads):
             self._jobs.put(None)
-        stop_all(self._players)
 
-    def _work(self, player: JobPlayer) -> None:
+    def _work(self) -> None:
         while (item := self._jobs.get()) is not None:
             try:
-                record = player.play(item[1])
+                record = self._play(item[1])
                 # Whatever stopped the run may have spoilt an episode that ends after it.
                 if not self._is_closed:
                     self._results.put(self._keep(*item, record))

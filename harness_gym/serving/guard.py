@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import json
 from collections.abc import Awaitable, Callable, MutableMapping
+from contextlib import suppress
 from typing import Any
 
 Event = MutableMapping[str, Any]
@@ -12,7 +13,15 @@ Send = Callable[[Event], Awaitable[None]]
 App = Callable[[Event, Receive, Send], Awaitable[None]]
 
 # OpenEnv's other routes make an env for each request, outside the bound on episodes.
-_PAGES = ("/health", "/metadata", "/schema", "/tasks")
+_PAGES = ("/health", "/metadata", "/schema", "/tasks", "/openapi.json")
+PATHS = (*_PAGES, "/ws", "/mcp")
+_FRAMES_AHEAD = 4
+_NOT_AN_OBJECT = json.dumps(
+    {
+        "type": "error",
+        "data": {"message": "send one JSON object in a text frame", "code": "INVALID_JSON"},
+    }
+)
 _ROUTES = f"episodes are played over the WebSocket at /ws; the pages are {', '.join(_PAGES)}"
 
 
@@ -44,26 +53,58 @@ class Guard:
             return 401, "send the header `Authorization: Bearer <token>`"
         if scope["type"] == "websocket":
             return None if scope["path"] == "/ws" else (404, _ROUTES)
-        return None if scope["method"] == "GET" and scope["path"] in _PAGES else (404, _ROUTES)
+        served = _PAGES if scope["method"] == "GET" else ("/mcp",) * (scope["method"] == "POST")
+        return None if scope["path"] in served else (404, _ROUTES)
 
     async def _session(self, scope: Event, receive: Receive, send: Send) -> None:
-        has_hung_up = False
+        """Listens while a step runs, so that a client who leaves gives up its place at once."""
+        frames: asyncio.Queue[Event] = asyncio.Queue(_FRAMES_AHEAD)
+        is_open = True
 
-        async def receive_or_hang_up() -> Event:
-            nonlocal has_hung_up
-            try:
-                return await asyncio.wait_for(receive(), self._idle_seconds)
-            except TimeoutError:
-                has_hung_up = True
-                reason = f"idle for {self._idle_seconds:g} s, so the episode was dropped"
-                await send({"type": "websocket.close", "code": 1001, "reason": reason})
-                return {"type": "websocket.disconnect", "code": 1001}
+        async def listen() -> None:
+            nonlocal is_open
+            while (event := await receive())["type"] != "websocket.disconnect":
+                await frames.put(event)
+            is_open = False
 
         async def send_while_open(event: Event) -> None:
-            if not has_hung_up:
-                await send(event)
+            if is_open:
+                # The client may have left since we last listened.
+                with suppress(OSError):
+                    await send(event)
 
-        await self._app(scope, receive_or_hang_up, send_while_open)
+        async def next_message() -> Event:
+            nonlocal is_open
+            try:
+                while _is_unusable(
+                    event := await asyncio.wait_for(frames.get(), self._idle_seconds)
+                ):
+                    await send_while_open({"type": "websocket.send", "text": _NOT_AN_OBJECT})
+            except TimeoutError:
+                reason = f"idle for {self._idle_seconds:g} s, so the episode was dropped"
+                await send_while_open({"type": "websocket.close", "code": 1001, "reason": reason})
+                is_open, event = False, {"type": "websocket.disconnect", "code": 1001}
+            return event
+
+        session = asyncio.ensure_future(self._app(scope, next_message, send_while_open))
+        listener = asyncio.ensure_future(listen())
+        try:
+            await asyncio.wait([session, listener], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            listener.cancel()
+            session.cancel()
+        with suppress(asyncio.CancelledError):
+            await session
+
+
+def _is_unusable(event: Event) -> bool:
+    """OpenEnv would close the connection on any message but a JSON object."""
+    if event["type"] != "websocket.receive":
+        return False
+    try:
+        return not isinstance(json.loads(event.get("text") or ""), dict)
+    except (ValueError, RecursionError):
+        return True
 
 
 async def _refuse(scope: Event, send: Send, status: int, why: str) -> None:

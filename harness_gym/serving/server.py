@@ -13,11 +13,16 @@ from typing import Any
 
 from harness_gym.rollouts.building import EnvSource
 from harness_gym.rollouts.player import reserve_files
-from harness_gym.serving.guard import App, Guard
-from harness_gym.serving.pool import EnvPool
+from harness_gym.serving.guard import PATHS, App, Guard
+from harness_gym.serving.pool import ServedEnvs
 from harness_space.errors import UsageError, whole_number
 
 MAX_MESSAGE_BYTES = 16 * 2**20
+_NO_MCP_METHODS = {
+    "jsonrpc": "2.0",
+    "id": None,
+    "error": {"code": -32601, "message": "tools belong to an episode; play one at /ws"},
+}
 
 
 def serve(
@@ -47,7 +52,7 @@ def serve(
     import uvicorn
 
     reserve_files(concurrency)
-    with _listening(host, port) as listener, closing(EnvPool(env, env_kwargs or {})) as pool:
+    with _listening(host, port) as listener, closing(ServedEnvs(env, env_kwargs or {})) as pool:
         config = uvicorn.Config(
             Guard(_openenv_app(pool, concurrency), token, idle_seconds),
             log_level="warning",
@@ -87,7 +92,7 @@ def _listening(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _openenv_app(pool: EnvPool, concurrency: int) -> App:
+def _openenv_app(pool: ServedEnvs, concurrency: int) -> App:
     from fastapi import FastAPI
     from openenv.core.env_server import HTTPEnvServer
 
@@ -98,5 +103,8 @@ def _openenv_app(pool: EnvPool, concurrency: int) -> App:
     HTTPEnvServer(
         partial(Session, pool), ChatAction, ChatObservation, max_concurrent_envs=concurrency
     ).register_routes(app)
+    # OpenEnv's own /mcp would open sessions that no idle limit ends.
+    app.router.routes[:] = [r for r in app.routes if r.path in PATHS and r.path != "/mcp"]
+    app.post("/mcp")(lambda: _NO_MCP_METHODS)
     asgi: App = app
     return asgi

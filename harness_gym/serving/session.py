@@ -9,7 +9,7 @@ from pydantic import Field
 
 from harness_gym import __version__
 from harness_gym.envs import HarnessEnv
-from harness_gym.serving.pool import EnvPool
+from harness_gym.serving.pool import ServedEnvs
 from harness_space import UsageError
 
 
@@ -30,7 +30,7 @@ class ChatObservation(Observation):  # type: ignore[misc]
 class Session(Environment):  # type: ignore[misc]
     SUPPORTS_CONCURRENT_SESSIONS = True
 
-    def __init__(self, pool: EnvPool) -> None:
+    def __init__(self, pool: ServedEnvs) -> None:
         super().__init__()
         self._pool = pool
         self._env: gym.Env[Any, Any] | None = None

@@ -6,11 +6,10 @@ from typing import Any
 
 from harness_gym.policies.messages import for_template
 from harness_gym.rollouts import EpisodeRecord
+from harness_gym.storage import formats
 from harness_space.calls import Message
 from harness_space.errors import UsageError, suggestion
 
-FORMAT = "harness-gym/sft"
-VERSION = 1
 LAYOUTS = ("segment", "step", "messages")
 
 
@@ -28,8 +27,7 @@ def chat_rows(record: EpisodeRecord, layout: str = "segment") -> list[dict[str, 
         "harness": record.harness,
         "score": record.score,
         "scripted_replies": sum(bool(step.sampling.get("scripted")) for step in record.steps),
-        "format": FORMAT,
-        "version": VERSION,
+        **formats.SFT_ROW.stamped({}),
     }
     rows = []
     for prompt, completion in _stretches(record, may_merge=layout != "step"):

@@ -5,22 +5,23 @@ import os
 from collections.abc import Iterable
 from contextlib import closing
 from hashlib import blake2b
-from pathlib import Path
 from typing import Any, cast
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.envs.bpe import SkillBank
-from harness_gym.envs.bpe.bank_file import replace_file
 from harness_gym.envs.bpe.family import BankSource, bank_from, workspace_family
 from harness_gym.evaluation.folder import name_of
 from harness_gym.report import Report
-from harness_gym.rollouts import CollectionError, Job, Policy, collect, read_records, run_episode
+from harness_gym.rollouts import Job, Policy, collect, read_records, run_episode
 from harness_gym.rollouts.building import EnvSource, build_env
+from harness_gym.rollouts.giving_up import USUAL_EPISODES, GiveUpRule
 from harness_gym.rollouts.player import Play
 from harness_gym.rollouts.reading import EPISODES
+from harness_gym.rollouts.run_store import RunStore
 from harness_gym.skills.analyses import analysis_sections
 from harness_gym.skills.consolidation import episodes_of
 from harness_gym.skills.folder import LATEST, BankFolder
+from harness_gym.storage import formats
 from harness_space.errors import UsageError, whole_number
 from harness_space.noise import stable_hash
 
@@ -60,8 +61,9 @@ def evolve(
         Job(job.task, job.harness, job.seed, {**job.labels, "window": number // every})
         for number, job in enumerate(chosen)
     ]
-    with closing(BankFolder(out)) as folder:
-        _check_same_run(folder.path, chosen, current, consolidator)
+    rule = GiveUpRule(min(every, USUAL_EPISODES), [job.task for job in chosen])
+    with closing(BankFolder(out)) as folder, RunStore(folder.path / EPISODES) as store:
+        _claim(store, chosen, current, consolidator)
         if not folder.numbers():
             folder.save(0, current)
         for window, first in enumerate(range(0, len(chosen), every), 1):
@@ -70,20 +72,16 @@ def evolve(
                 cast(Policy, policy),
                 chosen[first : first + every],
                 env_kwargs={**env_kwargs, "bank": current.for_play()},
-                out=folder.path / EPISODES,
+                out=store,
                 concurrency=concurrency,
                 progress=progress,
                 ray=ray,
                 play=play,
+                give_up_after=rule,
             )
             records = list(played)
-            # One broken task must not stop the run, but a model that has gone away must.
-            is_telling = len(records) > 1 or records[0].error.startswith("the policy failed")
-            if is_telling and all(record.score is None for record in records):
-                raise CollectionError(
-                    f"no episode of window {window} was scored; run again to resume. "
-                    f"The last one said: {records[-1].error}"
-                )
+            # Before the bank moves on without this window's evidence.
+            rule.check()
             episodes = episodes_of(records)
             if (settled := _settled_bank(folder, window, len(episodes))) is not None:
                 current = settled
@@ -126,21 +124,14 @@ def _each_task_once(env: HarnessEnv, seed: int) -> list[Job]:
     ]
 
 
-def _check_same_run(folder: Path, jobs: list[Job], bank: SkillBank, model: Policy | None) -> None:
+def _claim(store: RunStore, jobs: list[Job], bank: SkillBank, model: Policy | None) -> None:
     listed = json.dumps([vars(job) for job in jobs], sort_keys=True).encode()
-    manifest = {
-        "format": "harness-gym/evolve",
-        "version": 1,
+    identity = {
         "jobs": blake2b(listed, digest_size=8).hexdigest(),
         "bank": bank.settings,
         "consolidator": name_of(model) if model else None,
     }
-    text, path = json.dumps(manifest, indent=2) + "\n", folder / MANIFEST
-    if path.exists() and path.read_bytes() == text.encode():
-        return
-    if any((folder / name).exists() for name in (MANIFEST, LATEST, EPISODES)):
-        raise UsageError(
-            f"{folder} holds a run with other tasks, windows, first bank or consolidator; "
-            "use the same to resume it, or write somewhere else"
-        )
-    replace_file(path, text)
+    has_results = any((store.folder / name).exists() for name in (LATEST, EPISODES))
+    if has_results and not (store.folder / MANIFEST).exists():
+        raise UsageError(f"{store.folder} holds a run of another kind; write somewhere else")
+    store.claim(MANIFEST, formats.EVOLUTION, identity, has_results)

@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from harness_gym.envs.bpe import SkillBank, read_bank, save_bank
 from harness_gym.envs.bpe.bank_file import replace_file
 from harness_gym.rollouts import Policy
+from harness_gym.rollouts.run_store import RunStore
 from harness_gym.skills.consolidation import Episode, consolidated
 from harness_gym.storage.json_input import read_records
-from harness_gym.storage.locks import claim
 
 LATEST = "bank.json"
 _NAME = re.compile(r"(update|batch)-([0-9]{6,})\.json")
@@ -34,7 +34,7 @@ class BankFolder:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
-        self._claim = claim(self.path / ".lock", self.path)
+        self._store = RunStore(self.path / LATEST)
         for draft in self.path.glob(".bank-*.partial"):
             draft.unlink()
 
@@ -87,7 +87,7 @@ class BankFolder:
         return aside
 
     def close(self) -> None:
-        self._claim.close()
+        self._store.close()
 
     def _file(self, kind: str, update: int) -> Path:
         return self.path / f"{kind}-{update:06}.json"

@@ -1,22 +1,18 @@
 """Asks a model how the bank should change, and reads its reply."""
 
 import json
-import re
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
 from harness_gym.envs.bpe.bank import GENERAL, SkillBank
 from harness_gym.envs.bpe.evidence import Attempt
-from harness_gym.rollouts import Policy, Sampled
-from harness_space.reply import read_reply, text_of
+from harness_gym.rollouts import Policy
+from harness_space.json_replies import ask_for_text, last_object
 from harness_space.text import clip
 
 MOST_OPS = 200
-_REPLY_BYTES = 1_000_000
-_MOST_OBJECTS = 2_000
 _EPISODE_CHARS = 2_000
-_OBJECT = re.compile(r'\{\s*"')
+_KEYS = ("ops", "search_priorities")
 
 _INSTRUCTIONS = """\
 You keep the skill bank of an agent. The user sends JSON data: the agent's latest episodes of one \
@@ -74,14 +70,12 @@ def propose(
         {"role": "system", "content": _INSTRUCTIONS},
         {"role": "user", "content": json.dumps(evidence, ensure_ascii=False)},
     ]
-    reply = model({"messages": messages, "tools": []})
-    action = reply.action if isinstance(reply, Sampled) else reply
-    return read_proposal(text_of(read_reply(action, _REPLY_BYTES).message))
+    return read_proposal(ask_for_text(model, messages))
 
 
 def read_proposal(text: str) -> Proposal:
     """The last whole one after any reasoning. A reply that is cut short is not mended."""
-    data = _last_proposal(_after_reasoning(text))
+    data = last_object(text, lambda found: any(key in found for key in _KEYS), _KEYS)
     if data is None:
         raise ValueError(f"the reply holds no JSON object with 'ops': {clip(text, 200)!r}")
     ops, priorities = data.get("ops"), data.get("search_priorities") or {}
@@ -97,29 +91,3 @@ def read_proposal(text: str) -> Proposal:
         if isinstance(place, str)
     ]
     return Proposal(ops, pairs)
-
-
-def _after_reasoning(text: str) -> str:
-    """A tag inside the JSON is text: a skill may well speak of the reply format."""
-    opened = text.lstrip().startswith("<think>")
-    # Some chat templates write the opening tag themselves.
-    closing = re.search(r"</think>" if opened else r"</think>\s*(?:\n|(?=[{`]))", text)
-    return text[closing.end() :] if closing else "" if opened else text
-
-
-def _last_proposal(text: str) -> dict[str, Any] | None:
-    decoder, end, found = json.JSONDecoder(strict=False), 0, None
-    starts = (match.start() for match in _OBJECT.finditer(text) if match.start() >= end)
-    for start in islice(starts, _MOST_OBJECTS):
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except RecursionError:
-            return None
-        except ValueError:
-            # An earlier draft must not stand in for a final answer that broke off.
-            if re.match(r'\{\s*"(ops|search_priorities)"', text[start : start + 100]):
-                found = None
-            continue
-        if value.keys() & {"ops", "search_priorities"}:
-            found = value
-    return found

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness_gym.envs.bpe import SkillBank, read_bank, save_bank
 from harness_gym.rollouts import EpisodeRecord, Policy
 from harness_gym.skills.consolidation import consolidated, episodes_of
-from harness_gym.storage.locks import claim
+from harness_gym.storage.locks import locked
 
 
 def update_bank(
@@ -22,7 +22,7 @@ def update_bank(
     when more have been recorded, run the same update again.
     """
     target = Path(path).expanduser().resolve()
-    with claim(target.with_name(f".{target.name}.lock"), target):
+    with locked(target):
         bank = read_bank(target) if target.exists() else SkillBank()
         seen, new = set(bank.ledger.seen), {}
         copies: Counter[str] = Counter()

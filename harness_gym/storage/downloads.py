@@ -1,6 +1,5 @@
 """Fetches a pinned data set, checks its content, and installs it in one step."""
 
-import fcntl
 import hashlib
 import os
 import shutil
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from harness_gym.storage.ignored_files import is_ignored
+from harness_gym.storage.locks import locked
 from harness_space import UsageError
 
 Progress = Callable[[int, int], None]
@@ -63,10 +63,7 @@ def install(
     target = dataset.folder
     target.parent.mkdir(parents=True, exist_ok=True)
     staging = target.with_name(f".{target.name}.partial")
-    with target.with_name(f".{target.name}.lock").open("w") as lock:
-        # Some cluster file systems have no locks.
-        with suppress(OSError):
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(target, wait=True):
         shutil.rmtree(staging, ignore_errors=True)
         with suppress(DownloadError):
             if target.is_dir():

@@ -1,60 +1,59 @@
-"""Reads task files: a JSON list or JSON lines, compressed with gzip or not."""
+"""Reads and validates files of text and JSON, as people really save them, within a limit."""
 
 import codecs
 import gzip
 import io
 import json
+import os
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from pydantic import BaseModel, ValidationError
-
-from harness_gym.storage.downloads import Dataset
 from harness_space import UsageError
 from harness_space.text import encodable
 
 MAX_BYTES = 2**30
 """HotpotQA's training set, the largest file in these formats, is about half of this."""
 
-M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
 _SPACE = re.compile(r"\s*")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-def locate(path: Path | None, dataset: Dataset, name: str) -> Path:
-    """The file `name` of the downloaded data set, or of a folder; or else `path` itself."""
-    if path is None:
-        if not (dataset.folder / name).is_file():
-            raise UsageError(
-                f"{dataset.name} is not downloaded. Run `harness-gym data get {dataset.name}`, "
-                "or give the path of its data as tasks"
-            )
-        return dataset.folder / name
-    if not path.is_dir():
-        return path
-    for candidate in (path / name, path / f"{name}.gz"):
-        if candidate.is_file():
-            return candidate
-    raise UsageError(f"the folder {path} holds no {name}; give the path of the file itself")
-
-
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, most: int = MAX_BYTES) -> bytes:
+    """Its size is found first, so that one past the limit never fills the memory."""
     try:
         with path.open("rb") as file:
             stream: io.BufferedIOBase = file
+            size = os.fstat(file.fileno()).st_size
             if file.peek(2).startswith(b"\x1f\x8b"):
                 stream = gzip.GzipFile(fileobj=file)
-            content = bytearray()
-            while len(content) <= MAX_BYTES and (block := stream.read(2**22)):
-                content += block
+                size = stream.seek(most + 1)
+                stream.seek(0)
+            # A pipe or a device has no size.
+            content = b"" if size > most else stream.read(size or most + 1)
     except (OSError, EOFError, zlib.error) as error:
-        raise UsageError(f"{path} cannot be read: {error}") from None
-    if len(content) > MAX_BYTES:
-        raise UsageError(f"{path} holds more than {MAX_BYTES:,} bytes; split it")
-    return bytes(content)
+        cause = getattr(error, "strerror", None) or error
+        raise UsageError(f"{path} cannot be read: {cause}") from None
+    if max(size, len(content)) > most:
+        raise UsageError(f"{path} is larger than {most // 2**20:,} MiB")
+    return content
+
+
+def read_text(path: Path, most: int = MAX_BYTES) -> str:
+    """UTF-8, or UTF-16 with a byte-order mark, and any line ends."""
+    return decoded(read_bytes(path, most), path).replace("\r", "\n")
+
+
+def read_json(path: Path, most: int = MAX_BYTES) -> Any:
+    values = [value for _, value in islice(json_values(read_text(path, most), path), 2)]
+    if len(values) != 1:
+        raise UsageError(f"{path}: not valid JSON (it must hold one value)")
+    return values[0]
 
 
 def decoded(content: bytes, place: object) -> str:
@@ -66,11 +65,11 @@ def decoded(content: bytes, place: object) -> str:
         raise UsageError(f"{place}, line {line}: not UTF-8 text; save it as UTF-8") from None
 
 
-def read_records(path: Path, model: type[M]) -> list[M]:
+def read_records(path: Path, model: type[T]) -> list[T]:
     return parse_records(decoded(read_bytes(path), path), model, path)
 
 
-def parse_records(text: str, model: type[M], place: object) -> list[M]:
+def parse_records(text: str, model: type[T], place: object) -> list[T]:
     records = []
     for line, value in json_values(text, place):
         if isinstance(value, list):
@@ -100,22 +99,24 @@ def json_values(text: str, place: object) -> Iterator[tuple[int, Any]]:
         yield line, value
 
 
-def validated(value: Any, model: type[M], place: object) -> M:
+def validated(value: Any, kind: type[T], place: object = "") -> T:
+    """`kind` is a pydantic model or a dataclass. The error names the first field that is wrong."""
+    from pydantic import ValidationError
+
     if not isinstance(value, dict):
         raise UsageError(f"{place}: expected a JSON object, not {type(value).__name__}")
     try:
-        return model.model_validate(value)
+        checked: T = _adapter(cast(Any, kind)).validate_python(value)
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"]))
         cause = first["msg"].removeprefix("Value error, ")
         raise UsageError(": ".join(filter(None, [str(place), field, cause]))) from None
+    return checked
 
 
-def stored_as(name: str) -> Callable[[Path, Path], None]:
-    """A data set's `unpack`, for a download that is one file, compressed or not."""
+@cache
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter
 
-    def unpack(download: Path, folder: Path) -> None:
-        (folder / name).write_bytes(read_bytes(download))
-
-    return unpack
+    return TypeAdapter(kind)

@@ -1,22 +1,32 @@
-"""Keeps two writers from one bank."""
+"""Keeps two writers from one file or folder."""
 
-import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from harness_space import UsageError
 
 
-def claim(lock: Path, bank: Path) -> BinaryIO:
-    """The claim lasts until the file is closed or the process ends, however it ends."""
-    lock.parent.mkdir(parents=True, exist_ok=True)
-    file = lock.open("ab")
+@contextmanager
+def locked(target: Path, wait: bool = False) -> Iterator[None]:
+    """The lock also ends with the process, however that ends. `target` need not exist yet."""
+    from filelock import FileLock, Timeout
+
+    real = target.resolve()
+    real.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(real.with_name(f".{real.name}.lock"), thread_local=False)
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
-        raise UsageError(f"another run is changing {bank}; wait for it to end") from None
-    except OSError:
+        lock.acquire(blocking=wait)
+    except Timeout:
+        raise UsageError(f"another run is writing {target}; wait for it to end") from None
+    except (OSError, NotImplementedError):
         # Some cluster file systems have no locks.
         pass
-    return file
+    try:
+        yield
+    finally:
+        if lock.is_locked:
+            # filelock tries again if the file that it has just locked is gone.
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
+            lock.release()

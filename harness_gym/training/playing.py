@@ -1,7 +1,6 @@
 """Plays a schedule's rows against a trainer's own sampler, which deals in token ids."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
@@ -11,7 +10,7 @@ import gymnasium as gym
 from harness_gym.envs import HarnessEnv
 from harness_gym.policies import TokenTrail
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Job, Policy, Sampled, run_episode
-from harness_gym.rollouts.player import Player, Recipe, reserve_files
+from harness_gym.rollouts.player import PlayerPool, Recipe
 from harness_gym.schedule.schedule import Row
 from harness_gym.training.hook import EnvSetup
 from harness_space.dialogue import Observation
@@ -79,45 +78,24 @@ class TokenFormat:
         return act
 
 
-class EnvPool:
-    """Any number of threads may play at once. Each env is kept for a later episode."""
+class RowPlayer:
+    """Any number of threads may play at once. After `close`, envs open again as needed."""
 
     def __init__(self, make_env: MakeEnv) -> None:
-        self._make_env = make_env
-        self._seats: list[_Seat] = []
-        self._free: deque[_Seat] = deque()
+        self._recipe = Recipe(make_env, {}, cast(Policy, None), run_episode)
+        self._players = PlayerPool.of(self._recipe)
 
     def play(
         self, row: Row, setup: EnvSetup | None, tokens: TokenFormat, complete: Complete
     ) -> EpisodeRecord:
-        try:
-            seat = self._free.pop()
-        except IndexError:
-            self._seats.append(seat := _Seat(self._make_env))
-            reserve_files(len(self._seats))
-        try:
-            return seat.play(row, setup, tokens.policy(complete))
-        finally:
-            self._free.append(seat)
+        def play_row(env: gym.Env[Any, Any], _: Policy, **pins: Any) -> EpisodeRecord:
+            cast(HarnessEnv, env.unwrapped).check_row(row)
+            if setup is not None:
+                setup(env)
+            return run_episode(env, tokens.policy(complete), **pins)
+
+        return self._players.play(Job(row["task"], row["harness"], row["seed"]), play_row)
 
     def close(self) -> None:
-        for seat in self._seats:
-            seat.player.stop()
-        self._seats, self._free = [], deque()
-
-
-class _Seat:
-    """A player whose policy changes with each episode."""
-
-    def __init__(self, make_env: MakeEnv) -> None:
-        self.player = Player(Recipe(make_env, {}, lambda seen: self._policy(seen), self._run))
-
-    def play(self, row: Row, setup: EnvSetup | None, policy: Policy) -> EpisodeRecord:
-        self._row, self._setup, self._policy = row, setup, policy
-        return self.player.play(Job(row["task"], row["harness"], row["seed"]))
-
-    def _run(self, env: gym.Env[Any, Any], policy: Policy, **pins: Any) -> EpisodeRecord:
-        cast(HarnessEnv, env.unwrapped).check_row(self._row)
-        if self._setup is not None:
-            self._setup(env)
-        return run_episode(env, policy, **pins)
+        players, self._players = self._players, PlayerPool.of(self._recipe)
+        players.close()

@@ -1,6 +1,6 @@
 """A recipe: one YAML file that describes a training run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal
@@ -121,3 +121,11 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
             cause = f"there is no such key. {suggestion(first['loc'][0], Recipe.model_fields)}"
         raise file.mistake(first["loc"], cause) from None
+
+
+def flat_settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping) and value:
+            yield from flat_settings(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

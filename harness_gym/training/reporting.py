@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness_gym.rollouts import EpisodeRecord
+from harness_gym.rollouts.giving_up import failure_in_words
 from harness_gym.training.metrics import batch_metrics
 from harness_space import Space
 
@@ -31,5 +32,5 @@ def report(records: Sequence[EpisodeRecord], space: Space, validation: bool) -> 
 def _why_lost(record: EpisodeRecord) -> str:
     episode = f"{record.task} under {record.harness}"
     if record.reward is None:
-        return f"{episode} is unscored and left out: {record.error}"
+        return f"{episode} is unscored and left out: {failure_in_words(record)}"
     return ""

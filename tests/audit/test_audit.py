@@ -51,7 +51,7 @@ def test_each_planted_fault_is_found_in_its_task_alone(tasks):
     assert found["crash", "crash"].detail.startswith("on empty files: ValueError")
     assert found["imports", "imports"].detail == "no_such_module"
     assert found["inputs", "inputs"].detail.startswith("logs/run.log")
-    assert "data_entry.json is not valid JSON" in found["broken", "broken"].detail
+    assert "data_entry.json, line 1, column 2: not valid JSON" in found["broken", "broken"].detail
 
 
 def test_json_matches_the_stored_sample_and_strict_fails(tasks):

@@ -110,7 +110,7 @@ def test_a_missing_or_huge_file_is_refused(tmp_path):
         read_bank(tmp_path / "typo.json")
     with (tmp_path / "huge.json").open("wb") as file:
         file.truncate(bank_file.MAX_BYTES + 1)
-    with pytest.raises(UsageError, match="over 256 MiB"):
+    with pytest.raises(UsageError, match="larger than 256 MiB"):
         read_bank(tmp_path / "huge.json")
 
 

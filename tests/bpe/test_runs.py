@@ -170,7 +170,7 @@ def test_an_evolving_run_is_the_same_in_parallel_and_after_a_stop(tmp_path):
     def fails_later(env, policy, *, labels, **pins):
         return failing(None) if labels["window"] else play_searcher(env, **pins)
 
-    with pytest.raises(CollectionError, match="window 2"):
+    with pytest.raises(CollectionError, match="3 unscored episodes in a row.*in the policy"):
         run(tmp_path / "stopped", play=fails_later)
     assert run(tmp_path / "stopped") == alone == read_bank(tmp_path / "stopped/bank.json")
     assert len(list(read_records(tmp_path / "stopped/episodes.jsonl"))) == 7

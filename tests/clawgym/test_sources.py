@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 import warnings
 
 import gymnasium as gym
@@ -148,3 +150,38 @@ def test_imports_that_checkers_lack_are_found(make, tmp_path):
     needed = needed_imports(open_source(tmp_path))
     assert needed == {"not_installed": ["task"], "yaml": ["task"]}
     assert missing_imports(needed, make().unwrapped.family.sandboxes) == {"not_installed"}
+
+
+UNDER_A_MEMORY_LIMIT = """
+import resource, sys, gymnasium, harness_gym
+from harness_gym.rollouts import read_records
+from harness_space import UsageError
+resource.setrlimit(resource.RLIMIT_AS, (1_500_000 * 1024,) * 2)
+try:
+    if sys.argv[1] == "records":
+        list(read_records(sys.argv[2]))
+    env = gymnasium.make(f"HarnessScaled-{sys.argv[1]}-v0", tasks=sys.argv[2])
+    print(env.reset()[1]["error"])
+except UsageError as error:
+    print(error)
+"""
+
+
+@pytest.mark.parametrize(
+    ("reader", "huge", "said"),
+    [
+        ("ClawGym", "t/input_files/a.txt", "larger than limits.disk_bytes"),
+        ("ClawGym", "t/data_entry.json", "larger than 1,024 MiB"),
+        ("ClawGym", "rows.jsonl", "line 1: it is longer than 1 GiB"),
+        ("HotpotQA", "rows.jsonl", "larger than 1,024 MiB"),
+        ("records", "rows.jsonl", "line 1: it is longer than 1 GiB"),
+    ],
+)
+def test_3_gib_are_refused_without_being_read_into_memory(tmp_path, reader, huge, said):
+    write_task(tmp_path / "t", inputs={"a.txt": "a"})
+    with (tmp_path / huge).open("ab") as sparse:
+        sparse.truncate(3 * 2**30)
+    tasks = tmp_path / huge.partition("/")[0]
+    command = [sys.executable, "-c", UNDER_A_MEMORY_LIMIT, reader, tasks]
+    variables = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+    assert said in subprocess.check_output(command, text=True, env=variables)

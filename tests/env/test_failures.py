@@ -100,7 +100,10 @@ def test_a_checker_that_fails_scores_0_with_the_reason(make, tmp_path, script, r
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda task: (task / "data_entry.json").write_text("{"), "data_entry.json is not valid"),
+        (
+            lambda task: (task / "data_entry.json").write_text("{"),
+            "data_entry.json, line 1, column 2: not valid",
+        ),
         (lambda task: (task / "data_entry.json").unlink(), "data_entry.json cannot be read"),
         (lambda task: (task / "reward/reward.sh").unlink(), "reward.sh is missing"),
         (lambda task: (task / "reward/check.py").unlink(), "check.py is missing"),

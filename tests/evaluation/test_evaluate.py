@@ -66,7 +66,8 @@ def test_unscored_episodes_are_counted_left_out_and_retried(tmp_path):
         return STEADY(request)
 
     summary = run(tmp_path, scripted, count=3)
-    assert (summary["episodes"], summary["unscored"], summary["score"]) == (54, 18, 1)
+    assert (summary["episodes"], summary["unscored"], summary["score"]) == (54, 18, None)
+    assert {own["score"] for own in summary["realizations"].values()} == {1}
     summary = run(tmp_path, count=3)
     assert (summary["episodes"], summary["unscored"], len(played(tmp_path))) == (54, 0, 57)
 
@@ -142,8 +143,8 @@ def test_outside_harnesses_get_the_report_without_effects(tmp_path):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("{", "evaluation.json: Expecting"),
-        ("[" * 100_000, "evaluation.json: maximum recursion"),
+        ("{", "evaluation.json, line 1, column 2: not valid JSON"),
+        ("[" * 100_000, "evaluation.json, line 1: a value is too deep"),
         ('{"format": "harness-gym/evaluation", "version": 2}', "upgrade"),
         ('{"format": "harness-gym/evaluation", "version": 1, "jobs": 3}', "jobs: Input"),
     ],

@@ -76,7 +76,7 @@ def test_a_controller_survives_an_editor(tmp_path, encoding):
         ('"static"', '"best"', "no optimiser"),
         ('"action": 325', '"action": 729', "history.0.action"),
         ('"seed": 0', '"seed": NaN', "NaN"),
-        ("{", "[" * 100_000, "not a controller file"),
+        ("{", "[" * 100_000, "too deep"),
     ],
     ids=lambda value: value[:20],
 )

@@ -110,7 +110,12 @@ def test_a_server_that_gives_429_500_an_empty_reply_and_half_a_reply(run):
     run.trouble = replies.__getitem__
     process = run.start()
     printed, errors = process.communicate(timeout=200)
-    summary = {"episodes": 6, "unscored": 4, "score": 1, "end_reasons": {"error": 4, "answer": 2}}
+    summary = {
+        "episodes": 6,
+        "unscored": 4,
+        "score": None,
+        "end_reasons": {"error": 4, "answer": 2},
+    }
     printed = json.loads(printed)
     assert not any(printed.pop("mishaps").values())
     assert (process.returncode, printed) == (1, summary)

@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 import time
 from functools import partial
 
@@ -7,7 +8,8 @@ import pytest
 
 from harness_gym import __version__
 from harness_gym.envs.crm import CRM
-from harness_gym.rollouts import Job, collect
+from harness_gym.evaluation import evaluate
+from harness_gym.rollouts import EpisodeRecord, Job, collect
 from harness_space import UsageError, load_space
 from support.tasks import write_task
 
@@ -94,3 +96,40 @@ def test_a_rerun_warns_of_a_checker_edited_since(tmp_path):
         run(tmp_path / "same")
         run(tmp_path / "edited")
     assert ["edited/one/reward/reward.sh" in str(each.message) for each in caught] == [True]
+
+
+def test_another_interpreter_or_no_sandbox_is_another_run(tmp_path):
+    out, jobs = tmp_path / "episodes.jsonl", [Job(CRM().task_ids[0], "S0T0O0C0W0", 0)]
+    run = partial(collect, "HarnessScaled-CRM-v0", lambda _: "Done.", jobs, out=out)
+    for same in ({}, {"python": sys.executable, "sandbox": "landlock"}):
+        list(run(env_kwargs=same))
+    for name, value in (("python", "/opt/other/python"), ("sandbox", "none")):
+        with pytest.raises(UsageError, match=f'{name} was null and is now "{value}"'):
+            list(run(env_kwargs={name: value}))
+
+
+def answering(text):
+    return lambda observation: text
+
+
+@pytest.mark.parametrize("second", [lambda observation: "Done.", answering("No."), str])
+def test_a_second_function_in_one_folder_is_warned_of(tmp_path, recwarn, second):
+    run = partial(evaluate, "HarnessScaled-CRM-v0", out=tmp_path, limit=1, harnesses="S0T0O0C0W0")
+    for _ in range(2):
+        run(answering("Done."), model="mine")
+    assert not [each for each in recwarn if each.category is UserWarning]
+    with pytest.warns(UserWarning, match="scores from another function as the policy"):
+        run(second, model="mine")
+
+
+def test_a_resumed_evaluation_reads_each_transcript_once(tmp_path, monkeypatch):
+    run = partial(evaluate, "HarnessScaled-CRM-v0", answering("Done."), out=tmp_path, limit=1)
+    first, read, from_dict = run(), [], EpisodeRecord.from_dict
+
+    def counting(data):
+        read.extend([data["job"]] * ("steps" in data))
+        return from_dict(data)
+
+    monkeypatch.setattr(EpisodeRecord, "from_dict", counting)
+    assert run() == first
+    assert len(read) == len(set(read)) == 19

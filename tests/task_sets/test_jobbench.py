@@ -93,7 +93,7 @@ def test_the_other_name_for_the_list_is_read(tmp_path):
     ("text", "complaint"),
     [
         ("{", "not valid JSON"),
-        ("[]", "the top level"),
+        ("[]", "expected a JSON object"),
         ('{"rubrics": []}', "rubrics"),
         ('{"rubrics": [{"rubric": "a", "weight": NaN}]}', "rubrics.0.weight"),
         ('{"rubrics": [{"rubric": "a", "weight": -1}]}', "rubrics.0.weight"),

@@ -94,5 +94,5 @@ def test_the_page_gives_the_figures_of_the_stored_run():
     results = Results.from_dict(stored)
     assert results.budget == Budget()
     assert results.table() in (ROOT / "docs" / "miniature.md").read_text(encoding="utf-8")
-    with pytest.raises(ValueError, match="not version 1"):
+    with pytest.raises(ValueError, match="version 2; upgrade"):
         Results.from_dict({**stored, "version": 2})

@@ -6,32 +6,14 @@ import pytest
 from harness_gym.envs import HarnessEnv
 from harness_gym.schedule import Schedule
 from harness_gym.training import episode_samples
-from harness_gym.training.playing import Completion, EnvPool, TokenFormat
+from harness_gym.training.playing import Completion, RowPlayer, TokenFormat
 from harness_gym.training.reporting import NothingToLearn, report, without_tokens
 from harness_gym.training.rounds import play_in_rounds
 from harness_space import UsageError, load_space
+from support.byte_tokenizer import END, Bytes
 from support.ladder import CALL, COMPACTING, Ladder, SetBonus
 
-END = 0
 REPLY = [*CALL.encode(), END]
-
-
-class Bytes:
-    """A tokenizer with a token for each byte."""
-
-    chat_template, eos_token_id = "present", END
-
-    def apply_chat_template(self, messages, tools, **_):
-        names = [tool["function"]["name"] for tool in tools or ()]
-        return (
-            f"{names}" + "".join(f"{m['role']}:{m['content']}\0" for m in messages) + "assistant:"
-        )
-
-    def encode(self, text, **_):
-        return list(text.encode())
-
-    def decode(self, ids, **_):
-        return bytes(ids).decode()
 
 
 make_env = partial(HarnessEnv, Ladder, harnesses=COMPACTING, heights=(7,))
@@ -39,7 +21,7 @@ ROW = next(Schedule(make_env(), 1, 1).rows())
 
 
 def play(window=10_000, reply=100, setup=None, row=ROW, complete=lambda _: Completion(REPLY)):
-    return EnvPool(make_env).play(row, setup, TokenFormat(Bytes(), window, reply), complete)
+    return RowPlayer(make_env).play(row, setup, TokenFormat(Bytes(), window, reply), complete)
 
 
 def test_a_compaction_starts_a_sample_and_the_summary_is_trained_on():

@@ -56,6 +56,7 @@ def run_evaluation(
     base: Base = None,
     seed: options.Seed = 0,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
+    processes: models.Processes = None,
     ray: models.Ray = None,
     live_hosts: LiveHosts = None,
     search_url: SearchUrl = None,
@@ -83,6 +84,7 @@ def run_evaluation(
         judge=judge.build(model),
         concurrency=concurrency,
         ray=ray,
+        processes=processes,
         progress=True,
         **arguments,
     )

@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from harness_gym.envs import HarnessEnv
     from harness_gym.rollouts import Job
 
-_FEWEST_FAILURES_TO_GIVE_UP = 32
-
 
 def register(app: typer.Typer) -> None:
     app.command()(rollout)
@@ -36,11 +34,13 @@ def rollout(
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first tasks or rows.")] = None,
     seed: options.Seed = 0,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
+    processes: models.Processes = None,
     ray: models.Ray = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Play many episodes with a model, and write one record for each."""
     from harness_gym.rollouts import CollectionError, collect
+    from harness_gym.rollouts.giving_up import GiveUpRule, failure_in_words
     from harness_gym.rollouts.mishaps import mishaps_in_words
     from harness_gym.rollouts.progress import Counts
     from harness_space import UsageError
@@ -64,13 +64,14 @@ def rollout(
         concurrency=concurrency,
         progress=True,
         ray=ray,
-        give_up_after=max(_FEWEST_FAILURES_TO_GIVE_UP, 2 * concurrency),
+        give_up_after=GiveUpRule.usual(concurrency, {job.task for job in jobs}),
+        processes=processes,
     )
     counts, last_error = Counts(), ""
     with closing(records):
         for record in records:
             counts.add(record)
-            last_error = record.error or last_error
+            last_error = failure_in_words(record) or last_error
     endings = dict(counts.end_reasons.most_common())
     if as_json:
         summary = {"episodes": counts.episodes, "unscored": counts.unscored, "score": counts.score}

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from harness_gym.cli import options
+from harness_gym.cli.users_modules import find_users_module
 
 
 def register(app: typer.Typer) -> None:
@@ -40,6 +41,7 @@ def train(
     from harness_gym.training.plan import Plan
     from harness_gym.training.recipe import load_recipe
     from harness_gym.training.reporting import NothingToLearn
+    from harness_gym.training.resuming import training_run
     from harness_space import UsageError
 
     chosen = load_recipe(recipe, overrides or ())
@@ -52,11 +54,15 @@ def train(
     if show:
         print(chosen.to_yaml(), end="")
         return
+    validated_on = chosen.validation.env.id if chosen.validation else ""
+    for name in (chosen.env.id, validated_on, chosen.hook.factory if chosen.hook else ""):
+        find_users_module(name)
     launch = import_module(f"harness_gym.training.{chosen.trainer}.launch")
     config = launch.configure(chosen)
     plan = Plan.of(chosen, launch.template_kwargs(config))
     if check:
-        size, row = plan.longest_prompt()
+        with training_run(plan, dry=True):
+            size, row = plan.longest_prompt()
         longest = f"The longest first prompt has {size:,} tokens ({row['task']}, {row['harness']})"
         if size > chosen.tokens.prompt:
             raise UsageError(f"{longest}, over tokens.prompt={chosen.tokens.prompt}; raise that")
@@ -64,7 +70,8 @@ def train(
         print(*plan.notes_on_template(), sep="\n")
         return
     try:
-        launch.train(plan, config)
+        with training_run(plan):
+            launch.train(plan, config)
     except NothingToLearn as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(1) from None

@@ -13,11 +13,11 @@ from harness_gym.controllers.arguments import within
 from harness_gym.controllers.levers.configuration import COUNT, VALUES, Levers
 from harness_gym.controllers.levers.reward import TERMS
 from harness_gym.rollouts import CollectionError, EpisodeRecord
+from harness_gym.storage import formats
 from harness_space.errors import UsageError, whole_number
 from harness_space.text import encodable
 
 APPLICATION_ID = int.from_bytes(b"HGLv")
-VERSION = 1
 _LARGEST = 10**12
 _COLUMNS = {
     **{"run_id": "TEXT", "phase": "TEXT", "episode": "INTEGER", "seed": "INTEGER"},
@@ -51,7 +51,7 @@ class TrajectoryLog:
                 key = "UNIQUE (run_id, phase, episode)"
                 database.execute(f"CREATE TABLE episodes ({columns}, {key})")
                 database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                database.execute(f"PRAGMA user_version = {VERSION}")
+                database.execute(f"PRAGMA user_version = {formats.LEVERS_LOG.version}")
             _check(database, self.path)
 
     def add(
@@ -123,8 +123,10 @@ def _json(row: Row, name: str, kind: type) -> Any:
 def _check(database: sqlite3.Connection, path: Path) -> None:
     if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise UsageError(f"{path} is not a trajectory log")
-    if (version := database.execute("PRAGMA user_version").fetchone()[0]) != VERSION:
-        raise UsageError(f"{path} is of version {version}; upgrade harness-gym")
+    try:
+        formats.LEVERS_LOG.check_version(database.execute("PRAGMA user_version").fetchone()[0])
+    except ValueError as error:
+        raise UsageError(f"{path}: {error}") from None
 
 
 @contextmanager

@@ -13,6 +13,8 @@ from harness_gym.controllers.levers.controller import LeverController
 from harness_gym.controllers.levers.env import LeversEnv, levers_env
 from harness_gym.controllers.levers.memory import Example
 from harness_gym.rollouts import CollectionError, EpisodeRecord, Policy
+from harness_gym.rollouts.giving_up import GiveUpRule, failure_in_words
+from harness_gym.rollouts.progress import log_ending
 from harness_space.errors import UsageError, whole_number
 from harness_space.noise import stable_hash
 
@@ -37,18 +39,18 @@ def compile_static(
     if not tasks:
         raise UsageError(f"{core.family.source} has no training tasks")
     tasks.sort(key=lambda task: stable_hash("compile", seed, task))
-    records = []
+    records, rule = [], GiveUpRule(_GIVE_UP_AFTER, tasks)
 
     def play(task: str) -> EpisodeRecord:
-        records.append(core.play(policy, task, STATIC, seed))
-        last = records[-_GIVE_UP_AFTER:]
-        if len(last) == _GIVE_UP_AFTER and all(each.score is None for each in last):
-            raise CollectionError(f"stopped compiling: {last[-1].error}")
-        return records[-1]
+        records.append(record := core.play(policy, task, STATIC, seed))
+        log_ending(record)
+        rule.note(record)
+        rule.check()
+        return record
 
     kept = _bootstrap(play, tasks[: whole_number("limit", limit, 1)], wanted)
     if all(record.score is None for record in records):
-        raise CollectionError(f"stopped compiling: {records[-1].error}")
+        raise CollectionError(f"no episode was scored: {failure_in_words(records[-1])}")
     return _controller(core, kept, seed), records
 
 

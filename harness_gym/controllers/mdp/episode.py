@@ -20,6 +20,7 @@ from harness_gym.controllers.mdp.state import (
 from harness_gym.controllers.mdp.trace import Move, Trace
 from harness_gym.envs import Ending, Limits, Score
 from harness_gym.envs.criteria import Check, CheckedFamily, CheckedWorld, Draft
+from harness_gym.envs.failures import Failure
 from harness_gym.rollouts import ContextOverflow, Policy, StepRecord
 from harness_gym.rollouts.loop import first_prompt_overflow
 from harness_space import ToolCall, UsageError
@@ -50,7 +51,8 @@ class MDPEpisode:
         self, family: CheckedFamily, task: str, seed: int, policy: Policy, rules: Rules
     ) -> None:
         self.task, self.seed = task, seed
-        self.end_reason = self.error = ""
+        self.end_reason = ""
+        self.failure: Failure | None = None
         self.score: Score | None = None
         self.model_steps: list[StepRecord] = []
         self._model, self._rules = FrozenModel(policy), rules
@@ -74,8 +76,12 @@ class MDPEpisode:
             raise
         except Exception as error:
             # `reset` cannot truncate, so the first step does.
-            self.error = _describe(error)
+            self.failure = Failure.of(error, "world")
         self.state = self._state()
+
+    @property
+    def error(self) -> str:
+        return self.failure.message if self.failure else ""
 
     @property
     def reward(self) -> float:
@@ -92,8 +98,10 @@ class MDPEpisode:
                     self._submit(reason)
             except UsageError:
                 raise
+            except ModelFailure as error:
+                self.score, self.failure = None, Failure.of(error.__cause__ or error, "policy")
             except Exception as error:
-                self.score, self.error = None, _describe(error)
+                self.score, self.failure = None, Failure.of(error, "checker" if reason else "world")
         self.end_reason = "error" if self.error else reason
         if self.end_reason:
             # A failure to tidy up must not cost a finished episode its result.
@@ -238,8 +246,3 @@ class MDPEpisode:
 
 def _unread(request: Request) -> str:
     return f"Part of the reply could not be read: {request.problem}."
-
-
-def _describe(error: Exception) -> str:
-    kind = "the policy failed" if isinstance(error, ModelFailure) else type(error).__name__
-    return encodable(f"{kind}: {error}")

@@ -9,14 +9,13 @@ from harness_gym.controllers import load_controller
 from harness_gym.controllers.mdp.controller import MDPController
 from harness_gym.controllers.mdp.training import ADVANTAGE_WEIGHTED, METHODS
 from harness_gym.rollouts import EpisodeRecord, read_records
+from harness_gym.rollouts.run_store import run_folder
 from harness_space import UsageError
 
 
-class RunFolder:
+class StageFiles:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
-        if self.path.exists() and not self.path.is_dir():
-            raise UsageError(f"{self.path} is a file; name a folder")
+        self.path = run_folder(path)
         self.buffer = self.path / "buffer.jsonl"
         self.controllers = self.path / "controllers"
 

@@ -16,7 +16,7 @@ from harness_gym.controllers.mdp import sections
 from harness_gym.controllers.mdp.comparison import Comparison
 from harness_gym.controllers.mdp.controller import MDPController
 from harness_gym.controllers.mdp.env import HarnessMDPEnv
-from harness_gym.controllers.mdp.folder import RunFolder, controller_name
+from harness_gym.controllers.mdp.folder import StageFiles, controller_name
 from harness_gym.controllers.mdp.playing import (
     BASE,
     CONTROLLER,
@@ -40,7 +40,9 @@ from harness_gym.evaluation.folder import name_of
 from harness_gym.report import Report
 from harness_gym.rollouts import EpisodeRecord, Job, Policy, collect
 from harness_gym.rollouts.building import build_env
-from harness_gym.rollouts.settings import describe_run, differences
+from harness_gym.rollouts.giving_up import GiveUpRule
+from harness_gym.rollouts.run_store import RunStore, run_folder
+from harness_gym.rollouts.settings import RunSettings
 from harness_space.errors import UsageError, suggestion, whole_number
 from harness_space.noise import stable_hash
 
@@ -50,7 +52,6 @@ NOTHING_TO_LEARN = (
     "No task's episodes differ in reward, so every weight is 1 and advantage weighting is the same "
     "as behaviour cloning. Try more rollouts, partial credit, or another model."
 )
-_HOPELESS_EPISODES = 32
 # These decide what code runs, and how it is confined.
 _NEVER_FROM_A_FILE = ("family", "sandbox", "python")
 
@@ -74,25 +75,21 @@ def collect_buffer(
 
     `env` is an id, and gets any keyword not named here, such as `tasks`.
     """
-    folder, env_kwargs = RunFolder(out), {**env_kwargs, "policy": policy}
+    folder, env_kwargs = StageFiles(out), {**env_kwargs, "policy": policy}
     script = None if base is None else read_script(base)
     lineup = Lineup(name_of(policy), script, within("epsilon", epsilon, 0, 1))
     tasks = _sample(_tasks_in("train", env, env_kwargs)[1], seed, limit)
-    earlier = folder.first_scored() if folder.buffer.exists() else None
-    settings = describe_run(env, env_kwargs, lineup)
-    if earlier and (changed := differences(earlier.settings, settings)):
-        raise UsageError(
-            f"{folder.buffer} was collected with other settings ({'; '.join(changed)}). "
-            "Use the same ones to add to it, or write somewhere else."
-        )
     jobs = [
         Job(task, EXPLORING, _episode_seed(seed, task, rollout))
         for rollout in range(whole_number("rollouts", rollouts, 1))
         for task in tasks
     ]
-    records = _play(env, env_kwargs, lineup, jobs, folder.buffer, concurrency, ray, progress)
-    with closing(records):
-        results = [(record.reward, record.error) for record in records]
+    with RunStore(folder.buffer) as store:
+        # Training reads the whole buffer, so other jobs' settings count too.
+        store.check_records(RunSettings(env, env_kwargs, lineup, play_job))
+        records = _play(env, env_kwargs, lineup, jobs, store, concurrency, ray, progress)
+        with closing(records):
+            results = [(record.reward, record.error) for record in records]
     rewards = [reward for reward, _ in results if reward is not None]
     return {
         "episodes": len(results),
@@ -114,7 +111,7 @@ def train_controllers(
     progress: bool = False,
 ) -> dict[str, MDPController]:
     """Trains both methods on the folder's buffer, replacing its controllers. Needs no model."""
-    folder = RunFolder(run)
+    folder = StageFiles(run)
     seeds, epochs = whole_number("seeds", seeds, 1), whole_number("epochs", epochs, 1)
     every = epochs if checkpoint_every is None else checkpoint_every
     every = whole_number("checkpoint_every", every, 1)
@@ -133,7 +130,8 @@ def train_controllers(
             if progress:
                 first, last = (controller.training["losses"][at] for at in (0, -1))
                 print(f"{method}, seed {seed}: loss {first:.3f} to {last:.3f}", file=sys.stderr)
-    folder.replace_controllers(finished | checkpoints)
+    with RunStore(folder.path / "controller.json"):
+        folder.replace_controllers(finished | checkpoints)
     report = Report(
         title="Training of Harness MDP controllers",
         notes=[] if buffer.description["rewards_vary"] else [NOTHING_TO_LEARN],
@@ -161,8 +159,8 @@ def evaluate_controllers(
 
     The env and its arguments are the buffer's, but for any keyword not named here.
     """
-    folder = RunFolder(run)
-    out = folder.path if out is None else RunFolder(out).path
+    folder = StageFiles(run)
+    out = folder.path if out is None else run_folder(out)
     controllers, collected = folder.trained(), folder.first_scored()
     if collected is None:
         raise UsageError(f"{folder.buffer} holds no scored episode")
@@ -231,7 +229,7 @@ def _play(
     env_kwargs: Mapping[str, Any],
     lineup: Lineup,
     jobs: list[Job],
-    out: Path,
+    out: Path | RunStore,
     concurrency: int,
     ray: str | bool | None,
     progress: bool,
@@ -246,7 +244,9 @@ def _play(
         progress=progress,
         ray=ray,
         play=play_job,
-        give_up_after=_HOPELESS_EPISODES,
+        give_up_after=GiveUpRule.usual(
+            whole_number("concurrency", concurrency, 1), {job.task for job in jobs}
+        ),
     )
 
 

@@ -45,13 +45,12 @@ def play_episode(
         score=float(score.value) if score else None,
         reward=episode.reward if score else None,
         end_reason=episode.end_reason,
-        error=episode.error,
         detail=f"{actions} {score.detail}".rstrip() if score else "",
         turns=len(moves),
         terms=dict(score.terms) if score else {},
         steps=episode.model_steps,
         evidence=episode.trace.as_evidence(),
-    )
+    ).fail(episode.failure)
 
 
 @dataclass(frozen=True)

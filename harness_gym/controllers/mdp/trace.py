@@ -1,18 +1,15 @@
 """What a controller did in one episode, as its record keeps it for training and diagnosis."""
 
 from dataclasses import dataclass, field
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness_gym.controllers.mdp.state import ACTIONS, FEATURES
 from harness_gym.rollouts import EpisodeRecord
+from harness_gym.storage import formats
+from harness_gym.storage.json_input import validated
 from harness_space import UsageError
 
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
-
 KEY = "mdp"
-VERSION = 1
 
 
 @dataclass
@@ -54,25 +51,18 @@ class Trace:
 
     def as_evidence(self) -> dict[str, Any]:
         moves = [dict(vars(move)) for move in self.moves]
-        return {KEY: {"version": VERSION, **vars(self), "moves": moves}}
+        return {KEY: {"version": formats.MDP_TRACE.version, **vars(self), "moves": moves}}
 
     @classmethod
     def of(cls, record: EpisodeRecord) -> "Trace":
-        from pydantic import ValidationError
-
         data, episode = record.evidence.get(KEY), f"the episode of {record.task!r}"
         if not isinstance(data, dict):
             raise UsageError(f"{episode} was not played in a Harness MDP")
-        if data.get("version") != VERSION:
-            raise UsageError(
-                f"{episode} has a trace of version {data.get('version')}; upgrade harness-gym"
-            )
         try:
-            trace = _validator().validate_python(data)
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"]))
-            raise UsageError(f"{episode} has a damaged trace: {place}: {first['msg']}") from None
+            formats.MDP_TRACE.check_version(data.get("version"))
+            trace = validated(data, cls)
+        except ValueError as error:
+            raise UsageError(f"{episode} has a trace that cannot be read: {error}") from None
         if not (trace.moves and trace.max_steps > 0 and all(map(_is_whole, trace.moves))):
             raise UsageError(f"{episode} has a damaged trace")
         return trace
@@ -81,10 +71,3 @@ class Trace:
 def _is_whole(move: Move) -> bool:
     has_features = len(move.features) == FEATURES and all(-1 <= x <= 1 for x in move.features)
     return move.action in ACTIONS and has_features
-
-
-@cache
-def _validator() -> "TypeAdapter[Trace]":
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(Trace)

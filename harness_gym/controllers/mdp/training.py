@@ -12,7 +12,7 @@ from harness_gym.controllers.mdp.network import Adam, Array, Network
 from harness_gym.controllers.mdp.state import ACTIONS
 from harness_gym.controllers.mdp.trace import Trace
 from harness_gym.rollouts import EpisodeRecord
-from harness_gym.rollouts.settings import differences
+from harness_gym.rollouts.settings import run_differences
 from harness_gym.stats.means import means_by
 from harness_space import UsageError
 
@@ -56,7 +56,7 @@ class Buffer:
                 unscored += 1
                 continue
             first = first or record
-            if changed := differences(first.settings, record.settings):
+            if changed := run_differences(first.settings, record.settings):
                 raise UsageError(f"{name} mixes runs with other settings ({'; '.join(changed)})")
             try:
                 kept.append((record.task, record.seed, record.reward, Trace.of(record)))

@@ -8,9 +8,8 @@ from typing import Any
 from harness_gym.controllers.tuning.problems import Problem
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.stats import Estimate, clustered_mean
+from harness_gym.storage import formats
 
-FORMAT = "harness-gym/tuning"
-VERSION = 1
 # Five tasks all fall one way by chance once in 16 times, which a 95% interval must not hide.
 FEWEST_TASKS = 6
 
@@ -37,7 +36,7 @@ class Tuning:
     score_gain: Estimate | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION, **asdict(self)}
+        return formats.TUNING.stamped(asdict(self))
 
 
 def judged(

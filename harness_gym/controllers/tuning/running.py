@@ -20,6 +20,7 @@ from harness_gym.report import Report
 from harness_gym.rollouts import EpisodeRecord, Policy
 from harness_gym.rollouts.building import EnvSource, build_env
 from harness_gym.rollouts.reading import EPISODES
+from harness_gym.rollouts.run_store import RunStore
 from harness_gym.storage.json_files import write_json
 from harness_space.errors import UsageError, whole_number
 from harness_space.noise import stable_hash
@@ -89,17 +90,18 @@ def tune(
     if not problem.training or (pairs and not problem.held_out):
         raise UsageError(f"{problem.source} needs both training and held-out tasks to be tuned on")
 
-    session = Session(
-        problem, env, env_kwargs, policy, _folder(out), seed, concurrency, progress, model
-    )
-    searched = session.search(budget - 2 * pairs)
-    is_testable = pairs and not problem.is_capped
-    compared = session.compare(pairs, _state(problem, searched)) if is_testable else []
-    tuning = with_unspent(judged(problem, searched, compared), budget, problem.is_capped)
-    _write(session, tuning, searched, compared, scripted)
-    if problem.controller is not None:
-        problem.controller.holds_start = bool(pairs) and not tuning.improved
-        problem.controller.save(session.out / "controller.json")
+    with _store(out) as store:
+        session = Session(
+            problem, env, env_kwargs, policy, store, seed, concurrency, progress, model
+        )
+        searched = session.search(budget - 2 * pairs)
+        is_testable = pairs and not problem.is_capped
+        compared = session.compare(pairs, _state(problem, searched)) if is_testable else []
+        tuning = with_unspent(judged(problem, searched, compared), budget, problem.is_capped)
+        _write(session, tuning, searched, compared, scripted)
+        if problem.controller is not None:
+            problem.controller.holds_start = bool(pairs) and not tuning.improved
+            problem.controller.save(session.out / "controller.json")
     return tuning
 
 
@@ -128,16 +130,17 @@ def confirm(
         raise UsageError(f"{problem.source} has no held-out tasks")
     problem.sample(seed, limit)
     pairs = runs * len(problem.held_out)
-    session = Session(
-        problem, env, env_kwargs, policy, _folder(out), seed, concurrency, progress, model
-    )
-    if session.stored("search"):
-        raise UsageError(
-            f"{out} holds a search, whose report this would replace; name a new folder"
+    with _store(out) as store:
+        session = Session(
+            problem, env, env_kwargs, policy, store, seed, concurrency, progress, model
         )
-    compared = session.compare(pairs, _digest(json.dumps(controller.to_dict())))
-    tuning = judged(problem, [], compared)
-    _write(session, tuning, [], compared, scripted)
+        if session.stored("search"):
+            raise UsageError(
+                f"{out} holds a search, whose report this would replace; name a new folder"
+            )
+        compared = session.compare(pairs, _digest(json.dumps(controller.to_dict())))
+        tuning = judged(problem, [], compared)
+        _write(session, tuning, [], compared, scripted)
     return tuning
 
 
@@ -151,16 +154,12 @@ def _digest(*parts: str) -> str:
     return f"{stable_hash(*parts):032x}"[:8]
 
 
-def _folder(out: str | os.PathLike[str]) -> Path:
+def _store(out: str | os.PathLike[str]) -> RunStore:
     folder = Path(out)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"{folder} cannot be used as a folder: {error.strerror}") from None
     for name in ("controller.json", "log.sqlite"):
         if (folder / name).exists() and not (folder / EPISODES).exists():
             raise UsageError(f"{folder} holds the {name} of another run; write somewhere else")
-    return folder
+    return RunStore(folder / EPISODES)
 
 
 def _write(

@@ -3,18 +3,21 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from harness_gym.controllers.levers.log import TrajectoryLog
 from harness_gym.controllers.tuning.problems import Problem
-from harness_gym.rollouts import EpisodeRecord, Job, Policy, collect, read_records
+from harness_gym.rollouts import EpisodeRecord, Job, Policy, collect
 from harness_gym.rollouts.building import EnvSource
-from harness_gym.rollouts.reading import EPISODES
+from harness_gym.rollouts.giving_up import GiveUpRule
+from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import RunSettings, differences
 from harness_space import UsageError
 from harness_space.noise import stable_hash
 
+# A search has few episodes to lose.
 _GIVE_UP_AFTER = 8
 
 
@@ -24,7 +27,7 @@ class Session:
     env: EnvSource
     env_kwargs: Mapping[str, Any]
     policy: Policy
-    out: Path
+    store: RunStore
     seed: int
     concurrency: int
     progress: bool
@@ -34,10 +37,14 @@ class Session:
     def __post_init__(self) -> None:
         self.model = self.model or getattr(self.policy, "settings", {}).get("model", "")
 
+    @property
+    def out(self) -> Path:
+        return self.store.folder
+
     def search(self, episodes: int) -> list[EpisodeRecord]:
         """Each choice waits for a free worker, so it draws on every episode that has finished."""
         problem = self.problem
-        records = [record for record in self.stored("search") if record.score is not None]
+        records = self.stored("search")
         if len(records) > episodes:
             raise UsageError(
                 f"{self.out} holds a search of {len(records)} episodes, and this budget allows "
@@ -86,23 +93,21 @@ class Session:
         return sorted(tasks, key=lambda task: stable_hash(self.seed, lap, task))[place]
 
     def stored(self, phase: str) -> list[EpisodeRecord]:
-        path = self.out / EPISODES
-        run = RunSettings(self.env, self.env_kwargs, self.policy)
-        records = []
-        for record in read_records(path) if path.exists() else ():
-            if "tuning" not in record.labels:
-                raise UsageError(f"{path} is not from a tuning run; write somewhere else")
-            if record.score is not None and (changed := self._changes(record, run)):
-                raise UsageError(
-                    f"{path} holds a run with other settings ({'; '.join(changed)}). "
-                    "Use the same settings to resume it, or write somewhere else."
-                )
-            if record.labels["phase"] == phase:
-                records.append(record)
+        return [record for record in self._earlier if record.labels["phase"] == phase]
+
+    @cached_property
+    def _earlier(self) -> list[EpisodeRecord]:
+        records = self.store.records.all_finished()
+        if not all("tuning" in record.labels for record in records):
+            raise UsageError(f"{self.store.path} is not from a tuning run; write somewhere else")
+        run = RunSettings(self.env, self.env_kwargs, self.policy, self.problem.play)
+        self.store.check_records(run)
+        for record in records:
+            self.store.refuse_changes(self._changes(record))
         return records
 
-    def _changes(self, record: EpisodeRecord, run: RunSettings) -> list[str]:
-        changes = run.changes_since(record) + differences(record.labels["tuning"], self._settings)
+    def _changes(self, record: EpisodeRecord) -> list[str]:
+        changes = differences(record.labels["tuning"], self._settings)
         if changes or self.problem.controller is None:
             return changes
         # Weights that came as an object, or inside an env's maker, are in no run's settings.
@@ -116,11 +121,11 @@ class Session:
             self.policy,
             jobs,
             env_kwargs=self.env_kwargs,
-            out=self.out / EPISODES,
+            out=self.store,
             concurrency=self.concurrency,
             progress=self.progress,
             play=self.problem.play,
-            give_up_after=_GIVE_UP_AFTER,
+            give_up_after=GiveUpRule(_GIVE_UP_AFTER),
         )
         with closing(played):
             for record in played:

@@ -17,7 +17,7 @@ from harness_gym.rollouts import EpisodeRecord
 from harness_gym.schedule.schedule import Row
 from harness_gym.training.hook import TrainingHook
 from harness_gym.training.plan import sends_tools
-from harness_gym.training.playing import Completion, EnvPool, MakeEnv, Request, TokenFormat
+from harness_gym.training.playing import Completion, MakeEnv, Request, RowPlayer, TokenFormat
 from harness_gym.training.reporting import report, without_tokens
 from harness_gym.training.rounds import play_in_rounds
 from harness_gym.training.samples import Sample, episode_samples
@@ -69,7 +69,7 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
             if sends_tools(env):
                 self._tokens.trail().check_tools()
             self._space = cast(HarnessEnv, env.unwrapped).space
-        self._envs = {False: EnvPool(make_env), True: EnvPool(make_eval_env or make_env)}
+        self._envs = {False: RowPlayer(make_env), True: RowPlayer(make_eval_env or make_env)}
         self._played: list[tuple[EpisodeRecord, list[Sample]]] = []
         self._unreported: list[EpisodeRecord] = []
         self._scoring_episodes = False

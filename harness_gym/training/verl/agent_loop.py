@@ -11,7 +11,7 @@ from uuid import uuid4
 from verl.experimental.agent_loop.agent_loop import AgentLoopBase, AgentLoopMetrics, AgentLoopOutput
 
 from harness_gym.rollouts import EpisodeRecord
-from harness_gym.training.playing import Completion, EnvPool, Request, TokenFormat
+from harness_gym.training.playing import Completion, Request, RowPlayer, TokenFormat
 from harness_gym.training.recipe import EnvChoice, Tokens
 from harness_gym.training.reporting import without_tokens
 from harness_gym.training.samples import episode_samples
@@ -23,9 +23,9 @@ _THREADS = ThreadPoolExecutor(4096, "episode")
 
 
 @cache
-def _envs(choice: str) -> EnvPool:
+def _envs(choice: str) -> RowPlayer:
     """verl builds a loop for each episode, but the envs last as long as the worker."""
-    return EnvPool(EnvChoice.model_validate_json(choice).make)
+    return RowPlayer(EnvChoice.model_validate_json(choice).make)
 
 
 class HarnessAgentLoop(AgentLoopBase):  # type: ignore[misc]

@@ -1,7 +1,7 @@
 """Turns a recipe into verl's configuration and data, and starts verl."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +19,14 @@ from verl.utils.device import auto_set_device
 from harness_gym.schedule.files import save_rows
 from harness_gym.schedule.schedule import Row
 from harness_gym.training.plan import Plan
-from harness_gym.training.recipe import EnvChoice, Recipe
+from harness_gym.training.recipe import EnvChoice, Recipe, flat_settings
 from harness_gym.training.verl.trainer import HarnessTrainer
 from harness_space import UsageError
 
 
 def configure(recipe: Recipe) -> Any:
     """verl's defaults under the recipe's. As in Hydra, `+key` adds a key that verl lacks."""
-    settings, fixed = dict(_flat(recipe.settings)), _fixed(recipe)
+    settings, fixed = dict(flat_settings(recipe.settings)), _fixed(recipe)
     if clash := sorted(fixed.keys() & settings.keys()):
         raise UsageError(f"settings.{clash[0]} follows from the rest of the recipe; set it there")
     try:
@@ -136,11 +136,3 @@ def _check(config: Any) -> None:
     for role in (actor, config.critic):
         if config.data.train_batch_size % role.ppo_mini_batch_size:
             raise ValueError("ppo_mini_batch_size must divide tasks_per_step")
-
-
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, Mapping) and value:
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

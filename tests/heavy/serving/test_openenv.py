@@ -7,7 +7,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from urllib.parse import urlsplit
 
 import pytest
@@ -15,6 +15,7 @@ import pytest
 from harness_gym.rollouts import run_episode
 from harness_gym.schedule import Schedule
 from harness_space import harness_set
+from support.chat import block
 from support.pages import examples
 from support.playing import BASE
 from support.processes import eventually, running, unique_sleep
@@ -147,6 +148,46 @@ def test_pages(url):
     assert get(url, "/metadata")[1]["name"] == "harness-gym"
     assert get(url, "/reset", "POST")[0] == 404
     assert get(url, "/tasks", Origin="http://127.0.0.1:1")[0] == 403
+
+
+def test_openenv_s_own_validator_passes(url):
+    from openenv.cli._validation import validate_running_environment
+
+    criteria = validate_running_environment(url)["criteria"]
+    assert [each["passed"] for each in criteria] == [True] * 6, criteria
+
+
+def test_odd_frames_are_mistakes_and_a_client_that_leaves_mid_step_frees_its_place(
+    client_class, tasks
+):
+    from websockets.sync.client import connect
+
+    def answer(socket, frame):
+        socket.send(frame if isinstance(frame, str | bytes) else json.dumps(frame))
+        return json.loads(socket.recv(60))["type"]
+
+    def can_reset():
+        with suppress(Exception), connect(address, additional_headers=key) as socket:
+            return answer(socket, reset) == "observation"
+
+    reset = {"type": "reset", "data": {"task": "good", "harness": BASE}}
+    key, sleep = {"Authorization": f"Bearer {TOKEN}"}, unique_sleep()
+    limit = ["--env-args", '{"limits": {"command_seconds": 8}}']
+    with serving(tasks, "--concurrency", "1", *limit, token=TOKEN) as server:
+        for path, method in (("/openapi.json", "GET"), ("/mcp", "POST")):
+            assert get(server.url, path, method)[0] == 401
+            assert get(server.url, path, method, **key)[0] == 200
+        address = f"{server.url.replace('http', 'ws')}/ws"
+        with connect(address, additional_headers=key) as socket:
+            for frame in ("[]", "3", b"{}", "[" * 100_000):
+                assert answer(socket, frame) == "error"
+            assert answer(socket, reset) == "observation"
+            slow = block("execute_bash", {"command": sleep})
+            socket.send(json.dumps({"type": "step", "data": {"message": slow}}))
+            assert eventually(lambda: running(sleep))
+        assert eventually(can_reset)
+        assert running(sleep)
+        assert eventually(lambda: not running(sleep))
 
 
 def test_the_example_in_the_docs(url, capsys):

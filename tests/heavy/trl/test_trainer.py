@@ -181,7 +181,8 @@ def test_the_command_checks_a_recipe_and_trains_on_it(model, tmp_path):
     small = [
         *("train", "trl-grpo", "--model", model, "--out", str(tmp_path), *ON_CPU),
         *(f"env.id={ENV_ID}", "steps=2", "tasks_per_step=2", "rollouts=2", "tokens.reply=3"),
-        f"validation={{env: {{id: '{ENV_ID}'}}, every: 2}}",
+        "env.arguments.max_turns=2",
+        f"validation={{env: {{id: '{ENV_ID}', arguments: {{max_turns: 2}}}}, every: 2}}",
     ]
     run = CliRunner().invoke
     assert "The longest first prompt has" in run(app, [*small, "--check"]).output
@@ -190,3 +191,14 @@ def test_the_command_checks_a_recipe_and_trains_on_it(model, tmp_path):
     trained = run(app, small, catch_exceptions=False)
     assert "eval_harness/score" in trained.output
     assert not torch.equal(flat(load(tmp_path)), flat(load(model)))
+    assert "seed was 0 and is now 1" in str(run(app, [*small, "--seed", "1"]).exception)
+
+
+def test_the_command_finds_an_env_in_the_current_folder(model, tmp_path, monkeypatch):
+    register = "harness_gym.register_family('Mine', 'harness_gym.envs.crm:CRM')"
+    (tmp_path / "my_module.py").write_text(f"import harness_gym\n{register}\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", [each for each in sys.path if each])
+    command = ["train", "trl-grpo", "--check", "--model", model, *ON_CPU, "steps=1"]
+    command += ["tokens.prompt=20000", "env.id=my_module:HarnessScaled-Mine-v0"]
+    assert "The longest first prompt has" in CliRunner().invoke(app, command).output

@@ -1,0 +1,123 @@
+"""The collector's turns a second against an instant server, beside the same requests made bare.
+
+A scripted model on loopback answers at once: 19 calls on a CRM task, then an answer. The floor
+encodes the same prompts, sends them with `http.client` and decodes the replies, from as many
+threads. The server is held to the same cores as the client, so both sides pay for it alike.
+"""
+
+import argparse
+import http.client
+import json
+import os
+import re
+import selectors
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+
+from harness_gym.policies import OpenAIPolicy
+from harness_gym.rollouts import Job, collect
+
+ENV, TASK, HARNESS = "HarnessScaled-CRM-v0", "create-000", "S0T0O0C0W0"
+TURNS = 20
+FUNCTION = {"name": "search_contacts", "arguments": '{"query": "Oak"}'}
+
+
+def response(turn: int) -> bytes:
+    call = {"id": f"call_{turn}", "type": "function", "function": FUNCTION}
+    said = {"content": "", "tool_calls": [call]} if turn < TURNS - 1 else {"content": "Done."}
+    choice = {"message": {"role": "assistant", **said}, "finish_reason": "stop"}
+    body = json.dumps({"choices": [choice], "usage": {"prompt_tokens": 1, "completion_tokens": 1}})
+    head = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+    return f"{head}\r\n\r\n{body}".encode()
+
+
+def serve() -> None:
+    """It parses nothing but the length, so that the client's cost is what is measured."""
+    responses = [response(turn) for turn in range(TURNS)]
+    listener, selector = (
+        socket.create_server(("127.0.0.1", 0), backlog=1024),
+        selectors.DefaultSelector(),
+    )
+    selector.register(listener, selectors.EVENT_READ)
+    print(listener.getsockname()[1], flush=True)
+    while True:
+        for key, _ in selector.select():
+            if key.fileobj is listener:
+                selector.register(listener.accept()[0], selectors.EVENT_READ, bytearray())
+                continue
+            key.data.extend(received := key.fileobj.recv(2**20))
+            length = re.search(rb"(?is)content-length: (\d+).*?\r\n\r\n", key.data)
+            if not received:
+                selector.unregister(key.fileobj)
+                key.fileobj.close()
+            elif length and len(key.data) >= length.end() + int(length[1]):
+                key.fileobj.sendall(responses[key.data.count(b'"tool_call_id"')])
+                key.data.clear()
+
+
+def played(port: int, episodes: int, concurrency: int, out: Path | None = None):
+    policy = OpenAIPolicy("scripted", f"http://127.0.0.1:{port}/v1", "none")
+    jobs = [Job(TASK, HARNESS, seed) for seed in range(episodes)]
+    return collect(ENV, policy, jobs, out=out, concurrency=concurrency)
+
+
+def ours(port: int, episodes: int, concurrency: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        for record in played(port, episodes, concurrency, Path(folder, "episodes.jsonl")):
+            if record.turns != TURNS or record.steps[0].calls[0].status != "ok":
+                sys.exit(f"an episode went wrong: {record.error or record.steps[0].calls}")
+        return episodes * TURNS / (time.perf_counter() - started)
+
+
+def bare(port: int, episodes: int, concurrency: int) -> float:
+    [record] = played(port, 1, 1)
+    bodies = [{"model": "scripted", "messages": p, "tools": record.tools} for p in record.prompts()]
+
+    def play(count: int) -> None:
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        for body in bodies * count:
+            connection.request("POST", "/v1/chat/completions", json.dumps(body).encode())
+            json.load(connection.getresponse())
+        connection.close()
+
+    each, started = episodes // concurrency, time.perf_counter()
+    with ThreadPoolExecutor(concurrency) as pool:
+        list(pool.map(play, [each] * concurrency))
+    return each * concurrency * TURNS / (time.perf_counter() - started)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--episodes", type=int, default=2048)
+    parser.add_argument("--concurrency", type=int, default=128)
+    parser.add_argument("--repeats", type=int, default=3)
+    given = parser.parse_args()
+    cores, rates = sorted(os.sched_getaffinity(0)), []
+    for count in (1, 2)[: len(cores)]:
+        os.sched_setaffinity(0, cores[:count])
+        with subprocess.Popen(
+            [sys.executable, __file__, "--serve"], stdout=subprocess.PIPE
+        ) as server:
+            try:
+                arguments = int(server.stdout.readline()), given.episodes, given.concurrency
+                pairs = [(ours(*arguments), bare(*arguments)) for _ in range(given.repeats)]
+            finally:
+                server.kill()
+        rate, floor = map(median, zip(*pairs, strict=True))
+        rates.append(rate)
+        print(
+            f"cores: {count}; {rate:,.0f} turns a second, {rate / rates[0]:.2f}x one core's; "
+            f"bare {floor:,.0f}, so a turn costs {floor / rate:.2f}x bare (aim: 2x)",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    serve() if sys.argv[1:] == ["--serve"] else main()
