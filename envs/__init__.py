@@ -1,8 +1,8 @@
 """The Gymnasium env, the task families and the sandbox. Imported as `harness_gym.envs`."""
 
-from harness_gym.envs.family import Ending, Family, Runtime, Score, World
-from harness_gym.envs.harness_env import HarnessEnv
-from harness_gym.envs.limits import Limits
+from harness_gym.envs.core.family import Ending, Family, Runtime, Score, World
+from harness_gym.envs.core.harness_env import HarnessEnv
+from harness_gym.envs.core.limits import Limits
 from harness_space import Briefing, ToolCall, ToolResult, ToolSpec
 
 __all__ = [

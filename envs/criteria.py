@@ -7,7 +7,7 @@
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from harness_gym.envs.family import Ending, Family, Score, World
+from harness_gym.envs.core.family import Ending, Family, Score, World
 from harness_space import ToolCall
 
 __all__ = ["Check", "CheckedFamily", "CheckedWorld", "Conduct", "Criterion", "Draft", "Profile"]

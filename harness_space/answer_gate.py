@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from harness_space.dispatch import Backend
-from harness_space.facades import call_misfit
 from harness_space.templates import render, render_call
 from harness_space.text import clip, encodable
-from harness_space.tools import ToolInterface
+from harness_space.tools.dispatch import Backend
+from harness_space.tools.facades import call_misfit
+from harness_space.tools.interface import ToolInterface
 
 if TYPE_CHECKING:
-    from harness_space.settings import WorkflowSettings
+    from harness_space.config.settings import WorkflowSettings
 
 _PROBLEM_CHARS = 4_000
 

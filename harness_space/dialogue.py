@@ -14,17 +14,17 @@ from typing import Any
 
 from harness_space.answer_gate import AnswerGate
 from harness_space.calls import Briefing, Message
-from harness_space.dispatch import Backend, Dispatcher
-from harness_space.format_errors import add_format_errors
-from harness_space.history import History
-from harness_space.rebuilding import Rebuilder
-from harness_space.reply import Reply, read_reply
+from harness_space.context.history import History
+from harness_space.context.rebuilding import Rebuilder
+from harness_space.context.summary import mechanical_summary
+from harness_space.parsing.format_errors import add_format_errors
+from harness_space.parsing.reply import Reply, read_reply
 from harness_space.space import Harness
 from harness_space.steps import Phase, Step
-from harness_space.summary import mechanical_summary
 from harness_space.templates import render
 from harness_space.text import clip, encodable
-from harness_space.tools import ToolInterface, tool_interface
+from harness_space.tools.dispatch import Backend, Dispatcher
+from harness_space.tools.interface import ToolInterface, tool_interface
 
 Observation = dict[str, Any]
 Summarizer = Callable[[Observation], object]

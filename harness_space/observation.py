@@ -8,7 +8,7 @@ from harness_space.noise import stable_hash
 from harness_space.templates import render
 
 if TYPE_CHECKING:
-    from harness_space.settings import ObservationSettings
+    from harness_space.config.settings import ObservationSettings
 
 _BARE = "{{ output }}"
 _NAMESPACES = ("agents-prod", "agents-staging", "batch-jobs", "workloads", "team-automation")

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from harness_space.errors import UsageError
 
 if TYPE_CHECKING:
-    from harness_space.settings import Settings
+    from harness_space.config.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Harness:
     def settings(self) -> "Settings":
         from pydantic import ValidationError
 
-        from harness_space.settings import Settings
+        from harness_space.config.settings import Settings
 
         composed = self.space.defaults
         for realization in self.realizations:

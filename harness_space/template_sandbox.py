@@ -11,8 +11,8 @@ from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from harness_space.patches import patch_to_create, patch_to_replace
 from harness_space.text import clip
+from harness_space.tools.patches import patch_to_create, patch_to_replace
 
 MAX_REPEATED = 1_000_000
 _MAX_POWER_BITS = 4096

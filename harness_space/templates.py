@@ -8,7 +8,7 @@ from harness_space.calls import ToolCall
 if TYPE_CHECKING:
     from jinja2 import Template
 
-    from harness_space.settings import CallTemplate
+    from harness_space.config.settings import CallTemplate
 
 
 class TemplateFailure(Exception):

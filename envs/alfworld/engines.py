@@ -7,7 +7,7 @@ from harness_gym.envs.alfworld.game import Game
 from harness_gym.envs.alfworld.native import NativeEngine
 from harness_gym.envs.alfworld.upstream import TextWorldEngine, require_textworld
 from harness_gym.envs.alfworld.wording import Dialect, dialect_of
-from harness_gym.envs.arguments import require_flag
+from harness_gym.envs.core.arguments import require_flag
 from harness_space import UsageError
 
 

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 from harness_gym.envs.alfworld.engines import Engine, EngineOptions
 from harness_gym.envs.alfworld.sources import TaskTypes, open_source
 from harness_gym.envs.alfworld.wording import Dialect
-from harness_gym.envs.arguments import require_flag
-from harness_gym.envs.family import Ending, Runtime, Score
+from harness_gym.envs.core.arguments import require_flag
+from harness_gym.envs.core.family import Ending, Runtime, Score
 from harness_space import Briefing, ToolCall, ToolResult, ToolSpec, UsageError
 
 ACT = ToolSpec(

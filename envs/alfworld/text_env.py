@@ -9,7 +9,7 @@ import gymnasium as gym
 from harness_gym.envs.alfworld.engines import Engine
 from harness_gym.envs.alfworld.family import ALFWorld
 from harness_gym.envs.alfworld.sources import TaskTypes
-from harness_gym.envs.arguments import checked_render_mode, pinned_task
+from harness_gym.envs.core.arguments import checked_render_mode, pinned_task
 from harness_space.errors import UsageError, whole_number
 
 Info = dict[str, Any]

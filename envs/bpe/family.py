@@ -11,8 +11,8 @@ from harness_gym.envs.bpe.bank_file import read_bank
 from harness_gym.envs.bpe.domain import Domain
 from harness_gym.envs.bpe.options import Options
 from harness_gym.envs.bpe.world import WorkspaceWorld
-from harness_gym.envs.family import Family, Runtime
-from harness_gym.envs.harness_env import HarnessEnv
+from harness_gym.envs.core.family import Family, Runtime
+from harness_gym.envs.core.harness_env import HarnessEnv
 from harness_space.errors import UsageError, whole_number
 
 BankSource = SkillBank | str | os.PathLike[str] | None

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from harness_gym.envs.arguments import require_flag
 from harness_gym.envs.bpe.reward import DIVERSITIES
+from harness_gym.envs.core.arguments import require_flag
 from harness_space.dialogue import FREE_TURNS_PER_TURN
 from harness_space.errors import UsageError, suggestion, whole_number
 

@@ -11,7 +11,7 @@ from harness_gym.envs.bpe.evidence import KEY, VERBS, Calls, Evidence
 from harness_gym.envs.bpe.options import Options
 from harness_gym.envs.bpe.wording import one_line
 from harness_gym.envs.bpe.workspace import Workspace
-from harness_gym.envs.family import Ending, Score, World
+from harness_gym.envs.core.family import Ending, Score, World
 from harness_space import ToolCall, ToolResult
 from harness_space.steps import CallLog, Step
 from harness_space.text import clip

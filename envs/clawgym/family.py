@@ -9,7 +9,7 @@ from harness_gym.envs.clawgym.live_web import LiveWeb
 from harness_gym.envs.clawgym.sources import open_source
 from harness_gym.envs.clawgym.task import BrokenTask, TaskSource
 from harness_gym.envs.clawgym.world import ClawGymWorld
-from harness_gym.envs.family import Runtime
+from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.sandbox import Sandboxes
 from harness_gym.storage.downloads import data_home
 from harness_space import UsageError

@@ -9,7 +9,7 @@ from typing import Any
 
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task
 from harness_gym.envs.clawgym.task_files import breaking_one_task, read_tree
-from harness_gym.envs.limits import Limits
+from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox.layout import WORKSPACE
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.storage.ignored_files import may_hold_tasks

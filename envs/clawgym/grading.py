@@ -6,7 +6,7 @@ from typing import Any
 
 from harness_gym.envs.clawgym.judging import Judge, JudgeError
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, Task
-from harness_gym.envs.family import Ending, Score
+from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.sandbox import WORKSPACE, Sandbox
 from harness_gym.envs.sandbox.placing import TaskFile, place
 from harness_gym.envs.sandbox.sandbox import Completed

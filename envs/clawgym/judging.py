@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from harness_gym.envs.family import Ending, Score
+from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.sandbox import Sandbox
 from harness_space.dialogue import Observation
-from harness_space.json_replies import ask_for_text, last_object
 from harness_space.noise import stable_hash
+from harness_space.parsing.json_replies import ask_for_text, last_object
 from harness_space.text import clip, encodable
 
 Judge = Callable[[Observation], object]

@@ -49,8 +49,8 @@ def default_source() -> str:
 
 def _folder_source(folder: Path, name: str) -> TaskSource:
     # These two build on this package, so they cannot be imported while it is.
-    from harness_gym.envs.jobbench.source import JobBenchTasks
-    from harness_gym.envs.pinchbench.source import PinchBenchTasks
+    from harness_gym.envs.clawgym.jobbench.source import JobBenchTasks
+    from harness_gym.envs.clawgym.pinchbench.source import PinchBenchTasks
 
     try:
         return FolderTasks(folder, name)

@@ -5,7 +5,7 @@ from harness_gym.envs.clawgym.grading import grade
 from harness_gym.envs.clawgym.judging import Judge
 from harness_gym.envs.clawgym.live_web import LiveWeb
 from harness_gym.envs.clawgym.task import Task
-from harness_gym.envs.family import Ending, Score
+from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.sandbox import WORKSPACE, Sandbox
 from harness_space import Briefing, ToolCall, ToolResult
 

@@ -1,9 +1,9 @@
 """The CRM family."""
 
+from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.crm.book import WRITERS
 from harness_gym.envs.crm.tasks import Request, generate
 from harness_gym.envs.crm.world import CRMWorld
-from harness_gym.envs.family import Runtime
 from harness_gym.envs.small.family import Selection, SmallFamily, Tasks
 from harness_space import UsageError
 from harness_space.errors import whole_number

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Self
 
+from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.criteria import Check, Criterion
 from harness_gym.envs.crm.book import CREATE, DELETE, FIELDS, MERGE, UPDATE, WRITERS, Book
 from harness_gym.envs.crm.tasks import Request
-from harness_gym.envs.family import Ending, Score
 from harness_gym.envs.small.words import claims_undone
 from harness_gym.envs.small.world import SmallWorld, calls_work, outcome, replies
 from harness_space import ToolCall, ToolResult

@@ -1,9 +1,9 @@
 """The DBBench family."""
 
+from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.dbbench.dataset import DATASET, FILE
 from harness_gym.envs.dbbench.tasks import Entry, TableTask
 from harness_gym.envs.dbbench.world import DBBenchWorld
-from harness_gym.envs.family import Runtime
 from harness_gym.envs.small.family import Selection, SmallFamily, Tasks
 from harness_gym.envs.small.task_files import locate
 from harness_gym.storage.json_input import read_records

@@ -4,12 +4,12 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
+from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.criteria import Check, Criterion
 from harness_gym.envs.dbbench.scoring import answer_values, answers_match, listed_values, table_hash
 from harness_gym.envs.dbbench.table import MAX_GROWTH, execute
 from harness_gym.envs.dbbench.tasks import TableTask
 from harness_gym.envs.dbbench.worker import quoted
-from harness_gym.envs.family import Ending, Score
 from harness_gym.envs.small.answers import stated_answer
 from harness_gym.envs.small.words import claims_undone
 from harness_gym.envs.small.world import ANSWERED, Refusal, SmallWorld, calls_work, outcome, replies

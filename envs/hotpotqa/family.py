@@ -1,6 +1,6 @@
 """The HotpotQA family."""
 
-from harness_gym.envs.family import Runtime
+from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.hotpotqa.dataset import DATASET, FILE
 from harness_gym.envs.hotpotqa.tasks import Question
 from harness_gym.envs.hotpotqa.world import HotpotWorld

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from html import unescape
 
+from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.criteria import Check, Criterion
-from harness_gym.envs.family import Ending, Score
 from harness_gym.envs.hotpotqa.metrics import CLOSED_ANSWERS, exact_match, f1, tokens
 from harness_gym.envs.hotpotqa.tasks import SEARCH, Question
 from harness_gym.envs.small.answers import stated_answer

@@ -4,7 +4,7 @@ from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
 
-from harness_gym.envs.family import Runtime
+from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.humaneval.dataset import ARCHIVE_SHA256, DATASET, FILE
 from harness_gym.envs.humaneval.tasks import Problem
 from harness_gym.envs.humaneval.world import HumanEvalWorld

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Self
 
+from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.criteria import Check, Criterion
-from harness_gym.envs.family import Ending, Score
 from harness_gym.envs.humaneval.examples import examples
 from harness_gym.envs.humaneval.judging import judge
 from harness_gym.envs.humaneval.tasks import Problem

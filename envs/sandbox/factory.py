@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import closing
 
-from harness_gym.envs.family import Runtime
+from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.sandbox.backends import Backend, Bubblewrap, Landlock, Unconfined
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.interpreter import find_interpreter

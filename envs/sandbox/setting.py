@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from harness_gym.envs.limits import Limits
+from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox.backends import Backend
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.interpreter import Interpreter

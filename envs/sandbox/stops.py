@@ -1,6 +1,6 @@
 """Says in words why a program was stopped."""
 
-from harness_gym.envs.limits import Limits
+from harness_gym.envs.core.limits import Limits
 
 
 def describe_stop(cause: str, limits: Limits, seconds: float) -> str:

@@ -6,12 +6,12 @@ from contextlib import closing, contextmanager
 from copy import copy
 from typing import Any, Self
 
+from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.criteria import Check, Conduct, Criterion, Draft
-from harness_gym.envs.family import Ending, Score
 from harness_gym.envs.small.words import best_matches
 from harness_space import Briefing, ToolCall, ToolResult, ToolSpec
-from harness_space.arguments import BadArgument, checked
 from harness_space.text import clip, encodable
+from harness_space.tools.arguments import BadArgument, checked
 
 ANSWERED = "answer"
 """The end reason of an episode that was not cut off."""

@@ -1,6 +1,6 @@
 """The TauRetail family."""
 
-from harness_gym.envs.family import Runtime
+from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.small.family import SPLITS, Selection, SmallFamily, Tasks
 from harness_gym.envs.tau_retail.dataset import DATASET
 from harness_gym.envs.tau_retail.files import read_domain

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Self
 
+from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.criteria import Check, Criterion
-from harness_gym.envs.family import Ending, Score
 from harness_gym.envs.small.words import best_matches, claims_undone, words
 from harness_gym.envs.small.world import ANSWERED, SmallWorld, calls_work, outcome, replies
 from harness_gym.envs.tau_retail.shop import Database, Record, Shop

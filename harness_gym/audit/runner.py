@@ -14,8 +14,8 @@ from harness_gym.audit.trials import GRADED_CHECKS, graded_findings
 from harness_gym.envs.clawgym.imports import checker_imports, missing_imports
 from harness_gym.envs.clawgym.sources import open_source
 from harness_gym.envs.clawgym.task import BrokenTask, TaskSource
-from harness_gym.envs.family import Runtime
-from harness_gym.envs.limits import Limits
+from harness_gym.envs.core.family import Runtime
+from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox import SandboxError, Sandboxes
 from harness_gym.storage.downloads import data_home
 from harness_space.errors import UsageError, suggestion, whole_number

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from harness_gym.audit.findings import Finding
 from harness_gym.envs.clawgym.grading import run_checker
 from harness_gym.envs.clawgym.task import Task
-from harness_gym.envs.family import Ending, Score
+from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.sandbox import Sandboxes
 from harness_gym.envs.sandbox.placing import TaskFile
 

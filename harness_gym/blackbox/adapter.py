@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from harness_gym.envs.sandbox.layout import HOME, WORKSPACE
 from harness_gym.storage.json_input import read_text, validated
+from harness_space.config.yaml_file import read_yaml
 from harness_space.errors import UsageError, suggestion
 from harness_space.templates import TemplateFailure, render
-from harness_space.yaml_file import read_yaml
 
 PORT = 18431
 """On the jail's own loopback, so every episode can use the same one."""

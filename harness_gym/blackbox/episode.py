@@ -9,8 +9,8 @@ from harness_gym.blackbox.agent import RELAY_SOCKET, Agent
 from harness_gym.blackbox.recorder import Recorder
 from harness_gym.blackbox.relay import Relay
 from harness_gym.envs.clawgym.world import ClawGymWorld
-from harness_gym.envs.failures import Failure
-from harness_gym.envs.family import Ending, Score
+from harness_gym.envs.core.failures import Failure
+from harness_gym.envs.core.family import Ending, Score
 from harness_gym.rollouts import ContextOverflow, Policy
 from harness_gym.rollouts.loop import first_prompt_overflow
 from harness_gym.rollouts.pausing import outside_env

@@ -11,9 +11,9 @@ import gymnasium as gym
 from harness_gym.blackbox.agent import Agent
 from harness_gym.blackbox.episode import BlackBoxEpisode, NotScored
 from harness_gym.envs.clawgym import ClawGym
-from harness_gym.envs.failures import Failure
-from harness_gym.envs.family import Runtime
-from harness_gym.envs.limits import Limits
+from harness_gym.envs.core.failures import Failure
+from harness_gym.envs.core.family import Runtime
+from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox import Sandboxes
 from harness_gym.rollouts import EpisodeRecord, Policy
 from harness_space.errors import UsageError, suggestion, whole_number

@@ -7,14 +7,14 @@ from harness_gym.blackbox.wires import Answer
 from harness_gym.blackbox.wires.wire import function_call
 from harness_gym.rollouts import Sampled, StepRecord
 from harness_gym.rollouts.loop import annotated
-from harness_space.attempts import attempted_tool
-from harness_space.call_blocks import read_blocks, read_request
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
-from harness_space.reasoning import REASONING_FIELDS, reasoning_field, split_inline
-from harness_space.reply import Reply, read_reply, text_of
+from harness_space.parsing.attempts import attempted_tool
+from harness_space.parsing.call_blocks import read_blocks, read_request
+from harness_space.parsing.reasoning import REASONING_FIELDS, reasoning_field, split_inline
+from harness_space.parsing.reply import Reply, read_reply, text_of
+from harness_space.parsing.text_calls import schemas_by_tool
 from harness_space.steps import CallLog, Step
-from harness_space.text_calls import schemas_by_tool
 
 _CHARS_A_TOKEN = 4
 # Reasoning, and the signatures of it that Gemini and OpenRouter want back.

@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harness_gym.envs.limits import Limits
+from harness_gym.envs.core.limits import Limits
 from harness_gym.rollouts import ContextOverflow, Policy, Sampled, StepRecord
 from harness_gym.rollouts.loop import annotated
 from harness_gym.rollouts.pausing import outside_env
 from harness_space import UsageError
-from harness_space.call_blocks import Request
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
-from harness_space.reply import read_reply, text_of
-from harness_space.sampled import with_notes
+from harness_space.parsing.call_blocks import Request
+from harness_space.parsing.reply import read_reply, text_of
+from harness_space.parsing.sampled import with_notes
 
 CHARACTERS_PER_TOKEN = 4
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness_gym.envs.failures import ORIGINS
-from harness_gym.envs.transcript import printable
+from harness_gym.envs.core.failures import ORIGINS
+from harness_gym.envs.core.transcript import printable
 from harness_gym.report.behaviour import spelt_out
 from harness_gym.report.findings import cautions, gap_in_words, interval, points, without_findings
 from harness_gym.rollouts.mishaps import mishaps_in_words

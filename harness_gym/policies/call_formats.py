@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from harness_space.call_blocks import DECODER, MAX_CALLS, Request, read_blocks, read_request
-from harness_space.text_calls import SchemasByTool, read_text_calls, typed_value
+from harness_space.parsing.call_blocks import DECODER, MAX_CALLS, Request, read_blocks, read_request
+from harness_space.parsing.text_calls import SchemasByTool, read_text_calls, typed_value
 
 ReadCalls = Callable[[re.Match[str], SchemasByTool], tuple[list[Request], int]]
 

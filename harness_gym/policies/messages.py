@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from harness_space.calls import Message
-from harness_space.reasoning import REASONING_FIELDS, reasoning_field
-from harness_space.reply import text_of
+from harness_space.parsing.reasoning import REASONING_FIELDS, reasoning_field
+from harness_space.parsing.reply import text_of
 
 _SHORT = 2_000
 

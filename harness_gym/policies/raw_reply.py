@@ -7,7 +7,7 @@ from typing import Any
 
 from harness_gym.policies.call_formats import HERMES, CallFormat
 from harness_space.calls import Message
-from harness_space.text_calls import schemas_by_tool
+from harness_space.parsing.text_calls import schemas_by_tool
 
 _REASONING_MARKS = (
     ("<think>", "</think>"),

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.policies.call_formats import CALL_FORMATS, CallFormat
-from harness_space.call_blocks import Request, read_request
 from harness_space.errors import UsageError, suggestion
-from harness_space.text_calls import SchemasByTool
+from harness_space.parsing.call_blocks import Request, read_request
+from harness_space.parsing.text_calls import SchemasByTool
 
 _MAX_BYTES = 2**20
 

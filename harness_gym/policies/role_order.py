@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from harness_gym.policies.templates import PROBE, PROBE_TOOL_NAME
 from harness_space.calls import Message
-from harness_space.reply import text_of
+from harness_space.parsing.reply import text_of
 
 _FILLER = "OK."
 BRIDGES = {

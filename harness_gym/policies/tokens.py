@@ -10,7 +10,7 @@ from harness_gym.policies.messages import for_template
 from harness_gym.policies.raw_reply import read_raw_reply
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
-from harness_space.sampled import SampledText
+from harness_space.parsing.sampled import SampledText
 
 
 class TokenTrail:

@@ -11,7 +11,7 @@ from textwrap import fill
 
 import numpy as np
 
-from harness_gym.envs.transcript import printable
+from harness_gym.envs.core.transcript import printable
 from harness_gym.report.sections import LinePlot
 from harness_space.text import encodable
 

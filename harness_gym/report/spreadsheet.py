@@ -3,7 +3,7 @@
 import csv
 from io import StringIO
 
-from harness_gym.envs.transcript import printable
+from harness_gym.envs.core.transcript import printable
 from harness_gym.report.behaviour import COUNTS, JUDGED
 from harness_gym.report.effects import labels_in
 from harness_gym.report.rows import Row

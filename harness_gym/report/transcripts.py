@@ -10,7 +10,7 @@ from typing import Any
 
 from harness_gym.rollouts import EpisodeRecord, StepRecord
 from harness_space.calls import Message
-from harness_space.reply import text_of
+from harness_space.parsing.reply import text_of
 from harness_space.text import clip
 
 PAGE_BYTES = 48 * 2**20

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import cycle
 from typing import Any, NamedTuple
 
-from harness_gym.envs.failures import Failure
+from harness_gym.envs.core.failures import Failure
 from harness_gym.rollouts.building import build_env
 from harness_gym.rollouts.jobs import CollectionError, Job
 from harness_gym.rollouts.pausing import Gate, Stopped

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from harness_gym.envs.failures import ORIGINS
+from harness_gym.envs.core.failures import ORIGINS
 from harness_gym.rollouts.jobs import CollectionError
 from harness_gym.rollouts.record import EpisodeRecord
 

@@ -8,15 +8,15 @@ from typing import Any, cast
 import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
-from harness_gym.envs.episode import LiveEpisode
-from harness_gym.envs.failures import Failure
+from harness_gym.envs.core.episode import LiveEpisode
+from harness_gym.envs.core.failures import Failure
 from harness_gym.rollouts.pausing import outside_env
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
 from harness_space import UsageError
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
-from harness_space.reply import read_reply
-from harness_space.sampled import with_notes
+from harness_space.parsing.reply import read_reply
+from harness_space.parsing.sampled import with_notes
 from harness_space.steps import Step
 
 Policy = Callable[[Observation], Any]

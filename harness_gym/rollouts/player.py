@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 import gymnasium as gym
 
-from harness_gym.envs.failures import Failure
+from harness_gym.envs.core.failures import Failure
 from harness_gym.rollouts.building import EnvSource, build_env
 from harness_gym.rollouts.jobs import Job
 from harness_gym.rollouts.loop import Policy

@@ -6,7 +6,7 @@ from math import isfinite
 from typing import Any
 
 from harness_gym._version import __version__
-from harness_gym.envs.failures import Failure
+from harness_gym.envs.core.failures import Failure
 from harness_gym.storage import formats
 from harness_gym.storage.json_input import validated
 from harness_space.calls import Message

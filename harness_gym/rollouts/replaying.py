@@ -10,9 +10,9 @@ from harness_gym.envs import HarnessEnv
 from harness_gym.rollouts.loop import NoMoreReplies, Sampled, run_episode
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
 from harness_space.dialogue import Observation
-from harness_space.format_errors import add_format_errors
-from harness_space.reply import read_reply
-from harness_space.sampled import with_notes
+from harness_space.parsing.format_errors import add_format_errors
+from harness_space.parsing.reply import read_reply
+from harness_space.parsing.sampled import with_notes
 
 _OWN_ENDINGS = ("answer", "done", "max_turns")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TextIO
 
-from harness_gym.envs.fingerprint import HASH_FORMAT
+from harness_gym.envs.core.fingerprint import HASH_FORMAT
 from harness_gym.schedule.schedule import Row
 from harness_gym.storage.atomic_write import replacing
 from harness_space import UsageError

@@ -3,12 +3,12 @@
 import json
 from typing import TypedDict
 
-from harness_gym.envs.notes import READ_NOTE
+from harness_gym.envs.core.notes import READ_NOTE
 from harness_gym.envs.sandbox.layout import NOTES
 from harness_gym.rollouts import EpisodeRecord
-from harness_space.call_blocks import read_blocks
 from harness_space.dialogue import SUMMARY_NOTE
-from harness_space.reply import text_of
+from harness_space.parsing.call_blocks import read_blocks
+from harness_space.parsing.reply import text_of
 from harness_space.steps import CallLog
 
 

@@ -20,9 +20,9 @@ from harness_gym.rollouts.building import EnvSource
 from harness_gym.rollouts.loop import NoMoreReplies
 from harness_gym.sft.demonstration import Turn, turns_of
 from harness_space import Harness, UsageError, harness_set
+from harness_space.context.summary import mechanical_summary
 from harness_space.dialogue import Observation
-from harness_space.summary import mechanical_summary
-from harness_space.tools import ToolInterface, tool_interface
+from harness_space.tools.interface import ToolInterface, tool_interface
 
 _WORD = re.compile(r"(?<![\w/.-])(`?)(\w+)\1(?![\w/-]|\.\w)")
 _STEPS_IN_A_PLAN = 10

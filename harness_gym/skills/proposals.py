@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from harness_gym.envs.bpe.bank import GENERAL, SkillBank
 from harness_gym.envs.bpe.evidence import Attempt
 from harness_gym.rollouts import Policy
-from harness_space.json_replies import ask_for_text, last_object
+from harness_space.parsing.json_replies import ask_for_text, last_object
 from harness_space.text import clip
 
 MOST_OPS = 200

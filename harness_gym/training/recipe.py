@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, Validat
 
 from harness_gym.training.hook import TrainingHook
 from harness_gym.training.settings_files import read_override, read_settings
+from harness_space.config.yaml_file import YamlFile
 from harness_space.errors import UsageError, suggestion
 from harness_space.space import merged
-from harness_space.yaml_file import YamlFile
 
 _BUNDLED = Path(__file__).parent / "recipes"
 

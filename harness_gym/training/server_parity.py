@@ -12,7 +12,7 @@ from harness_gym.policies import TokenTrail
 from harness_gym.policies.chat_template import ChatTemplate
 from harness_gym.policies.messages import for_template
 from harness_space import Harness, ToolSpec
-from harness_space.rehearsal import plain_episode
+from harness_space.config.dry_run import plain_episode
 from harness_space.text import shared_length
 
 _THOUGHT = "(a thought)"

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from harness_space import UsageError
-from harness_space.yaml_file import MAX_DEPTH, YamlFile, read_yaml
+from harness_space.config.yaml_file import MAX_DEPTH, YamlFile, read_yaml
 
 _EXPONENT = re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]\d+")
 

@@ -170,7 +170,7 @@ def test_an_evolving_run_is_the_same_in_parallel_and_after_a_stop(tmp_path):
     def fails_later(env, policy, *, labels, **pins):
         return failing(None) if labels["window"] else play_searcher(env, **pins)
 
-    with pytest.raises(CollectionError, match="3 unscored episodes in a row.*in the policy"):
+    with pytest.raises(CollectionError, match=r"3 unscored episodes in a row.*in the policy"):
         run(tmp_path / "stopped", play=fails_later)
     assert run(tmp_path / "stopped") == alone == read_bank(tmp_path / "stopped/bank.json")
     assert len(list(read_records(tmp_path / "stopped/episodes.jsonl"))) == 7
@@ -179,5 +179,5 @@ def test_an_evolving_run_is_the_same_in_parallel_and_after_a_stop(tmp_path):
     # The report has the task's score, and not the reward of about 11.
     assert json.loads((tmp_path / "stopped/summary.json").read_text())["score"] == 1
     assert (tmp_path / "alone/evolve.json").read_text() == (SAMPLES / "evolve-v1.json").read_text()
-    with pytest.raises(UsageError, match="other tasks, windows"):
+    with pytest.raises(UsageError, match="other settings .jobs was"):
         run(tmp_path / "alone", consolidate_every=2)

@@ -9,8 +9,8 @@ import pytest
 
 from harness_gym.envs.clawgym.starter import StarterTasks
 from harness_space import harness_set, load_space
-from harness_space.settings import Settings
-from harness_space.text_calls import read_text_calls
+from harness_space.config.settings import Settings
+from harness_space.parsing.text_calls import read_text_calls
 from support.chat import last_result, tool_names
 from support.pages import examples
 from support.playing import play

@@ -11,16 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness_space import UsageError, load_space
-from harness_space.action_calls import read_action
-from harness_space.call_blocks import MAX_CALLS, read_blocks
-from harness_space.patches import (
+from harness_space.parsing.action_calls import read_action
+from harness_space.parsing.call_blocks import MAX_CALLS, read_blocks
+from harness_space.parsing.text_calls import read_text_calls, write_text_call
+from harness_space.tools.patches import (
     BadPatch,
     apply_hunks,
     patch_to_create,
     patch_to_replace,
     read_patch,
 )
-from harness_space.text_calls import read_text_calls, write_text_call
 from support.chat import assert_valid_prompt
 from support.tally import tally_env
 

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from harness_gym.cli.app import app
 from harness_space import UsageError, harness_set, load_space
-from harness_space.loading import space_file
+from harness_space.config.loading import space_file
 from harness_space.template_sandbox import ENVIRONMENT
 from harness_space.templates import TemplateFailure, render
 from support.tally import tally_env

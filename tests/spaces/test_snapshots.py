@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness_gym.envs.clawgym.tools import TOOLS
-from harness_gym.envs.transcript import format_prompts
+from harness_gym.envs.core.transcript import format_prompts
 from harness_space import load_space
-from harness_space.rehearsal import rehearse, solo_harnesses
+from harness_space.config.dry_run import rehearse, solo_harnesses
 
 FOLDER = Path(__file__).parent / "snapshots"
 CASES = [

@@ -1,7 +1,7 @@
 """A scripted policy for the CRM tasks, which sees only its prompt."""
 
+from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.crm import CRM
-from harness_gym.envs.family import Runtime
 from harness_gym.rollouts import Sampled
 from support.chat import call
 

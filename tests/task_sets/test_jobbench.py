@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from harness_gym.envs.clawgym.jobbench.source import JobBenchTasks
 from harness_gym.envs.clawgym.sources import open_source
 from harness_gym.envs.clawgym.task import BrokenTask
-from harness_gym.envs.jobbench.source import JobBenchTasks
 from harness_gym.rollouts import run_episode
 from harness_space import ToolCall, UsageError
 from support.benchmarks import RUBRICS, ScriptedJudge, write_jobbench

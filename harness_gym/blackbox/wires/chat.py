@@ -16,7 +16,7 @@ from harness_gym.blackbox.wires.wire import (
 )
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
-from harness_space.reasoning import reasoning_field
+from harness_space.parsing.reasoning import reasoning_field
 
 
 class _Part(BaseModel):

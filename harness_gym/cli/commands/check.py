@@ -21,9 +21,9 @@ def check(
 ) -> None:
     """Check a space's file: render every template, and rehearse every realization."""
     from harness_gym.envs.clawgym.tools import TOOLS
-    from harness_gym.envs.transcript import format_prompts, printable
-    from harness_space.loading import checked_space, space_file
-    from harness_space.rehearsal import rehearse, solo_harnesses, warnings_about
+    from harness_gym.envs.core.transcript import format_prompts, printable
+    from harness_space.config.dry_run import rehearse, solo_harnesses, warnings_about
+    from harness_space.config.loading import checked_space, space_file
 
     space = checked_space(space_file(file))
     for label, harness in solo_harnesses(space).items():

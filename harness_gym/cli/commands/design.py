@@ -35,8 +35,8 @@ def design(
     plot: Annotated[Path | None, typer.Option(help="Also draw it: a .png, .svg or .pdf.")] = None,
 ) -> None:
     """Show a set of harnesses and how balanced it is."""
-    from harness_gym.balance.figures import array_figures, set_figures
-    from harness_gym.balance.table import as_text
+    from harness_gym.report.balance.figures import array_figures, set_figures
+    from harness_gym.report.balance.table import as_text
     from harness_space import UsageError, harness_set
     from orthogonal_designs import DesignError, nearly_orthogonal_array, orthogonal_array
 
@@ -67,7 +67,7 @@ def design(
     except DesignError as error:
         raise UsageError(str(error).replace("nearly_orthogonal_array", "--nearly")) from None
     if plot is not None:
-        from harness_gym.balance.plot import save_plot
+        from harness_gym.report.balance.plot import save_plot
 
         save_plot(figures, plot.expanduser())
     print(json.dumps(figures) if as_json else as_text(figures))

@@ -23,8 +23,8 @@ def doctor(
     from harness_gym.envs import Runtime
     from harness_gym.envs.clawgym.imports import missing_imports, needed_imports
     from harness_gym.envs.clawgym.sources import default_source, open_source
+    from harness_gym.envs.core.transcript import printable
     from harness_gym.envs.sandbox import Sandboxes
-    from harness_gym.envs.transcript import printable
 
     source = open_source(tasks or default_source())
     with closing(Sandboxes(Runtime(sandbox, python), source.private)) as sandboxes:

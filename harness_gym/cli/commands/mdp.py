@@ -81,7 +81,7 @@ def collect(
     """Play the training tasks under Base, with some random steps."""
     policy = model.policy(tools=False)
     from harness_gym.controllers.mdp import collect_buffer
-    from harness_gym.envs.transcript import printable
+    from harness_gym.envs.core.transcript import printable
 
     counts = collect_buffer(
         env,
@@ -156,7 +156,7 @@ def evaluate(
     """Compare the controllers with Base and Forced CHECK on held-out tasks."""
     policy = model.policy(tools=False)
     from harness_gym.controllers.mdp import evaluate_controllers
-    from harness_gym.envs.transcript import printable
+    from harness_gym.envs.core.transcript import printable
 
     summary = evaluate_controllers(
         run,

@@ -49,7 +49,7 @@ def play(
 
 
 def _converse(env: "HarnessEnv", seed: int, pins: dict[str, Any]) -> None:
-    from harness_gym.envs.transcript import format_messages, format_tools
+    from harness_gym.envs.core.transcript import format_messages, format_tools
 
     prompt, info = env.reset(seed=seed, options=pins)
     how = _HELP if prompt["tools"] else _HELP_FOR_TEXT

@@ -30,7 +30,7 @@ def replay(
     """Run scored episodes again from their records, and check that each scores the same."""
     from harness_gym import rollouts
     from harness_gym.cli.envs import make_chat_env
-    from harness_gym.envs.transcript import format_messages, printable
+    from harness_gym.envs.core.transcript import format_messages, printable
     from harness_gym.rollouts.replaying import first_difference
     from harness_space import UsageError
 

@@ -30,7 +30,7 @@ def show(
     as_json: options.AsJson = False,
 ) -> None:
     """Print the prompt and tools that the policy sees under a harness."""
-    from harness_gym.envs.transcript import format_messages, format_tools, printable
+    from harness_gym.envs.core.transcript import format_messages, format_tools, printable
     from harness_space import UsageError
 
     with make_chat_env(env, **env_flags.arguments()) as made:

@@ -18,10 +18,10 @@ from harness_gym.controllers.levers.reward import TERMS, Weights
 from harness_gym.controllers.levers.staging import PLAIN, Stage, plain_space
 from harness_gym.controllers.levers.steering import SteeredPolicy
 from harness_gym.envs import Family, HarnessEnv
-from harness_gym.envs.arguments import build_family, checked_render_mode, pinned_task
+from harness_gym.envs.core.arguments import build_family, checked_render_mode, pinned_task
+from harness_gym.envs.core.limits import Limits
+from harness_gym.envs.core.transcript import format_messages
 from harness_gym.envs.criteria import CheckedFamily
-from harness_gym.envs.limits import Limits
-from harness_gym.envs.transcript import format_messages
 from harness_gym.rollouts import EpisodeRecord, Policy, run_episode
 from harness_space.errors import UsageError, whole_number
 

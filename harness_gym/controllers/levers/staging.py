@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from harness_gym.controllers.levers.configuration import Levers
 from harness_gym.controllers.levers.memory import Example
+from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.criteria import CheckedFamily, CheckedWorld, Conduct
-from harness_gym.envs.family import Ending, Score
 from harness_space import Space, ToolCall, ToolResult, load_space
 from harness_space.space import Component, Realization
 

@@ -20,9 +20,14 @@ from harness_gym.controllers.mdp.state import (
     legal_mask,
 )
 from harness_gym.envs import Limits
-from harness_gym.envs.arguments import build_family, checked_render_mode, pinned_task, require_flag
+from harness_gym.envs.core.arguments import (
+    build_family,
+    checked_render_mode,
+    pinned_task,
+    require_flag,
+)
+from harness_gym.envs.core.transcript import printable
 from harness_gym.envs.criteria import CheckedFamily
-from harness_gym.envs.transcript import printable
 from harness_gym.rollouts import Policy
 from harness_space.errors import UsageError, whole_number
 

@@ -19,13 +19,13 @@ from harness_gym.controllers.mdp.state import (
 )
 from harness_gym.controllers.mdp.trace import Move, Trace
 from harness_gym.envs import Ending, Limits, Score
+from harness_gym.envs.core.failures import Failure
 from harness_gym.envs.criteria import Check, CheckedFamily, CheckedWorld, Draft
-from harness_gym.envs.failures import Failure
 from harness_gym.rollouts import ContextOverflow, Policy, StepRecord
 from harness_gym.rollouts.loop import first_prompt_overflow
 from harness_space import ToolCall, UsageError
-from harness_space.call_blocks import Request
 from harness_space.calls import Message
+from harness_space.parsing.call_blocks import Request
 from harness_space.steps import CallLog, CallStatus
 from harness_space.text import clip, encodable
 

@@ -12,8 +12,8 @@ from harness_gym.controllers.levers.controller import LeverController
 from harness_gym.controllers.levers.env import LeversEnv, levers_env
 from harness_gym.controllers.optimisers import Trial, make_optimiser
 from harness_gym.envs import HarnessEnv
+from harness_gym.envs.core.family import Family
 from harness_gym.envs.criteria import CheckedFamily
-from harness_gym.envs.family import Family
 from harness_gym.evaluation.design import sample_tasks
 from harness_gym.rollouts import EpisodeRecord, Policy, run_episode
 from harness_gym.rollouts.player import Play

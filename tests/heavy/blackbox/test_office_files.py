@@ -1,6 +1,6 @@
 import pytest
 
-from harness_gym.envs.jobbench.source import JobBenchTasks
+from harness_gym.envs.clawgym.jobbench.source import JobBenchTasks
 from harness_space import ToolCall
 from support.benchmarks import ScriptedJudge, write_jobbench
 from support.playing import play

@@ -1,0 +1,1 @@
+"""The chat env, and what it asks of a task family."""

@@ -1,0 +1,68 @@
+"""What every env does with the arguments that they all take."""
+
+import os
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
+
+from gymnasium.envs.registration import load_env_creator
+
+from harness_gym.envs.core.family import Family, Runtime
+from harness_gym.envs.core.limits import Limits
+from harness_space.errors import UsageError, suggestion
+
+_Family = TypeVar("_Family", bound=Family)
+_Path = str | os.PathLike[str]
+
+
+def checked_render_mode(render_mode: str | None) -> str | None:
+    if render_mode not in (None, "ansi"):
+        raise UsageError(f"render_mode must be 'ansi' or None, not {render_mode!r}")
+    return render_mode
+
+
+def require_flag(name: str, value: object) -> bool:
+    """The text "false", from a command line or a YAML file, would otherwise count as true."""
+    if value not in (True, False):
+        raise UsageError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def build_family(
+    family: str | Callable[..., _Family],
+    tasks: _Path | None,
+    sandbox: str,
+    python: _Path | None,
+    limits: Limits,
+    options: dict[str, Any],
+) -> _Family:
+    """`family` is a class, or its name as "module:Class". The result has at least one task."""
+    build: Any = load_env_creator(family) if isinstance(family, str) else family
+    runtime = Runtime(sandbox, None if python is None else os.fspath(python), limits)
+    try:
+        built: _Family = build(tasks, runtime, **options)
+    except TypeError as error:
+        for name in options:
+            if f"unexpected keyword argument {name!r}" in str(error):
+                raise UsageError(f"neither the env nor its family takes {name!r}") from None
+        raise
+    if not len(built.task_ids):
+        built.close()
+        raise UsageError(f"{built.source} holds no tasks")
+    return built
+
+
+def check_task(task: object, known: Collection[str], source: str) -> None:
+    if not (isinstance(task, str) and task in known):
+        raise UsageError(f"{source} has no task {task!r}. {suggestion(task, known)}")
+
+
+def pinned_task(options: Mapping[str, Any] | None, family: Family) -> str | None:
+    """The task that `reset`'s options name, if they name one."""
+    others = dict(options or {})
+    task = others.pop("task", None)
+    if others:
+        raise UsageError(f"reset has no option {next(iter(others))!r}; it takes 'task'")
+    if task is None:
+        return None
+    check_task(task, family.task_ids, family.source)
+    return str(task)

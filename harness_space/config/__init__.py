@@ -1,0 +1,1 @@
+"""Reads a space from YAML, and checks it."""

@@ -1,0 +1,1 @@
+"""Reads a policy's reply: its reasoning, its text and its calls."""

@@ -1,0 +1,1 @@
+"""Sets of harnesses, and which of them each task gets."""

@@ -1,0 +1,125 @@
+"""Takes one request through the tool interface to the world, and its result back."""
+
+from dataclasses import replace
+from typing import Protocol
+
+from harness_space.calls import ToolCall, ToolResult, sole_text_argument
+from harness_space.observation import Observer
+from harness_space.parsing.call_blocks import Request
+from harness_space.space import Harness
+from harness_space.steps import CallLog, Step
+from harness_space.templates import render
+from harness_space.text import clip, encodable
+from harness_space.tools.arguments import BadArgument
+from harness_space.tools.interface import ShownTool, ToolInterface
+from harness_space.tools.patch_tool import Writes, run_patch
+
+
+class Backend(Protocol):
+    """The two things that a harness needs of a world. `views` and `malformed` are optional."""
+
+    def call(self, call: ToolCall) -> ToolResult: ...
+
+    def save_note(self, name: str, text: str) -> str: ...
+
+
+class Dispatcher:
+    """`answer` is set by a call that submits one; `charged` counts the calls that were not free."""
+
+    def __init__(
+        self, harness: Harness, tools: ToolInterface, world: Backend, seed: int, output_chars: int
+    ) -> None:
+        self.world_is_done = False
+        self.answer: str | None = None
+        self.charged = 0
+        self._errors = harness.settings.errors
+        self._observer = Observer(harness.settings.observation, seed, world.save_note)
+        self._tools = tools
+        self._world = world
+        self._output_chars = output_chars
+        self._calls_shown = 0
+        self._stand_ins: dict[int, list[CallLog]] = {}
+
+    def run(self, request: Request) -> CallLog:
+        if self.world_is_done or self.answer is not None:
+            return self.skip()
+        tool = self._tools.shown.get(request.name)
+        if request.problem:
+            text = render(self._errors.format_error, problem=request.problem)
+            log = CallLog("format_error", text)
+            if tool is not None and request.written:
+                log.tool = tool.spec.name
+                log.arguments = {sole_text_argument(tool.spec): "".join(request.arguments.values())}
+            return self._malformed(log)
+        if tool is None:
+            text = render(self._errors.unknown_tool, tools=list(self._tools.shown))
+            return self._malformed(CallLog("unknown_tool", text))
+        if tool.reply is not None:
+            self.charged += 1
+            return CallLog("distractor", tool.reply, exit_code=0)
+        facade = tool.facade
+        writes: Writes | None = None
+        try:
+            call = tool.decode(request.arguments)
+            if facade is not None:
+                call = self._tools.facades.inward(facade, call.arguments)
+        except BadArgument as problem:
+            return self._bad_arguments(tool, str(problem))
+
+        if tool.workflow is not None:
+            if tool.workflow.submits:
+                (self.answer,) = call.arguments.values()
+            result = ToolResult(render(tool.workflow.reply, **call.arguments), free=True)
+            call.tool, writes = "", []
+        elif facade is not None and facade.patch is not None:
+            result, writes = run_patch(
+                "".join(call.arguments.values()), facade.patch, self._world.call
+            )
+        else:
+            result = self._world.call(call)
+        if result.missing:
+            own = {passed: name for name, passed in facade.passed.items()} if facade else {}
+            return self._bad_arguments(tool, tool.missing(own.get(n, n) for n in result.missing))
+        self.world_is_done = result.done
+        self.charged += not result.free
+        log = self._log(call, result)
+        if writes is not None:
+            self._stand_ins[id(log)] = [self._log(*write) for write in writes]
+        return log
+
+    def for_world(self, steps: list[Step]) -> list[Step]:
+        """`steps` as a world may grade them: a patch as its writes, and no tool of a workflow's."""
+        if not self._stand_ins:
+            return steps
+        known = self._stand_ins
+        return [
+            replace(step, calls=[each for log in step.calls for each in known.get(id(log), [log])])
+            for step in steps
+        ]
+
+    def skip(self) -> CallLog:
+        return CallLog("not_run", render(self._errors.not_run))
+
+    def show(self, request: Request, log: CallLog) -> str:
+        self._calls_shown += 1
+        name = request.name if request.name in self._tools.shown else "unknown"
+        return self._observer.wrap(log.output, name, log.exit_code, self._calls_shown)
+
+    def _log(self, call: ToolCall, result: ToolResult) -> CallLog:
+        output = clip(encodable(result.output), self._output_chars)
+        if result.exit_code:
+            return CallLog("failed", output, call.tool, call.arguments, result.exit_code)
+        return CallLog("ok", output, call.tool, call.arguments, 0)
+
+    def _bad_arguments(self, tool: ShownTool, problem: str) -> CallLog:
+        names = list(tool.arguments.values())
+        text = render(self._errors.bad_arguments, tool=tool.name, problem=problem, arguments=names)
+        canonical = (tool.facade and tool.facade.calls) or ("" if tool.workflow else tool.spec.name)
+        return self._malformed(CallLog("bad_arguments", text, canonical))
+
+    def _malformed(self, log: CallLog) -> CallLog:
+        tell = getattr(self._world, "malformed", None)
+        verdict = (tell and tell(log)) or ToolResult()
+        self.world_is_done = verdict.done
+        self.charged += not verdict.free
+        return log

@@ -1,0 +1,136 @@
+"""The tool interface: shows canonical tools under a harness's names, and decodes calls back."""
+
+import json
+import marshal
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from harness_space.calls import ToolCall, ToolSpec
+from harness_space.errors import UsageError, suggestion
+from harness_space.parsing.protocols import PROTOCOLS
+from harness_space.space import Harness
+from harness_space.tools.arguments import BadArgument, checked
+from harness_space.tools.facades import Facades
+from harness_space.tools.naming import Namer
+
+if TYPE_CHECKING:
+    from harness_space.config.settings import Facade, WorkflowTool
+
+
+@dataclass(frozen=True, slots=True)
+class ShownTool:
+    """`arguments` maps the spec's names to shown ones, and `position` is its place unshuffled.
+
+    A distractor has a `reply`. A tool with none of the last three fields is the world's own.
+    """
+
+    name: str
+    spec: ToolSpec
+    arguments: dict[str, str] = field(default_factory=dict)
+    position: int = 0
+    reply: str | None = None
+    facade: "Facade | None" = None
+    workflow: "WorkflowTool | None" = None
+
+    def decode(self, given: Mapping[str, Any]) -> ToolCall:
+        """Raises `BadArgument`. Its text never repeats a name of the policy's own making."""
+        for name in given:
+            if name not in self.arguments.values():
+                raise BadArgument("an argument is not one that this tool takes")
+        arguments = {}
+        for name, shown in self.arguments.items():
+            if given.get(shown) is not None:
+                try:
+                    arguments[name] = checked(given[shown], self.spec.arguments[name])
+                except BadArgument as problem:
+                    raise BadArgument(f"{shown} {problem}") from None
+            elif name not in self.spec.optional:
+                raise BadArgument(self.missing([name]))
+        return ToolCall(self.spec.name, arguments)
+
+    def missing(self, names: Iterable[str]) -> str:
+        return f"{' and '.join(self.arguments.get(name, name) for name in names)} must be given"
+
+    def argument_schemas(self) -> dict[str, dict[str, Any]]:
+        return {shown: dict(self.spec.arguments[name]) for name, shown in self.arguments.items()}
+
+    def schema(self) -> dict[str, Any]:
+        names = self.arguments.items()
+        parameters = {
+            "type": "object",
+            "properties": self.argument_schemas(),
+            "required": [shown for name, shown in names if name not in self.spec.optional],
+        }
+        described = {"name": self.name, "description": self.spec.description}
+        return {"type": "function", "function": {**described, "parameters": parameters}}
+
+
+class ToolInterface:
+    """`names` maps the name of each tool in the world or in the space to the name shown."""
+
+    def __init__(self, harness: Harness, specs: tuple[ToolSpec, ...], salt: str) -> None:
+        settings = harness.settings
+        self.facades = Facades(settings.tools, specs)
+        self.specs = {spec.name: spec for spec in specs}
+        offered = self._offered(harness)
+        namer = Namer(settings.tools, salt)
+        self.shown: dict[str, ShownTool] = {}
+        self._by_key: dict[str, ShownTool] = {}
+        for key in namer.ordered(list(offered)):
+            tool = offered[key]
+            name = namer.tool(tool.spec, tool.reply is not None, self.shown)
+            place, arguments = list(offered).index(key), namer.arguments(tool.spec)
+            tool = replace(tool, name=name, arguments=arguments, position=place)
+            self.shown[name] = self._by_key[key] = tool
+        self.names = {offered[key].name: self._by_key[key].name for key in offered}
+        self.protocol = PROTOCOLS[settings.protocol.form](settings.protocol, self.shown)
+        self._described = json.loads(json.dumps([tool.schema() for tool in self.shown.values()]))
+        self._frozen_schemas = marshal.dumps(self._described if self.protocol.is_native else [])
+
+    def schemas(self) -> list[dict[str, Any]]:
+        """A new copy of the tools in OpenAI's form; none, if calls are written as text."""
+        schemas: list[dict[str, Any]] = marshal.loads(self._frozen_schemas)
+        return schemas
+
+    def described(self) -> list[dict[str, Any]]:
+        """Each tool's `name`, `description` and `parameters`, for templates to read."""
+        return [schema["function"] for schema in self._described]
+
+    def encode(self, tool: str, arguments: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+        """The shown name and arguments of a canonical call, or of a call of a workflow's tool."""
+        shown = self._by_key.get(tool if tool in self.specs else f"workflow {tool}")
+        spec = shown.spec if shown else self.specs.get(tool)
+        if spec is None:
+            raise UsageError(f"there is no canonical tool {tool!r}. {suggestion(tool, self.specs)}")
+        for name in arguments:
+            if name not in spec.arguments:
+                hint = suggestion(name, spec.arguments)
+                raise UsageError(f"{tool} has no argument {name!r}. {hint}")
+        if shown is None:
+            call = self.facades.outward(tool, arguments)
+            shown, arguments = self._by_key[f"facade {call.tool}"], call.arguments
+        return shown.name, {shown.arguments[name]: value for name, value in arguments.items()}
+
+    def _offered(self, harness: Harness) -> dict[str, ShownTool]:
+        """Each tool under its own name, by a key that no two kinds of tool can share."""
+        offered = {
+            f"facade {facade.name}": ShownTool(
+                facade.name, self.facades.spec(facade), facade=facade
+            )
+            for facade in self.facades.active
+        }
+        for name, spec in self.specs.items():
+            if name not in self.facades.replaced:
+                offered[name] = ShownTool(name, spec)
+        for decoy in harness.settings.tools.distractors:
+            spec = ToolSpec(decoy.name, decoy.description, decoy.arguments)
+            offered[f"distractor {decoy.name}"] = ShownTool(decoy.name, spec, reply=decoy.reply)
+        for name, own in harness.settings.workflow.tools.items():
+            spec = ToolSpec(name, own.description, own.arguments)
+            offered[f"workflow {name}"] = ShownTool(name, spec, workflow=own)
+        return offered
+
+
+tool_interface = lru_cache(maxsize=1024)(ToolInterface)
