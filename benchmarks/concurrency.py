@@ -24,7 +24,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from harness_gym.envs.sandbox import WORKSPACE
-from harness_gym.envs.sandbox.warden.processes import descendants
+from harness_gym.envs.sandbox.daemon.processes import descendants
 from harness_gym.policies import OpenAIPolicy
 from harness_gym.rollouts import Job, collect
 

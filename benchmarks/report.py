@@ -15,7 +15,7 @@ from random import Random
 
 from harness_gym.report import Report
 from harness_gym.rollouts import EpisodeRecord, StepRecord, read_records
-from harness_gym.rollouts.store import encode
+from harness_gym.rollouts.record_file import encode
 from harness_space import harness_set
 from harness_space.steps import CallLog
 

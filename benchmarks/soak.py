@@ -20,7 +20,7 @@ from itertools import cycle
 from pathlib import Path
 
 from harness_gym.envs.sandbox import WORKSPACE
-from harness_gym.envs.sandbox.warden import processes
+from harness_gym.envs.sandbox.daemon import processes
 from harness_gym.rollouts import Job, collect, run_episode
 from harness_space import harness_set
 

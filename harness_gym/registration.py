@@ -35,7 +35,10 @@ def register_bundled_families() -> None:
     register_family("ClawGym", "harness_gym.envs.clawgym:ClawGym", fixed=True)
     register_family("ALFWorld", "harness_gym.envs.alfworld:ALFWorld", fixed=True)
     _register("ALFWorldText-v0", "harness_gym.envs.alfworld:TextEnv")
-    for name, rules in (("ALFWorld", "household:Household"), ("ClawGym", "desk:Desk")):
+    for name, rules in (
+        ("ALFWorld", "alfworld_rules:ALFWorldRules"),
+        ("ClawGym", "clawgym_rules:ClawGymRules"),
+    ):
         _register(
             f"HarnessBPE-{name}-v0",
             "harness_gym.envs.bpe.family:make_env",

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 from harness_space.templates import render
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from itertools import chain
 
 from harness_gym.envs.alfworld.goals import LOOK, Goal, read_goal
 from harness_gym.envs.alfworld.logic import read_logic
-from harness_gym.envs.alfworld.pddl import Problem, UnknownGameError, brief, read_problem
+from harness_gym.envs.alfworld.pddl import PDDLProblem, UnknownGameError, brief, read_problem
 from harness_gym.envs.alfworld.wording import Dialect
 
 _ABILITIES = ("pickupable", "toggleable", "sliceable", "cleanable", "heatable", "coolable")
@@ -108,7 +108,7 @@ def read_game(domain: str, grammar: str, problem_text: str, shuffled: bool = Fal
     )
 
 
-def _names(problem: Problem, shuffled: bool) -> dict[str, str]:
+def _names(problem: PDDLProblem, shuffled: bool) -> dict[str, str]:
     """As ALFWorld numbers them: the ids that occur in a fact, sorted, counting down to 1."""
     entities = sorted(set(chain.from_iterable(problem.facts.values())))
     if shuffled:
@@ -128,7 +128,7 @@ def _names(problem: Problem, shuffled: bool) -> dict[str, str]:
     return dict(sorted(names.items())) if shuffled else names
 
 
-def _single(problem: Problem, predicate: str) -> dict[str, str]:
+def _single(problem: PDDLProblem, predicate: str) -> dict[str, str]:
     values: dict[str, str] = {}
     for entity, value in problem.pairs(predicate):
         if values.setdefault(entity, value) != value:

@@ -11,7 +11,7 @@ from harness_gym.envs.alfworld.goals import LOOK, PLACE_TWO, TREATMENTS, Goal
 from harness_gym.envs.alfworld.native import RESULTS
 from harness_gym.envs.alfworld.own_logic import own_domain, own_grammar
 from harness_gym.envs.alfworld.wording import GRAMMARS
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 # The domain names these, so every problem must declare them.
 _DOMAIN_HOLDERS = ("Sink", "SinkBasin", "Microwave", "Fridge")

@@ -38,7 +38,7 @@ class UnknownGameError(ValueError):
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class PDDLProblem:
     """All in lower case. `facts` has the arguments of every known predicate's facts, in a row."""
 
     kinds: dict[str, str]
@@ -50,7 +50,7 @@ class Problem:
         return zip(arguments[::2], arguments[1::2], strict=True)
 
 
-def read_problem(text: str) -> Problem:
+def read_problem(text: str) -> PDDLProblem:
     """Cuts the text into sections, as building a tree of it would take most of a reset's time."""
     text = without_comments(text).lower()
     head = _HEAD.match(text)
@@ -66,7 +66,7 @@ def read_problem(text: str) -> Problem:
     kinds = _kinds(_body(text[objects.end() : init.start()], ":objects"))
     facts = _facts(_body(text[init.end() : goal.start()], ":init"))
     _check_arguments(facts, kinds)
-    return Problem(kinds, facts, _body(text[goal.start() :], "define"))
+    return PDDLProblem(kinds, facts, _body(text[goal.start() :], "define"))
 
 
 def without_comments(text: str) -> str:

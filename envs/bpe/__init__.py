@@ -1,4 +1,4 @@
-"""EvoHarness-RL's Belief, Progress and Experience workspace (Ning et al., arXiv 2608.05446)."""
+"""EvoHarness-RL's Belief, Progress and Experience scratchpad (Ning et al., arXiv 2608.05446)."""
 
 from harness_gym.envs.bpe.bank import SkillBank
 from harness_gym.envs.bpe.bank_file import read_bank, save_bank

@@ -1,4 +1,4 @@
-"""What the workspace has to know about a family."""
+"""What the scratchpad has to know about a family."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol

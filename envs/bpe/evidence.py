@@ -15,7 +15,7 @@ class Calls(BaseModel):
 
 
 class Attempt(BaseModel):
-    """The part that a consolidating model reads. `actions` leave out the workspace's own."""
+    """The part that a consolidating model reads. `actions` leave out the scratchpad's own."""
 
     task_type: str
     objective: str

@@ -1,4 +1,4 @@
-"""Puts the workspace round a family, and makes the env behind the `HarnessBPE` ids."""
+"""Puts the scratchpad round a family, and makes the env behind the `HarnessBPE` ids."""
 
 import os
 from dataclasses import fields
@@ -10,7 +10,7 @@ from harness_gym.envs.bpe.bank import SkillBank
 from harness_gym.envs.bpe.bank_file import read_bank
 from harness_gym.envs.bpe.domain import Domain
 from harness_gym.envs.bpe.options import Options
-from harness_gym.envs.bpe.world import WorkspaceWorld
+from harness_gym.envs.bpe.world import ScratchpadWorld
 from harness_gym.envs.core.family import Family, Runtime
 from harness_gym.envs.core.harness_env import HarnessEnv
 from harness_space.errors import UsageError, whole_number
@@ -27,7 +27,7 @@ def bank_from(source: BankSource) -> SkillBank:
     return read_bank(source)
 
 
-class WorkspaceFamily:
+class ScratchpadFamily:
     """What it does not define, such as `task_content` or `info_defaults`, is the inner family's."""
 
     def __init__(
@@ -38,9 +38,9 @@ class WorkspaceFamily:
         self.source, self.task_ids = family.source, family.task_ids
         self.bank, self.update = SkillBank(), 0
 
-    def open(self, task_id: str, seed: int) -> WorkspaceWorld:
+    def open(self, task_id: str, seed: int) -> ScratchpadWorld:
         world = self._family.open(task_id, seed)
-        return WorkspaceWorld(
+        return ScratchpadWorld(
             world, self._rules, self.bank, self.update, self.options, self._output_chars
         )
 
@@ -71,8 +71,8 @@ def make_env(
     build: Any = gym.envs.registration.load_env_creator(family)
     domain: Any = gym.envs.registration.load_env_creator(rules)
 
-    def wrapped(tasks: object, runtime: Runtime, **rest: Any) -> WorkspaceFamily:
-        made = WorkspaceFamily(build(tasks, runtime, **rest), domain, options, runtime)
+    def wrapped(tasks: object, runtime: Runtime, **rest: Any) -> ScratchpadFamily:
+        made = ScratchpadFamily(build(tasks, runtime, **rest), domain, options, runtime)
         made.bank, made.update = frozen, update
         return made
 
@@ -85,15 +85,15 @@ make_env.metadata = HarnessEnv.metadata  # type: ignore[attr-defined]
 
 def use_bank(env: gym.Env[Any, Any], bank: BankSource, update: int | None = None) -> None:
     """Gives later episodes a copy of `bank`. `update` defaults to its count of consolidations."""
-    family = workspace_family(env)
+    family = scratchpad_family(env)
     family.bank, family.update = _frozen(bank, update)
 
 
-def workspace_family(env: gym.Env[Any, Any]) -> WorkspaceFamily:
+def scratchpad_family(env: gym.Env[Any, Any]) -> ScratchpadFamily:
     family = getattr(env.unwrapped, "family", None)
-    if not isinstance(family, WorkspaceFamily):
+    if not isinstance(family, ScratchpadFamily):
         raise UsageError(
-            "this env has no workspace; use HarnessBPE-ALFWorld-v0 or HarnessBPE-ClawGym-v0"
+            "this env has no scratchpad; use HarnessBPE-ALFWorld-v0 or HarnessBPE-ClawGym-v0"
         )
     return family
 

@@ -1,4 +1,4 @@
-"""The workspace's arguments. `docs/bpe.md` describes them."""
+"""The scratchpad's arguments. `docs/bpe.md` describes them."""
 
 import math
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class Options:
 
     @property
     def free_calls(self) -> int:
-        """How many workspace calls the turn limit overlooks."""
+        """How many scratchpad calls the turn limit overlooks."""
         if self.charged:
             return 0
         return self.max_turns if self.max_meta_actions is None else self.max_meta_actions

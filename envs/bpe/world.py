@@ -1,4 +1,4 @@
-"""Any world, with the workspace's tools beside its own and the cost-aware reward."""
+"""Any world, with the scratchpad's tools beside its own and the cost-aware reward."""
 
 import math
 from dataclasses import replace
@@ -9,8 +9,8 @@ from harness_gym.envs.bpe.bank import SkillBank
 from harness_gym.envs.bpe.domain import Domain, call_text
 from harness_gym.envs.bpe.evidence import KEY, VERBS, Calls, Evidence
 from harness_gym.envs.bpe.options import Options
+from harness_gym.envs.bpe.scratchpad import Scratchpad
 from harness_gym.envs.bpe.wording import one_line
-from harness_gym.envs.bpe.workspace import Workspace
 from harness_gym.envs.core.family import Ending, Score, World
 from harness_space import ToolCall, ToolResult
 from harness_space.steps import CallLog, Step
@@ -20,7 +20,7 @@ _RAN = ("ok", "failed")
 _ACTION_CHARS = 200
 
 
-class WorkspaceWorld:
+class ScratchpadWorld:
     """What it does not define, such as `engine` or `save_note`, is the inner world's."""
 
     def __init__(
@@ -35,7 +35,7 @@ class WorkspaceWorld:
         self._world, self._update, self._options = world, update, options
         self._output_chars = output_chars
         self.domain = rules(world.briefing.task)
-        self.workspace = Workspace(self.domain, bank, options)
+        self.scratchpad = Scratchpad(self.domain, bank, options)
         offered = tools.STORES if options.mode == "inline" else {}
         self._is_on = {tool.name: getattr(options, store) for tool, store in offered.items()}
         specs = [tool if self._is_on[tool.name] else tools.OFF[tool] for tool in offered]
@@ -47,12 +47,12 @@ class WorkspaceWorld:
 
     def call(self, call: ToolCall) -> ToolResult:
         if call.tool in self._is_on:
-            return self._use_workspace(call.tool, call.arguments.get("text", ""))
+            return self._use_scratchpad(call.tool, call.arguments.get("text", ""))
         result = self._world.call(call)
         if not result.missing:
             self._rejected += self.domain.is_rejected(result)
             shown = clip(result.output, self._output_chars)
-            self.workspace.observe(call, replace(result, output=shown))
+            self.scratchpad.observe(call, replace(result, output=shown))
             self._observation, self._feedback = shown.strip() or "(no output)", ""
         return result
 
@@ -64,10 +64,10 @@ class WorkspaceWorld:
         return tell(log) if tell else None
 
     def panel(self) -> str:
-        return self.workspace.everything() if self._options.mode == "always_on" else ""
+        return self.scratchpad.everything() if self._options.mode == "always_on" else ""
 
     def views(self) -> dict[str, Any]:
-        kept = (self.workspace.plan_shown, self.workspace.hints_shown)
+        kept = (self.scratchpad.plan_shown, self.scratchpad.hints_shown)
         parts = [*(view for view in kept if view not in self._feedback), self._feedback]
         info: dict[str, Any] = getattr(self._world, "info", dict)()
         return {
@@ -79,7 +79,7 @@ class WorkspaceWorld:
 
     def score(self, ending: Ending) -> Score:
         """Every call is a step, so that putting several in one message saves nothing."""
-        plain = self._world.score(replace(ending, steps=self._without_workspace(ending)))
+        plain = self._world.score(replace(ending, steps=self._without_scratchpad(ending)))
         logs = [log for step in ending.steps for log in step.calls if self._is_a_step(log)]
         steps = len(logs) + (ending.reason == "answer")
         self._keep_evidence(logs, plain.value, steps)
@@ -120,14 +120,14 @@ class WorkspaceWorld:
             raise AttributeError(name)
         return getattr(self._world, name)
 
-    def _use_workspace(self, verb: str, text: str) -> ToolResult:
+    def _use_scratchpad(self, verb: str, text: str) -> ToolResult:
         most = self._options.max_meta_actions
         if not self._is_on[verb]:
             return self._count(verb, tools.SWITCHED_OFF, executed=False)
         if most is not None and self._attempts >= most:
             refusal = f"Refused: a task allows {most} calls of this kind, and they are used up."
             return self._count(verb, refusal, executed=False)
-        return self._count(verb, getattr(self.workspace, verb)(text), executed=True)
+        return self._count(verb, getattr(self.scratchpad, verb)(text), executed=True)
 
     def _count(self, verb: str, output: str, executed: bool) -> ToolResult:
         self._attempts += 1
@@ -151,7 +151,7 @@ class WorkspaceWorld:
             return call_text(log.tool, log.arguments)
         return self.domain.action(log.tool, log.arguments) if log.tool else ""
 
-    def _without_workspace(self, ending: Ending) -> list[Step]:
+    def _without_scratchpad(self, ending: Ending) -> list[Step]:
         """A checker that reads the transcript must not take a recalled skill for work done."""
         steps = []
         for step in ending.steps:
@@ -168,9 +168,9 @@ class WorkspaceWorld:
             objective=one_line(domain.objective),
             won=reward.is_won(score),
             actions=[one_line(self._action(log), _ACTION_CHARS) for log in ran],
-            notes=self.workspace.notes,
+            notes=self.scratchpad.notes,
             finds=list(dict.fromkeys(domain.finds)),
-            usage=dict(self.workspace.usage),
+            usage=dict(self.scratchpad.usage),
             calls=self._calls,
             steps=steps,
             update=self._update,

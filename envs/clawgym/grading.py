@@ -8,9 +8,9 @@ from harness_gym.envs.clawgym.judging import Judge, JudgeError
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, Task
 from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.sandbox import WORKSPACE, Sandbox
+from harness_gym.envs.sandbox.daemon import disk
 from harness_gym.envs.sandbox.placing import TaskFile, place
 from harness_gym.envs.sandbox.sandbox import Completed
-from harness_gym.envs.sandbox.warden import disk
 from harness_space.text import clip
 
 _PAYLOAD = ".openclaw_reward_payload.json"

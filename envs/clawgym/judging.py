@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.sandbox import Sandbox
 from harness_space.dialogue import Observation
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 from harness_space.parsing.json_replies import ask_for_text, last_object
 from harness_space.text import clip, encodable
 

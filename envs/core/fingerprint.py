@@ -7,7 +7,7 @@ from typing import Any
 
 from harness_gym.envs.core.family import Family
 from harness_space import Space, UsageError
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 HASH_FORMAT = re.compile(r"v1-([0-9a-f]{16})-([0-9a-f]{16})")
 # Ids alone are too weak, since many sets count up from `task_0000`; reading every task would cost

@@ -21,7 +21,7 @@ from harness_gym.envs.core.family import Family
 from harness_gym.envs.core.fingerprint import misfit, row_hash
 from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.core.shared_prompts import register_shared_prompts
-from harness_gym.envs.core.task_sampler import Walk
+from harness_gym.envs.core.task_sampler import TaskSampler
 from harness_gym.envs.core.transcript import format_messages, format_tools
 from harness_space import Assigner, Space, UsageError, harness_set, load_space
 from harness_space.calls import Message
@@ -131,7 +131,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
         if even_anchors:
             self.assigner = Assigner(self.harnesses, k, assignment_seed, pairing, self._known_tasks)
         warm_up(self.harnesses[0])
-        self._walk: Walk | None = None
+        self._sampler: TaskSampler | None = None
         self._episode: LiveEpisode | None = None
 
     @property
@@ -165,9 +165,9 @@ class HarnessEnv(gym.Env[Observation, Any]):
         seed = None if seed is None else whole_number("seed", seed, 0)
         super().reset(seed=seed)
         episode_seed = int(self.np_random.integers(2**31)) if seed is None else seed
-        if seed is not None or self._walk is None:
-            self._walk = Walk(self.family.task_ids, self.assigner, episode_seed)
-        task, harness = self._walk.next(task, harness)
+        if seed is not None or self._sampler is None:
+            self._sampler = TaskSampler(self.family.task_ids, self.assigner, episode_seed)
+        task, harness = self._sampler.next(task, harness)
         self._drop_episode()
         self._episode = LiveEpisode(self.family, task, harness, episode_seed, self._options)
         info = self._info(self._episode, self._world_info(self._episode))

@@ -8,7 +8,7 @@ import numpy as np
 from harness_space import Assigner, Harness
 
 
-class Walk:
+class TaskSampler:
     """Goes through the tasks in a seeded order, each under its harnesses in turn, without end."""
 
     def __init__(self, task_ids: Sequence[str], assigner: Assigner, seed: int) -> None:

@@ -2,14 +2,14 @@
 
 from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.crm.book import WRITERS
-from harness_gym.envs.crm.tasks import Request, generate
+from harness_gym.envs.crm.tasks import CRMRequest, generate
 from harness_gym.envs.crm.world import CRMWorld
 from harness_gym.envs.small.family import Selection, SmallFamily, Tasks
 from harness_space import UsageError
 from harness_space.errors import whole_number
 
 
-class CRM(SmallFamily[Request]):
+class CRM(SmallFamily[CRMRequest]):
     """`tasks` is `crm`, `crm:train` or `crm:test`. More tasks leave the first ones as they are."""
 
     domain = "crm"

@@ -7,7 +7,7 @@ from itertools import count
 from harness_gym.envs.criteria import Draft
 from harness_gym.envs.crm.book import SEARCH, STATUSES, TOOLS, WRITERS, Contact
 from harness_space import Briefing, ToolCall
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 _GIVEN = ("Amara", "Bruno", "Chen", "Dalia", "Emil", "Farah", "Goran", "Hana", "Ivo", "Jun", "Kofi")
 _FAMILY = ("Abara", "Berg", "Costa", "Demir", "Engel", "Fujii", "Grant", "Haddad", "Iyer", "Joshi")
@@ -22,7 +22,7 @@ _BYSTANDERS = 10
 
 
 @dataclass(frozen=True)
-class Request:
+class CRMRequest:
     """`values` are those that the request's own words tell the policy to store."""
 
     id: str
@@ -63,7 +63,7 @@ class _Dice:
         }
 
 
-def generate(operation: str, number: int) -> Request:
+def generate(operation: str, number: int) -> CRMRequest:
     """The person meant always has a namesake at another company."""
     task_id = f"{operation}-{number:03d}"
     dice = _Dice(task_id)
@@ -101,4 +101,4 @@ def generate(operation: str, number: int) -> Request:
         answer = f"I merged the two records of {who}."
     calls = (ToolCall(SEARCH.name, {"query": name}), ToolCall(WRITERS[operation].name, arguments))
     briefing, book = Briefing(text, TOOLS, _RULES), dict(sorted(contacts.items()))
-    return Request(task_id, operation, briefing, book, values, Draft(answer, calls))
+    return CRMRequest(task_id, operation, briefing, book, values, Draft(answer, calls))

@@ -6,7 +6,7 @@ from typing import Self
 from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.criteria import Check, Criterion
 from harness_gym.envs.crm.book import CREATE, DELETE, FIELDS, MERGE, UPDATE, WRITERS, Book
-from harness_gym.envs.crm.tasks import Request
+from harness_gym.envs.crm.tasks import CRMRequest
 from harness_gym.envs.small.words import claims_undone
 from harness_gym.envs.small.world import SmallWorld, calls_work, outcome, replies
 from harness_space import ToolCall, ToolResult
@@ -20,7 +20,7 @@ _CLAIMS = {
 
 
 class CRMWorld(SmallWorld):
-    def __init__(self, task: Request) -> None:
+    def __init__(self, task: CRMRequest) -> None:
         super().__init__(task.briefing)
         self._task = task
         self._book = Book(task.contacts)

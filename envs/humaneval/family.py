@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.humaneval.dataset import ARCHIVE_SHA256, DATASET, FILE
-from harness_gym.envs.humaneval.tasks import Problem
+from harness_gym.envs.humaneval.tasks import CodingProblem
 from harness_gym.envs.humaneval.world import HumanEvalWorld
 from harness_gym.envs.sandbox import Sandboxes
 from harness_gym.envs.small.family import Selection, SmallFamily, Tasks
@@ -15,7 +15,7 @@ from harness_gym.storage.downloads import data_home
 from harness_gym.storage.json_input import read_records
 
 
-class HumanEval(SmallFamily[Problem]):
+class HumanEval(SmallFamily[CodingProblem]):
     """`tasks` is `humaneval` or a file in its format, with `:train` or `:test` for a split."""
 
     domain = DATASET.name
@@ -30,7 +30,7 @@ class HumanEval(SmallFamily[Problem]):
             intact = (p for p in packaged if sha256(p.read_bytes()).hexdigest() == ARCHIVE_SHA256)
             path = next(intact, None)
         path = locate(path, DATASET, FILE)
-        super().__init__(selection, read_records(path, Problem))
+        super().__init__(selection, read_records(path, CodingProblem))
         private = [path, data_home(), *(copy.parent for copy in packaged)]
         self._sandboxes = Sandboxes(runtime or Runtime(), private=private)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness_gym.envs.humaneval.examples import parsed
-from harness_gym.envs.humaneval.tasks import Problem
+from harness_gym.envs.humaneval.tasks import CodingProblem
 from harness_gym.envs.sandbox import WORKSPACE, Sandboxes
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.envs.small.answers import fenced_blocks, without_thoughts
@@ -31,7 +31,7 @@ class Verdict:
     problems: tuple[str, ...]
 
 
-def sources_of(problem: Problem, message: str) -> list[str]:
+def sources_of(problem: CodingProblem, message: str) -> list[str]:
     """The code to run, in order: a whole function follows the prompt, and a body completes it."""
     text = without_thoughts(message)
     blocks = fenced_blocks(text) or [text]
@@ -47,7 +47,9 @@ def sources_of(problem: Problem, message: str) -> list[str]:
     return [f"{problem.prompt}\n{body}\n"] if body.strip() else []
 
 
-def judge(sandboxes: Sandboxes, problem: Problem, message: str, tests: Sequence[str]) -> Verdict:
+def judge(
+    sandboxes: Sandboxes, problem: CodingProblem, message: str, tests: Sequence[str]
+) -> Verdict:
     def failed(reason: str) -> Verdict:
         return Verdict(False, reason, (reason,) * len(tests))
 

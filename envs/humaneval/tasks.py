@@ -18,7 +18,7 @@ _RULES = (
 )
 
 
-class Problem(BaseModel):
+class CodingProblem(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     id: str = Field(validation_alias="task_id", min_length=1)

@@ -7,7 +7,7 @@ from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.criteria import Check, Criterion
 from harness_gym.envs.humaneval.examples import examples
 from harness_gym.envs.humaneval.judging import judge
-from harness_gym.envs.humaneval.tasks import Problem
+from harness_gym.envs.humaneval.tasks import CodingProblem
 from harness_gym.envs.sandbox import Sandbox, Sandboxes
 from harness_gym.envs.small.words import claims_undone
 from harness_gym.envs.small.world import SmallWorld, outcome
@@ -19,7 +19,7 @@ _CLAIMS = {"i(?: have|'ve)? (?:tested|ran|executed)|tests passed": ["run"]}
 class HumanEvalWorld(SmallWorld):
     """The policy's sandbox is opened on first use, and never holds the tests."""
 
-    def __init__(self, problem: Problem, sandboxes: Sandboxes) -> None:
+    def __init__(self, problem: CodingProblem, sandboxes: Sandboxes) -> None:
         super().__init__(problem.briefing)
         self._problem = problem
         self._sandboxes = sandboxes

@@ -6,12 +6,12 @@ import shutil
 import tempfile
 from typing import Protocol
 
+from harness_gym.envs.sandbox.daemon import disk, kernel, landlock, seccomp
+from harness_gym.envs.sandbox.daemon.confine import FIRST_DATA_FD
+from harness_gym.envs.sandbox.daemon.plan import JailPlan
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.layout import HOME, ROOT, TEMP, Layout
 from harness_gym.envs.sandbox.view import View
-from harness_gym.envs.sandbox.warden import disk, kernel, landlock, seccomp
-from harness_gym.envs.sandbox.warden.confine import FIRST_DATA_FD
-from harness_gym.envs.sandbox.warden.plan import Plan
 
 _ETC = {
     "/etc/passwd": f"root:x:0:0:root:{HOME}:/bin/bash\n",
@@ -29,7 +29,7 @@ class Backend(Protocol):
     caps_processes: bool
     """Whether the kernel's per-user process limit applies to one jail alone."""
 
-    def confine(self, plan: Plan, layout: Layout) -> Plan: ...
+    def confine(self, plan: JailPlan, layout: Layout) -> JailPlan: ...
 
 
 class Bubblewrap:
@@ -62,7 +62,7 @@ class Bubblewrap:
         for descriptor, path in enumerate(_ETC, FIRST_DATA_FD + 1):
             self._mounts += ["--file", str(descriptor), path]
 
-    def confine(self, plan: Plan, layout: Layout) -> Plan:
+    def confine(self, plan: JailPlan, layout: Layout) -> JailPlan:
         temp = layout.real(TEMP)
         if plan["on_standby"]:
             # The policy is still at work in its own, which is replaced before grading.
@@ -103,7 +103,7 @@ class Landlock:
         readable, self._listable = view.without_holes()
         self._readable = readable + _READABLE_IN_PLACE
 
-    def confine(self, plan: Plan, layout: Layout) -> Plan:
+    def confine(self, plan: JailPlan, layout: Layout) -> JailPlan:
         return {
             **plan,
             "landlock_abi": self.abi,
@@ -119,7 +119,7 @@ class Unconfined:
     def __init__(self, view: View) -> None:
         _require_plain_temp_folder()
 
-    def confine(self, plan: Plan, layout: Layout) -> Plan:
+    def confine(self, plan: JailPlan, layout: Layout) -> JailPlan:
         return plan
 
 

@@ -10,8 +10,8 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from harness_gym.envs.sandbox.daemon import disk
 from harness_gym.envs.sandbox.layout import ROOT, TEMP, WORKSPACE, Layout
-from harness_gym.envs.sandbox.warden import disk
 
 _MAX_LINKS = 40
 _MAX_DEPTH = 128

@@ -10,9 +10,9 @@ import time
 from contextlib import ExitStack, suppress
 
 from harness_gym.envs.sandbox.capture import Capture
+from harness_gym.envs.sandbox.daemon.plan import JailPlan
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.launcher import Lease
-from harness_gym.envs.sandbox.warden.plan import Plan
 
 _START_SECONDS = _STOP_SECONDS = 120.0
 _CHUNK = 1 << 16
@@ -24,7 +24,7 @@ class Jail:
     That tells a sandbox that failed to start, which is our fault, from a program that failed.
     """
 
-    def __init__(self, lease: Lease, plan: Plan) -> None:
+    def __init__(self, lease: Lease, plan: JailPlan) -> None:
         self._status_text = b""
         self._report: tuple[int, str] | None = None
         with ExitStack() as theirs, ExitStack() as ours:

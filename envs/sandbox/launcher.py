@@ -1,4 +1,4 @@
-"""This process's connection to its warden, which runs while anyone holds a lease on it."""
+"""This process's connection to its daemon, which runs while anyone holds a lease on it."""
 
 import marshal
 import os
@@ -14,12 +14,12 @@ from pathlib import Path
 from harness_gym.envs.sandbox.errors import SandboxError
 
 _BOOT = (
-    "import os, sys; sys.path.append(sys.argv[1]); from warden.server import serve; "
+    "import os, sys; sys.path.append(sys.argv[1]); from daemon.server import serve; "
     "serve(int(sys.argv[2])); os._exit(0)"
 )
 
 
-class _Warden:
+class _Daemon:
     def __init__(self) -> None:
         # Reentrant, because the garbage collector may end a lease at any moment.
         self.lock = threading.RLock()
@@ -70,25 +70,25 @@ class _Warden:
             process.wait()
 
 
-_wardens: dict[int, _Warden] = {}
+_daemons: dict[int, _Daemon] = {}
 
 
 class Lease:
-    """Keeps the warden running from its first request until `release`. It can be used again."""
+    """Keeps the daemon running from its first request until `release`. It can be used again."""
 
     def __init__(self) -> None:
-        self._held: tuple[_Warden, weakref.finalize[[], Lease]] | None = None
+        self._held: tuple[_Daemon, weakref.finalize[[], Lease]] | None = None
 
     def send(self, verb: str, subject: object, descriptors: Sequence[int] = ()) -> None:
-        warden = _wardens.get(os.getpid()) or _wardens.setdefault(os.getpid(), _Warden())
-        with warden.lock:
-            if self._held is None or self._held[0] is not warden:
-                warden.leases += 1
-                self._held = warden, weakref.finalize(self, warden.release)
+        daemon = _daemons.get(os.getpid()) or _daemons.setdefault(os.getpid(), _Daemon())
+        with daemon.lock:
+            if self._held is None or self._held[0] is not daemon:
+                daemon.leases += 1
+                self._held = daemon, weakref.finalize(self, daemon.release)
         try:
-            warden.send(marshal.dumps((verb, subject)), descriptors)  # type: ignore[arg-type]
+            daemon.send(marshal.dumps((verb, subject)), descriptors)  # type: ignore[arg-type]
         except OSError as error:
-            raise SandboxError(f"the sandbox's warden cannot be reached: {error}") from error
+            raise SandboxError(f"the sandbox's daemon cannot be reached: {error}") from error
 
     def release(self) -> None:
         held, self._held = self._held, None

@@ -6,8 +6,8 @@ import shlex
 import stat
 import tempfile
 
+from harness_gym.envs.sandbox.daemon import disk
 from harness_gym.envs.sandbox.errors import SandboxError
-from harness_gym.envs.sandbox.warden import disk
 
 # The workspace is where ClawGym's checkers expect it. All else that is writable lies beside it, so
 # that a backend which cannot remap paths has a single prefix to translate.

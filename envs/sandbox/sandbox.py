@@ -8,6 +8,8 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from harness_gym.envs.sandbox.capture import Capture
+from harness_gym.envs.sandbox.daemon import disk
+from harness_gym.envs.sandbox.daemon.confine import STATUS_FD
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.files import Files
 from harness_gym.envs.sandbox.launcher import Lease
@@ -16,8 +18,6 @@ from harness_gym.envs.sandbox.placing import TaskFile, place
 from harness_gym.envs.sandbox.setting import Setting
 from harness_gym.envs.sandbox.shell import Shell
 from harness_gym.envs.sandbox.stops import describe_stop
-from harness_gym.envs.sandbox.warden import disk
-from harness_gym.envs.sandbox.warden.confine import STATUS_FD
 
 _KEPT_OF_CHECKER = 200_000
 

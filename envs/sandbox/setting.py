@@ -8,13 +8,13 @@ from functools import cached_property
 
 from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox.backends import Backend
+from harness_gym.envs.sandbox.daemon.confine import STATUS_FD
+from harness_gym.envs.sandbox.daemon.plan import JailPlan
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.interpreter import Interpreter
 from harness_gym.envs.sandbox.jail import Jail
 from harness_gym.envs.sandbox.launcher import Lease
 from harness_gym.envs.sandbox.layout import HOME, SHIMS, TEMP, Layout
-from harness_gym.envs.sandbox.warden.confine import STATUS_FD
-from harness_gym.envs.sandbox.warden.plan import Plan
 
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -50,7 +50,7 @@ class Setting:
         on_standby: bool,
     ) -> Jail:
         environment = {**self._environment, **(variables or {})}
-        plan = Plan(
+        plan = JailPlan(
             argv=[self._bash, "-c", self._ulimits + layout.inward(script), "bash"],
             environment={name: layout.inward(value) for name, value in environment.items()},
             cwd=layout.inward(cwd),

@@ -4,13 +4,13 @@ import shlex
 import time
 
 from harness_gym.envs.sandbox.capture import Capture
+from harness_gym.envs.sandbox.daemon import disk
+from harness_gym.envs.sandbox.daemon.confine import STATUS_FD
 from harness_gym.envs.sandbox.jail import Jail
 from harness_gym.envs.sandbox.layout import WORKSPACE, Layout
 from harness_gym.envs.sandbox.setting import Setting
 from harness_gym.envs.sandbox.standby import Standby
 from harness_gym.envs.sandbox.stops import describe_stop
-from harness_gym.envs.sandbox.warden import disk
-from harness_gym.envs.sandbox.warden.confine import STATUS_FD
 from harness_space import ToolResult
 
 # The command follows this line as counted bytes, so nothing in it needs quoting or can swallow

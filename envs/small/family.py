@@ -12,7 +12,7 @@ from harness_gym.envs.criteria import Draft, Profile
 from harness_gym.envs.small.world import SmallWorld
 from harness_space import Briefing, UsageError
 from harness_space.errors import suggestion
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 Tasks = str | os.PathLike[str] | None
 SPLITS = ("train", "test")

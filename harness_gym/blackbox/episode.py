@@ -12,8 +12,8 @@ from harness_gym.envs.clawgym.world import ClawGymWorld
 from harness_gym.envs.core.failures import Failure
 from harness_gym.envs.core.family import Ending, Score
 from harness_gym.rollouts import ContextOverflow, Policy
+from harness_gym.rollouts.cancellation import outside_env
 from harness_gym.rollouts.loop import first_prompt_overflow
-from harness_gym.rollouts.pausing import outside_env
 from harness_space import UsageError
 from harness_space.text import clip, encodable
 

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from harness_gym.blackbox.wires import WIRES, Answer, Wire
-from harness_gym.blackbox.wires.wire import Json
+from harness_gym.blackbox.dialects import DIALECTS, Answer, Dialect
+from harness_gym.blackbox.dialects.dialect import Json
 from harness_space.dialogue import Observation
 from harness_space.text import clip, encodable
 
@@ -30,7 +30,7 @@ class Exchange:
 
     observation: Observation
     size: int
-    _wire: Wire
+    _dialect: Dialect
     _is_streamed: bool
     _response: "queue.SimpleQueue[tuple[int, Json | str] | None]" = field(
         default_factory=queue.SimpleQueue
@@ -38,12 +38,12 @@ class Exchange:
 
     def answer(self, answer: Answer) -> None:
         if self._is_streamed:
-            self._response.put((200, "".join(f"{e}\n\n" for e in self._wire.stream(answer))))
+            self._response.put((200, "".join(f"{e}\n\n" for e in self._dialect.stream(answer))))
         else:
-            self._response.put((200, self._wire.whole(answer)))
+            self._response.put((200, self._dialect.whole(answer)))
 
     def overflow(self) -> None:
-        self._response.put((400, self._wire.overflow()))
+        self._response.put((400, self._dialect.overflow()))
 
     def drop(self) -> None:
         self._response.put(None)
@@ -98,16 +98,16 @@ class Relay:
         self, connection: socket.socket, path: str, data: bytes
     ) -> tuple[int, Json | str] | None:
         """A status, and a JSON body or a stream's text. None once the relay is closed."""
-        wire = WIRES.get(path.partition("?")[0])
-        if wire is None:
-            return self.refuse(404, f"the relay serves {' and '.join(WIRES)}, not {path}")
+        dialect = DIALECTS.get(path.partition("?")[0])
+        if dialect is None:
+            return self.refuse(404, f"the relay serves {' and '.join(DIALECTS)}, not {path}")
         try:
             # What cannot be written again as UTF-8 JSON could be neither sent on nor recorded.
             text = json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False)
             body = json.loads(encodable(text))
-            exchange = Exchange(wire.read(body), len(data), wire, bool(body.get("stream")))
+            exchange = Exchange(dialect.read(body), len(data), dialect, bool(body.get("stream")))
         except (ValueError, RecursionError) as error:
-            return self.refuse(400, f"the request is not valid: {error}", wire)
+            return self.refuse(400, f"the request is not valid: {error}", dialect)
         with self._changed:
             if self._is_closed:
                 return None
@@ -115,9 +115,9 @@ class Relay:
             self._waiting.put(exchange)
         return exchange.wait()
 
-    def refuse(self, status: int, message: str, wire: Wire | None = None) -> tuple[int, Json]:
+    def refuse(self, status: int, message: str, dialect: Dialect | None = None) -> tuple[int, Json]:
         self.last_refusal = clip(" ".join(message.split()), 400)
-        return status, (wire or WIRES["/v1/messages"]).refusal(self.last_refusal)
+        return status, (dialect or DIALECTS["/v1/messages"]).refusal(self.last_refusal)
 
     def _accept(self) -> None:
         with suppress(OSError), self._listener.accept()[0]:

@@ -9,8 +9,8 @@ from typing import Any
 
 from harness_gym.envs.core.limits import Limits
 from harness_gym.rollouts import ContextOverflow, Policy, Sampled, StepRecord
+from harness_gym.rollouts.cancellation import outside_env
 from harness_gym.rollouts.loop import annotated
-from harness_gym.rollouts.pausing import outside_env
 from harness_space import UsageError
 from harness_space.calls import Message
 from harness_space.dialogue import Observation

@@ -11,7 +11,7 @@ from rich.table import Table
 from harness_gym.demo.scripted import Memoriser, Reader
 from harness_gym.envs.clawgym.starter import StarterTasks
 from harness_gym.evaluation import evaluate
-from harness_gym.rollouts.reading import EPISODES
+from harness_gym.rollouts.record_lines import EPISODES
 from harness_space import load_space
 
 _POLICIES: dict[str, type[Reader | Memoriser]] = {"reader": Reader, "memoriser": Memoriser}

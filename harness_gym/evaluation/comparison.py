@@ -11,7 +11,7 @@ from harness_gym.report.additions import check_no_section_is_lost
 from harness_gym.report.effects import estimate_effects
 from harness_gym.report.findings import interval, points
 from harness_gym.report.rows import Row, row_of, task_scores, with_distinct_tasks
-from harness_gym.rollouts.reading import EPISODES
+from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.stats import Estimate, clustered_mean, paired_difference
 from harness_gym.stats.estimate import ALPHA
 from harness_gym.stats.means import means_by

@@ -10,7 +10,7 @@ import numpy as np
 from harness_gym.report.rows import REFERENCE
 from harness_gym.rollouts import Job
 from harness_space import Harness, Space, UsageError
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 from orthogonal_designs import orthogonal_array
 
 Choices = Sequence[tuple[str, tuple[int, ...]]]

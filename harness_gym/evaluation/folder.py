@@ -11,7 +11,7 @@ from harness_gym.report import Report, Section
 from harness_gym.report.additions import Additions, check_no_section_is_lost
 from harness_gym.report.transcripts import object_at
 from harness_gym.rollouts import EpisodeRecord, Policy, read_records
-from harness_gym.rollouts.reading import EPISODES
+from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import differences
 from harness_gym.storage import formats

@@ -19,7 +19,7 @@ from harness_gym.report.transcripts import entries_of, tool_list
 from harness_gym.rollouts import EpisodeRecord, Policy
 from harness_gym.storage import formats
 from harness_space import UsageError
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 from harness_space.parsing.json_replies import ask_for_text, last_object
 from harness_space.text import clip, encodable
 

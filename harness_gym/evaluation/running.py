@@ -20,10 +20,10 @@ from harness_gym.rollouts import Policy, collect, run_episode
 from harness_gym.rollouts.building import EnvSource, make_chat_env
 from harness_gym.rollouts.giving_up import GiveUpRule
 from harness_gym.rollouts.jobs import with_ids
-from harness_gym.rollouts.player import Play
-from harness_gym.rollouts.reading import EPISODES
+from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore, run_folder
 from harness_gym.rollouts.settings import RunSettings
+from harness_gym.rollouts.worker import Play
 from harness_space import Space, UsageError, harness_set
 from harness_space.errors import whole_number
 

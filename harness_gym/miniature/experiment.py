@@ -12,13 +12,13 @@ import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.envs.alfworld import Expert
+from harness_gym.miniature.features import Vector
 from harness_gym.miniature.policy import Actor, Learner
-from harness_gym.miniature.reading import Vector
 from harness_gym.rollouts import EpisodeRecord, run_episode
 from harness_gym.schedule.schedule import Row, Schedule
 from harness_gym.training import grpo_advantages
 from harness_space import harness_set, load_space
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 START = "no RL"
 ARMS = (START, "one harness", "18 at random", "the array")

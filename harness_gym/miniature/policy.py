@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from harness_gym.miniature.reading import (
+from harness_gym.miniature.features import (
     CONTEXT_SIZE,
     OPTION_SIZE,
     RECAP,

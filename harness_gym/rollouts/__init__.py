@@ -3,8 +3,8 @@
 from harness_gym.rollouts.collector import collect
 from harness_gym.rollouts.jobs import CollectionError, Job
 from harness_gym.rollouts.loop import ContextOverflow, Policy, Sampled, run_episode
-from harness_gym.rollouts.reading import read_records
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
+from harness_gym.rollouts.record_lines import read_records
 from harness_gym.rollouts.replaying import replay
 
 __all__ = [

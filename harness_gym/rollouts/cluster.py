@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from harness_gym.envs.core.failures import Failure
 from harness_gym.rollouts.building import build_env
+from harness_gym.rollouts.cancellation import Cancellation, Stopped
 from harness_gym.rollouts.jobs import CollectionError, Job
-from harness_gym.rollouts.pausing import Gate, Stopped
-from harness_gym.rollouts.player import Play, PlayerPool, Recipe, failed_record
 from harness_gym.rollouts.record import EpisodeRecord
+from harness_gym.rollouts.worker import Play, WorkerPool, WorkerSetup, failed_record
 from harness_space import UsageError
 
 _TRIES = 5
@@ -33,7 +33,7 @@ class Cluster:
     restart elsewhere. So we replace a lost host ourselves, and play its unfinished jobs again.
     """
 
-    def __init__(self, address: str, recipe: Recipe, concurrency: int) -> None:
+    def __init__(self, address: str, setup: WorkerSetup, concurrency: int) -> None:
         try:
             import ray
         except ImportError:
@@ -45,14 +45,14 @@ class Cluster:
         if self._has_joined:
             self._join(address)
         try:
-            self._start_hosts(recipe, concurrency)
+            self._start_hosts(setup, concurrency)
         except BaseException:
             self.close()
             raise
         self._next_place = cycle(range(len(self._hosts)))
 
-    def new_player(self) -> "_RemotePlayer":
-        return _RemotePlayer(self, next(self._next_place))
+    def new_worker(self) -> "_RemoteWorker":
+        return _RemoteWorker(self, next(self._next_place))
 
     def play(self, place: int, job: Job) -> EpisodeRecord:
         errors, lost = self._ray.exceptions, None
@@ -122,12 +122,12 @@ class Cluster:
             max_concurrency=self._slots + 1,
             scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
         )
-        return _Placed(options.remote(self._recipe, os.getcwd()), node)
+        return _Placed(options.remote(self._worker_setup, os.getcwd()), node)
 
-    def _start_hosts(self, recipe: Recipe, concurrency: int) -> None:
+    def _start_hosts(self, setup: WorkerSetup, concurrency: int) -> None:
         ray, cpus = self._ray, self._cpus()
         try:
-            self._recipe = ray.put(recipe.portable())
+            self._worker_setup = ray.put(setup.portable())
         except Exception as error:
             cause = str(error).splitlines()[0]
             raise UsageError(
@@ -160,42 +160,42 @@ class Cluster:
             check = self._host(place, lost=self._hosts[place]).actor.check.remote()
 
 
-class _RemotePlayer:
+class _RemoteWorker:
     def __init__(self, cluster: Cluster, place: int) -> None:
         self._cluster, self._place = cluster, place
-        # Ray must not be shut down under a thread that is still waiting in it.
-        self._gate = Gate(lambda: None)
+        # Ray must not be cancel down under a thread that is still waiting in it.
+        self._cancellation = Cancellation(lambda: None)
 
     def play(self, job: Job, play: Play | None = None) -> EpisodeRecord:
-        with self._gate.entered():
+        with self._cancellation.entered():
             return self._cluster.play(self._place, job)
 
     def stop(self) -> None:
-        self._gate.shut()
+        self._cancellation.cancel()
         self._cluster.stop_hosts()
 
     def wait(self, seconds: float) -> None:
-        self._gate.wait(seconds)
+        self._cancellation.wait(seconds)
 
 
 class Host:
     """One process on a node, which plays several episodes at once."""
 
-    def __init__(self, recipe: Recipe, folder: str) -> None:
+    def __init__(self, setup: WorkerSetup, folder: str) -> None:
         with suppress(OSError):
             # Relative paths then mean the same as on the driver, given a shared file system.
             os.chdir(folder)
-        self._recipe, self._players = recipe, PlayerPool.of(recipe)
+        self._worker_setup, self._workers = setup, WorkerPool.of(setup)
 
     def check(self) -> None:
-        build_env(self._recipe.env, self._recipe.env_kwargs).close()
+        build_env(self._worker_setup.env, self._worker_setup.env_kwargs).close()
 
     def play(self, job: Job) -> EpisodeRecord:
         try:
-            return self._players.play(job)
+            return self._workers.play(job)
         except Stopped:
             # Ray takes anything but an `Exception` for a crash, and says so loudly.
             raise CollectionError("the run has stopped") from None
 
     def close(self) -> None:
-        self._players.close()
+        self._workers.close()

@@ -5,7 +5,7 @@ from inspect import ismethod
 from types import CodeType, FunctionType
 from typing import Any
 
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 _MOST_DEPTH = 5
 

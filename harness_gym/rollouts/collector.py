@@ -10,14 +10,14 @@ from harness_gym.rollouts.edited_tasks import warn_of_edited_tasks
 from harness_gym.rollouts.giving_up import GiveUpRule
 from harness_gym.rollouts.jobs import Job, with_ids
 from harness_gym.rollouts.loop import Policy, run_episode
-from harness_gym.rollouts.player import Play, PlayerPool, Recipe, reserve_files
 from harness_gym.rollouts.processes import Processes, is_safe_to_copy, usable_cores
 from harness_gym.rollouts.progress import ProgressDisplay, announce_resuming, log_ending
 from harness_gym.rollouts.record import EpisodeRecord
+from harness_gym.rollouts.record_file import encode
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import RunSettings
-from harness_gym.rollouts.store import encode
-from harness_gym.rollouts.workers import Workers
+from harness_gym.rollouts.threads import JobThreads
+from harness_gym.rollouts.worker import Play, WorkerPool, WorkerSetup, reserve_files
 from harness_space.errors import UsageError, whole_number
 
 
@@ -59,18 +59,18 @@ def collect(
         raise UsageError("Ray starts processes of its own; give ray or processes, not both")
     total = len(jobs) if isinstance(jobs, Sized) else None
     concurrency = min(concurrency, total or concurrency)
-    recipe, rule = Recipe(env, dict(env_kwargs or {}), policy, play), give_up_after
+    setup, rule = WorkerSetup(env, dict(env_kwargs or {}), policy, play), give_up_after
 
     def records() -> Generator[EpisodeRecord, None, None]:
         with ExitStack() as stack:
             store = out if isinstance(out, RunStore | None) else stack.enter_context(RunStore(out))
-            run = _Run(RunSettings(env, recipe.env_kwargs, policy, play), store, rule, progress)
+            run = _Run(RunSettings(env, setup.env_kwargs, policy, play), store, rule, progress)
             if store is not None and (written_at := store.records.written_at):
-                warn_of_edited_tasks(recipe.env_kwargs.get("tasks"), store.path, written_at)
-            players = _players(recipe, concurrency, ray, processes, stack)
-            workers = stack.enter_context(closing(Workers(players.play, run.keep)))
+                warn_of_edited_tasks(setup.env_kwargs.get("tasks"), store.path, written_at)
+            workers = _workers(setup, concurrency, ray, processes, stack)
+            threads = stack.enter_context(closing(JobThreads(workers.play, run.keep)))
             display = stack.enter_context(closing(ProgressDisplay(total))) if progress else None
-            for record in run.records(jobs, workers, concurrency):
+            for record in run.records(jobs, threads, concurrency):
                 if display is not None:
                     display.add(record)
                 yield record
@@ -78,24 +78,24 @@ def collect(
     return records()
 
 
-def _players(
-    recipe: Recipe,
+def _workers(
+    setup: WorkerSetup,
     concurrency: int,
     ray: str | bool | None,
     processes: int | None,
     stack: ExitStack,
-) -> PlayerPool | Processes:
+) -> WorkerPool | Processes:
     if ray:
         from harness_gym.rollouts.cluster import Cluster
 
-        cluster = Cluster("auto" if ray is True else ray, recipe, concurrency)
+        cluster = Cluster("auto" if ray is True else ray, setup, concurrency)
         stack.callback(cluster.close)
-        return stack.enter_context(closing(PlayerPool(cluster.new_player)))
+        return stack.enter_context(closing(WorkerPool(cluster.new_worker)))
     reserve_files(concurrency)
-    most = min(concurrency, processes or (usable_cores() if is_safe_to_copy(recipe) else 1))
+    most = min(concurrency, processes or (usable_cores() if is_safe_to_copy(setup) else 1))
     if most == 1:
-        return stack.enter_context(closing(PlayerPool.of(recipe)))
-    return stack.enter_context(closing(Processes(recipe, most, at_once=processes is not None)))
+        return stack.enter_context(closing(WorkerPool.of(setup)))
+    return stack.enter_context(closing(Processes(setup, most, at_once=processes is not None)))
 
 
 class _Run:
@@ -105,7 +105,7 @@ class _Run:
         self._settings, self._store, self._rule, self._progress = settings, store, rule, progress
 
     def records(
-        self, jobs: Iterable[Job], workers: Workers, concurrency: int
+        self, jobs: Iterable[Job], threads: JobThreads, concurrency: int
     ) -> Iterator[EpisodeRecord]:
         store, named = self._store, with_ids(jobs)
         is_listed = isinstance(jobs, Sequence)
@@ -124,11 +124,11 @@ class _Run:
                 continue
             if self._rule is not None:
                 self._rule.check()
-            workers.start(job_id, job)
-            if workers.busy == concurrency:
-                yield self._noted(workers.next_record())
-        while workers.busy:
-            yield self._noted(workers.next_record())
+            threads.start(job_id, job)
+            if threads.busy == concurrency:
+                yield self._noted(threads.next_record())
+        while threads.busy:
+            yield self._noted(threads.next_record())
 
     def keep(self, job_id: str, job: Job, record: EpisodeRecord) -> EpisodeRecord:
         record.job, record.settings = job_id, self._settings.of(job.harness)

@@ -10,7 +10,7 @@ import gymnasium as gym
 from harness_gym.envs import HarnessEnv
 from harness_gym.envs.core.episode import LiveEpisode
 from harness_gym.envs.core.failures import Failure
-from harness_gym.rollouts.pausing import outside_env
+from harness_gym.rollouts.cancellation import outside_env
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
 from harness_space import UsageError
 from harness_space.calls import Message

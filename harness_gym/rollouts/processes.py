@@ -18,9 +18,9 @@ import gymnasium as gym
 from harness_gym.envs import Limits
 from harness_gym.rollouts.jobs import Job
 from harness_gym.rollouts.loop import run_episode
-from harness_gym.rollouts.player import PlayerPool, Recipe
 from harness_gym.rollouts.record import EpisodeRecord
-from harness_gym.rollouts.workers import Workers
+from harness_gym.rollouts.threads import JobThreads
+from harness_gym.rollouts.worker import WorkerPool, WorkerSetup
 from harness_space import UsageError
 
 _log = logging.getLogger(__name__)
@@ -45,17 +45,17 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def is_safe_to_copy(recipe: Recipe) -> bool:
+def is_safe_to_copy(setup: WorkerSetup) -> bool:
     """A user's own code may count or collect in this process, so it is never moved unasked."""
-    spec = gym.registry.get(recipe.env) if isinstance(recipe.env, str) else None
-    arguments = {**(spec.kwargs if spec else {}), **recipe.env_kwargs}
+    spec = gym.registry.get(setup.env) if isinstance(setup.env, str) else None
+    arguments = {**(spec.kwargs if spec else {}), **setup.env_kwargs}
     return (
         spec is not None
         and all(_is_ours(each) for each in (spec.entry_point, arguments.get("family")))
         and all(isinstance(value, _PLAIN) for value in arguments.values())
         and not spec.additional_wrappers
-        and recipe.play is run_episode
-        and vars(type(recipe.policy)).get("_is_safe_to_copy", False)
+        and setup.play is run_episode
+        and vars(type(setup.policy)).get("_is_safe_to_copy", False)
     )
 
 
@@ -70,21 +70,21 @@ class Processes:
     short of CPU for a second, so a run that mostly waits for its model never pays for any.
     """
 
-    def __init__(self, recipe: Recipe, most: int, at_once: bool) -> None:
+    def __init__(self, setup: WorkerSetup, most: int, at_once: bool) -> None:
         try:
-            self._recipe = cloudpickle.dumps(recipe.portable())
+            self._worker_setup = cloudpickle.dumps(setup.portable())
         except Exception as error:
             raise UsageError(
                 f"in several processes, the env, policy and play must be picklable: {error}"
             ) from None
-        self._here, self._most = PlayerPool.of(recipe), most
-        self._running: dict[PlayerPool | _Helper, int] = {self._here: 0}
+        self._here, self._most = WorkerPool.of(setup), most
+        self._running: dict[WorkerPool | _Helper, int] = {self._here: 0}
         self._helpers: list[_Helper] = []
         self._lock = threading.Lock()
         self._looked = time.monotonic(), time.process_time()
         self._is_closed = False
         if at_once:
-            self._helpers = [_Helper(self._recipe) for _ in range(most - 1)]
+            self._helpers = [_Helper(self._worker_setup) for _ in range(most - 1)]
             for helper in self._helpers:
                 helper.has_started.wait()
                 if helper.problem:
@@ -94,7 +94,7 @@ class Processes:
     def play(self, job: Job) -> EpisodeRecord:
         with self._lock:
             self._grow_if_busy()
-            ready: list[PlayerPool | _Helper] = [self._here]
+            ready: list[WorkerPool | _Helper] = [self._here]
             ready += [helper for helper in self._helpers if helper.is_ready]
             place = min(ready, key=lambda each: self._running.setdefault(each, 0))
             self._running[place] += 1
@@ -124,11 +124,11 @@ class Processes:
         has_room = len(self._helpers) + 1 < self._most and not self._is_closed
         if is_busy and has_room and all(helper.is_ready for helper in self._helpers):
             _log.info("short of CPU, so helper process %d starts", len(self._helpers) + 1)
-            self._helpers.append(_Helper(self._recipe))
+            self._helpers.append(_Helper(self._worker_setup))
 
 
 class _Helper:
-    def __init__(self, recipe: bytes) -> None:
+    def __init__(self, setup: bytes) -> None:
         self.is_ready, self.problem, self.has_started = False, "", threading.Event()
         self._link, theirs = Pipe()
         # A session of its own keeps Ctrl-C for this process, which then stops the helper in order.
@@ -141,7 +141,7 @@ class _Helper:
             )
         self._lock, self._numbers = threading.Lock(), count()
         self._waiting: dict[str, Future[EpisodeRecord]] = {}
-        threading.Thread(target=self._listen, args=(recipe,), daemon=True).start()
+        threading.Thread(target=self._listen, args=(setup,), daemon=True).start()
 
     def play(self, job: Job) -> EpisodeRecord:
         result: Future[EpisodeRecord] = Future()
@@ -166,10 +166,10 @@ class _Helper:
         self._process.kill()
         self._process.wait()
 
-    def _listen(self, recipe: bytes) -> None:
+    def _listen(self, setup: bytes) -> None:
         try:
             self._link.send(sys.path)
-            self._link.send_bytes(recipe)
+            self._link.send_bytes(setup)
             self.problem = self._link.recv()
             self.is_ready = not self.problem
             self.has_started.set()
@@ -196,7 +196,7 @@ class _Helper:
 def help_with_run(link: Connection) -> None:
     """A helper's whole life. It ends when it is told to, or when the run's process is gone."""
     try:
-        players = PlayerPool.of(cloudpickle.loads(link.recv_bytes()))
+        workers = WorkerPool.of(cloudpickle.loads(link.recv_bytes()))
     except Exception as error:
         link.send(f"{type(error).__name__}: {error}")
         return
@@ -204,7 +204,7 @@ def help_with_run(link: Connection) -> None:
 
     def play(job: Job) -> Any:
         try:
-            return players.play(job)
+            return workers.play(job)
         except UsageError as error:
             return UsageError(str(error))
         except Exception:
@@ -219,11 +219,11 @@ def help_with_run(link: Connection) -> None:
         with sending:
             link.send_bytes(data)
 
-    workers = Workers(play, send)
+    threads = JobThreads(play, send)
     with suppress(EOFError, OSError):
         link.send("")
         while (item := link.recv()) is not None:
-            workers.forget_finished()
-            workers.start(*item)
+            threads.forget_finished()
+            threads.start(*item)
+    threads.close()
     workers.close()
-    players.close()

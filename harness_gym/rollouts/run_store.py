@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from harness_gym.rollouts.corrections import correction_since
+from harness_gym.rollouts.record_file import RecordFile
 from harness_gym.rollouts.settings import RunSettings, differences
-from harness_gym.rollouts.store import RecordFile
 from harness_gym.storage.formats import Format
 from harness_gym.storage.json_files import read_stamped, write_json
 from harness_gym.storage.locks import locked

@@ -16,9 +16,9 @@ import gymnasium as gym
 
 from harness_gym.envs import Limits
 from harness_gym.rollouts.code_digest import code_digest
-from harness_gym.rollouts.store import Provenance
+from harness_gym.rollouts.record_file import Provenance
 from harness_space import Space, UsageError, load_space
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 _SECRET = re.compile(r"(^|[_-])(key|apikey|token|secret|password|authorization)$", re.IGNORECASE)
 # A job names its own harness. The rest are about the machine; `_runtime` has what matters of it.

@@ -9,7 +9,7 @@ import gymnasium as gym
 from harness_gym.envs import HarnessEnv
 from harness_space import Harness, UsageError
 from harness_space.errors import whole_number
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 Row = dict[str, Any]
 

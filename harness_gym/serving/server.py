@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from harness_gym.rollouts.building import EnvSource
-from harness_gym.rollouts.player import reserve_files
+from harness_gym.rollouts.worker import reserve_files
 from harness_gym.serving.guard import PATHS, App, Guard
 from harness_gym.serving.pool import ServedEnvs
 from harness_space.errors import UsageError, whole_number
@@ -96,12 +96,12 @@ def _openenv_app(pool: ServedEnvs, concurrency: int) -> App:
     from fastapi import FastAPI
     from openenv.core.env_server import HTTPEnvServer
 
-    from harness_gym.serving.session import ChatAction, ChatObservation, Session
+    from harness_gym.serving.session import ChatAction, ChatObservation, ClientSession
 
     app = FastAPI()
     app.get("/tasks")(lambda: {"source": pool.source, "tasks": pool.task_ids})
     HTTPEnvServer(
-        partial(Session, pool), ChatAction, ChatObservation, max_concurrent_envs=concurrency
+        partial(ClientSession, pool), ChatAction, ChatObservation, max_concurrent_envs=concurrency
     ).register_routes(app)
     # OpenEnv's own /mcp would open sessions that no idle limit ends.
     app.router.routes[:] = [r for r in app.routes if r.path in PATHS and r.path != "/mcp"]

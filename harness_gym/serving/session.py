@@ -27,7 +27,7 @@ class ChatObservation(Observation):  # type: ignore[misc]
     info: dict[str, Any] = Field(description="The Gymnasium env's info.")
 
 
-class Session(Environment):  # type: ignore[misc]
+class ClientSession(Environment):  # type: ignore[misc]
     SUPPORTS_CONCURRENT_SESSIONS = True
 
     def __init__(self, pool: ServedEnvs) -> None:

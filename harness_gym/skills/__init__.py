@@ -1,4 +1,4 @@
-"""How the workspace's skill bank learns: consolidation, both training stages, and the analyses."""
+"""How the scratchpad's skill bank learns: consolidation, both training stages, and the analyses."""
 
 from harness_gym.skills.analyses import analysis_sections
 from harness_gym.skills.consolidation import consolidate

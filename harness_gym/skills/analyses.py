@@ -29,12 +29,12 @@ def _annealing(rounds: Sequence[Round]) -> Section:
         [_share(each.success[part]) for each in rounds if each.success] for part in range(3)
     )
     return Section(
-        "Workspace use",
+        "Scratchpad use",
         "Calls attempted and episodes won in each batch, with a 95% interval over its tasks. If "
         "the diversity bonus was annealed, that alone can make calls fall; compare a run with "
         "constant_weight.",
         [
-            LinePlot("Workspace calls", calls, "updates", "calls per episode"),
+            LinePlot("Scratchpad calls", calls, "updates", "calls per episode"),
             LinePlot("Success", [Series("won", updates, mean, low, high)], "updates", "share won"),
         ]
         * bool(rounds),

@@ -32,7 +32,7 @@ def episodes_of(records: Iterable[EpisodeRecord]) -> list[Episode]:
             continue
         place = f"the episode of {record.task} under {record.harness}"
         if not isinstance(evidence := record.evidence.get(KEY), dict):
-            raise UsageError(f"{place} had no workspace; play it in a HarnessBPE env")
+            raise UsageError(f"{place} had no scratchpad; play it in a HarnessBPE env")
         episodes.append(validated({**evidence, "task": record.task}, Episode, place))
     return episodes
 

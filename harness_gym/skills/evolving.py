@@ -9,21 +9,21 @@ from typing import Any, cast
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.envs.bpe import SkillBank
-from harness_gym.envs.bpe.family import BankSource, bank_from, workspace_family
+from harness_gym.envs.bpe.family import BankSource, bank_from, scratchpad_family
 from harness_gym.evaluation.folder import name_of
 from harness_gym.report import Report
 from harness_gym.rollouts import Job, Policy, collect, read_records, run_episode
 from harness_gym.rollouts.building import EnvSource, build_env
 from harness_gym.rollouts.giving_up import USUAL_EPISODES, GiveUpRule
-from harness_gym.rollouts.player import Play
-from harness_gym.rollouts.reading import EPISODES
+from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore
+from harness_gym.rollouts.worker import Play
 from harness_gym.skills.analyses import analysis_sections
 from harness_gym.skills.consolidation import episodes_of
 from harness_gym.skills.folder import LATEST, BankFolder
 from harness_gym.storage import formats
 from harness_space.errors import UsageError, whole_number
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 MANIFEST = "evolve.json"
 
@@ -53,7 +53,7 @@ def evolve(
     every = whole_number("consolidate_every", consolidate_every, 1)
     current = bank_from(bank)
     with closing(build_env(env, env_kwargs)) as made:
-        workspace_family(made)
+        scratchpad_family(made)
         core = cast(HarnessEnv, made.unwrapped)
         chosen = list(_each_task_once(core, seed) if jobs is None else jobs)
     # The label also keeps equal jobs in different windows apart.

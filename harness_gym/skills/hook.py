@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 
 from harness_gym.envs.bpe import SkillBank, use_bank
-from harness_gym.envs.bpe.family import BankSource, bank_from, workspace_family
+from harness_gym.envs.bpe.family import BankSource, bank_from, scratchpad_family
 from harness_gym.rollouts import EpisodeRecord, Policy
 from harness_gym.skills.consolidation import episodes_of
 from harness_gym.skills.folder import LATEST, BankFolder
@@ -112,7 +112,7 @@ class BankHook(TrainingHook):
 
 
 def _set_up(env: gym.Env[Any, Any], bank: SkillBank, update: int, validation: bool) -> None:
-    if not validation and not workspace_family(env).options.charged:
+    if not validation and not scratchpad_family(env).options.charged:
         raise UsageError("training needs charged=True: a call that is free teaches nothing of cost")
     use_bank(env, bank, update)
 

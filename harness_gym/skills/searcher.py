@@ -8,7 +8,7 @@ import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.envs.alfworld.wording import GRAMMARS, NOTHING_HAPPENS
-from harness_gym.envs.bpe.household import Household, furniture_in, kind_of
+from harness_gym.envs.bpe.alfworld_rules import ALFWorldRules, furniture_in, kind_of
 from harness_gym.rollouts import EpisodeRecord, Policy, run_episode
 from harness_space import Briefing, ToolCall, ToolResult
 from harness_space.dialogue import Observation
@@ -52,7 +52,7 @@ def play_searcher(
 
 class _Searcher:
     def __init__(self, briefing: Briefing) -> None:
-        self._memory = Household(briefing.task)
+        self._memory = ALFWorldRules(briefing.task)
         self._unsearched = furniture_in(briefing.task)
         self._can_recall = any(tool.name == "recall" for tool in briefing.tools)
         self._dialect = GRAMMARS["old" if "in/on" in " ".join(briefing.rules) else "new"]

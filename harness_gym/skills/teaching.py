@@ -14,7 +14,7 @@ from harness_gym.rollouts import EpisodeRecord, StepRecord
 from harness_gym.schedule.files import save_rows
 from harness_gym.sft import chat_rows
 from harness_space import UsageError
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 RECIPE = Path(__file__).parents[1] / "training" / "recipes" / "sft" / "evoharness.yaml"
 _UNREADABLE = ("format_error", "unknown_tool", "bad_arguments")

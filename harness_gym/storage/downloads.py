@@ -80,7 +80,7 @@ def install(
 
 
 def tree_digest(folder: Path) -> str:
-    """SHA-256 over every file's path, executable bit and content, leaving out litter."""
+    """SHA-256 over every file's path, executable bit and content, leaving out ignored files."""
     digest = hashlib.sha256()
     files = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
     for name, path in sorted(files.items()):

@@ -17,7 +17,7 @@ from harness_space import UsageError
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     recipe: Recipe
     rows: list[Row]
     validation_rows: list[Row]
@@ -25,7 +25,7 @@ class Plan:
     template_kwargs: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, recipe: Recipe, template_kwargs: Mapping[str, Any] | None = None) -> "Plan":
+    def of(cls, recipe: Recipe, template_kwargs: Mapping[str, Any] | None = None) -> "TrainingPlan":
         """Refuses a model that could not see its tools, or whose calls could not be read."""
         with closing(recipe.env.make()) as env:
             rows = list(Schedule(env, recipe.steps, recipe.tasks_per_step, recipe.seed))

@@ -11,9 +11,9 @@ from typing import Any
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import describe_run, described
 from harness_gym.storage import formats
-from harness_gym.training.plan import Plan
+from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import flat_settings
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 MANIFEST = "training.json"
 _RESULTS = ("checkpoint-*", "global_step_*", "*.safetensors")
@@ -26,7 +26,7 @@ _NOT_THE_EXPERIMENT = re.compile(
 
 
 @contextmanager
-def training_run(plan: Plan, dry: bool = False) -> Iterator[None]:
+def training_run(plan: TrainingPlan, dry: bool = False) -> Iterator[None]:
     """Holds the recipe's `out`. Of a launcher's processes, only the first locks and writes."""
     is_first = not dry and os.environ.get("RANK", "0") == "0"
     with RunStore(Path(plan.recipe.out, MANIFEST), lock=is_first) as store:
@@ -41,7 +41,7 @@ def training_run(plan: Plan, dry: bool = False) -> Iterator[None]:
         yield
 
 
-def _identity(plan: Plan) -> dict[str, Any]:
+def _identity(plan: TrainingPlan) -> dict[str, Any]:
     """`steps` is left out, so that a run can be made longer."""
     recipe = plan.recipe
     run = describe_run(recipe.env.id, recipe.env.arguments, None)

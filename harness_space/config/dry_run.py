@@ -53,7 +53,7 @@ def solo_harnesses(space: Space) -> dict[str, Harness]:
     return found
 
 
-def rehearse(harness: Harness, tools: tuple[ToolSpec, ...]) -> list[Observation]:
+def dry_run(harness: Harness, tools: tuple[ToolSpec, ...]) -> list[Observation]:
     """The prompt before each scripted reply, and the one at the end."""
     check = harness.settings.workflow.check
     world = _StandIn(tools, check.prefix if check else "")

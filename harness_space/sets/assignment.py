@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from random import Random
 
 from harness_space.errors import UsageError, suggestion, whole_number
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 from harness_space.space import Harness
 from orthogonal_designs.chance import draw
 from orthogonal_designs.neighbours import PAIRINGS, Neighbours

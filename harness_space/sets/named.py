@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Set
 from functools import lru_cache
 from math import prod
 
-from harness_space.sets import derived
 from harness_space.config.loading import load_space
 from harness_space.errors import UsageError
+from harness_space.sets import derived
 from harness_space.space import Harness, Space
 from orthogonal_designs import DesignError
 from orthogonal_designs.avoiding import Run, random_runs

@@ -6,7 +6,7 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from harness_space.calls import ToolSpec
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 if TYPE_CHECKING:
     from harness_space.config.settings import ToolSettings

@@ -6,7 +6,7 @@ import pytest
 
 from harness_gym.envs.alfworld import TASK_TYPES, ALFWorld, expert_plan
 from harness_gym.envs.alfworld.goals import CLEAN, COOL, LOOK, PLACE_TWO
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 from support.alfworld import real_games, state, walk, write_game
 from support.alfworld_corner import CORNER_WALK, corner_game
 from support.tasks import reference_file

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness_gym.blackbox.dialects import DIALECTS
 from harness_gym.blackbox.recorder import Recorder
 from harness_gym.blackbox.relay import MAX_REQUEST_BYTES, Relay
-from harness_gym.blackbox.wires import WIRES
 from harness_gym.policies.complaints import read_complaint
 from harness_gym.rollouts import Sampled
 from support.chat import call
@@ -116,10 +116,10 @@ def test_both_protocols_give_one_observation():
         ],
         "tools": [{**tool, "input_schema": schema}, {"name": "web_search"}],
     }
-    assert WIRES[CHAT].read(chat) == WIRES[MESSAGES].read(anthropic) == expected
+    assert DIALECTS[CHAT].read(chat) == DIALECTS[MESSAGES].read(anthropic) == expected
 
 
-@pytest.mark.parametrize("route", WIRES)
+@pytest.mark.parametrize("route", DIALECTS)
 def test_bad_requests_are_refused_and_the_relay_goes_on(post, route):
     for body in ("", "[]", '{"messages": []}', "[" * 100_000, '{"messages": NaN}', b"\xff"):
         assert post(route, body)[0] == 400
@@ -154,14 +154,14 @@ VALUES = st.recursive(
 )
 
 
-@given(st.sampled_from(list(WIRES)), st.sampled_from(["user", "assistant"]), VALUES, VALUES)
+@given(st.sampled_from(list(DIALECTS)), st.sampled_from(["user", "assistant"]), VALUES, VALUES)
 def test_any_request_is_refused_or_can_be_recorded(route, role, content, action):
     try:
-        observation = WIRES[route].read({"messages": [{"role": role, "content": content}]})
+        observation = DIALECTS[route].read({"messages": [{"role": role, "content": content}]})
     except ValueError:
-        observation = WIRES[route].read(HELLO)
+        observation = DIALECTS[route].read(HELLO)
     recorder = Recorder(True, 10_000)
-    assert list(WIRES[route].stream(recorder.add(observation, action, 1)))
+    assert list(DIALECTS[route].stream(recorder.add(observation, action, 1)))
     assert len(recorder.steps_for_grader()) == 1
 
 
@@ -172,12 +172,12 @@ SIGNED = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
 @pytest.mark.parametrize("form", ["reasoning", "reasoning_content", "inline"])
 @pytest.mark.parametrize("is_echoed", [True, False])
 def test_reasoning_and_its_signature_come_back_to_the_model(route, form, is_echoed):
-    wire, recorder = WIRES[route], Recorder(True, 10_000)
+    dialect, recorder = DIALECTS[route], Recorder(True, 10_000)
     hello = {"role": "user", "content": "Hello"}
     said = {"content": "<think>Hm.</think>Looking."} if form == "inline" else {form: "Hm."}
     reply = {**call("bash", {"command": "ls"}, "Looking."), **said}
     reply["tool_calls"][0] |= SIGNED
-    whole = wire.whole(recorder.add({"messages": [hello], "tools": []}, reply, 1))
+    whole = dialect.whole(recorder.add({"messages": [hello], "tools": []}, reply, 1))
     if route == CHAT:
         sent = whole["choices"][0]["message"]
         assert (sent["reasoning_content"], sent["content"]) == ("Hm.", "Looking.")
@@ -185,7 +185,7 @@ def test_reasoning_and_its_signature_come_back_to_the_model(route, form, is_echo
     else:
         assert [block["type"] for block in whole["content"]] == ["thinking", "text", "tool_use"]
         echo = {"role": "assistant", "content": whole["content"][not is_echoed :]}
-    seen = recorder.restored(wire.read({"messages": [hello, echo]}))["messages"][1]
+    seen = recorder.restored(dialect.read({"messages": [hello, echo]}))["messages"][1]
     assert seen == recorder.steps[0].reply
     assert seen["reasoning_content" if form == "inline" else form] == "Hm."
     assert seen["tool_calls"][0]["extra_content"] == SIGNED["extra_content"]

@@ -8,7 +8,7 @@ import pytest
 
 from harness_gym.envs.alfworld import ALFWorld, expert_plan
 from harness_gym.envs.alfworld.family import GameWorld
-from harness_gym.envs.bpe.household import Household
+from harness_gym.envs.bpe.alfworld_rules import ALFWorldRules
 from harness_gym.envs.bpe.shell_effects import file_effects
 from harness_gym.envs.sandbox import WORKSPACE
 from harness_space import ToolCall, ToolResult
@@ -43,7 +43,7 @@ def assert_true_of(engine, belief, visited):
 def check_play(engine, commands, show_admissible=False):
     """Returns the flags that came up. What was just shown must be known, too."""
     world = GameWorld(engine, show_admissible)
-    rules, visited, flags = Household(world.briefing.task), {engine.location}, set()
+    rules, visited, flags = ALFWorldRules(world.briefing.task), {engine.location}, set()
     assert rules.task_type == engine.game.goal.task_type
     for command in commands:
         call = ToolCall("act", {"command": command})
@@ -86,7 +86,7 @@ def test_belief_never_contradicts_a_real_game():
 
 def test_belief_knows_nothing_that_was_not_shown():
     engine = (family := ALFWorld("generated:1")).start(family.task_ids[0])
-    belief = Household(engine.feedback).belief
+    belief = ALFWorldRules(engine.feedback).belief
     assert (set(belief.nodes), belief.edges) == (set(engine.game.location_of), {})
 
 

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from harness_gym.cli.app import app
 from harness_gym.envs.bpe import read_bank, save_bank
 from harness_gym.rollouts import CollectionError, read_records, run_episode
-from harness_gym.rollouts.store import encode
+from harness_gym.rollouts.record_file import encode
 from harness_gym.skills import export_sft, play_searcher
 from harness_space import UsageError
 from support.model_server import ModelServer

@@ -274,7 +274,7 @@ def test_any_reply_leaves_a_bank_that_saves_and_keeps_its_limits():
 def test_a_record_without_a_workspace_is_a_mistake():
     record = episode()
     record.evidence = {}
-    with pytest.raises(UsageError, match="had no workspace"):
+    with pytest.raises(UsageError, match="had no scratchpad"):
         consolidate(SkillBank(), [record])
     with pytest.raises(UsageError, match="the episode of t under S0T0O0C0W0: usage.a"):  # noqa: RUF043
         consolidate(SkillBank(), [episode(usage={"a": -1})])

@@ -78,7 +78,7 @@ def test_a_starter_task_is_solved_with_workspace_calls_under_compaction(make):
     play(env, calls, task=task, harness="S2T2O2C2W2")
     episode = env.unwrapped.episode
     assert (episode.score.value, episode.dialogue.history.segment > 0) == (1, True)
-    assert "- [complete] begin" in episode.world.workspace.plan_shown
+    assert "- [complete] begin" in episode.world.scratchpad.plan_shown
 
 
 def test_it_is_the_one_env_and_passes_gymnasiums_checks(make):
@@ -166,7 +166,7 @@ def test_always_on_shows_the_stores_every_turn_under_the_composed_harnesses(make
         for observation, info in seen[1:-1]:
             if info["turn"] and info["phase"] == "act":
                 assert "Last action: look (ok)" in json.dumps(observation["messages"][-6:])
-        assert env.unwrapped.episode.world.workspace.usage["gen_001"] == 8
+        assert env.unwrapped.episode.world.scratchpad.usage["gen_001"] == 8
 
 
 def test_a_checker_sees_no_workspace_call(make, tmp_path, monkeypatch):
@@ -207,7 +207,7 @@ def test_a_refused_call_changes_nothing(preset):
     assert "only one <action>" in turn(env, "commit [a]</action><action>look")
     turn(env, "commit [b]")
     assert "Refused" in turn(env, "commit [c]")
-    assert env.unwrapped.episode.world.workspace.progress.render() == "Plan:\n- [open] b"
+    assert env.unwrapped.episode.world.scratchpad.progress.render() == "Plan:\n- [open] b"
     assert counts(env, "commit") == (3, 1, 2)
 
 

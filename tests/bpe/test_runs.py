@@ -175,9 +175,9 @@ def test_an_evolving_run_is_the_same_in_parallel_and_after_a_stop(tmp_path):
     assert run(tmp_path / "stopped") == alone == read_bank(tmp_path / "stopped/bank.json")
     assert len(list(read_records(tmp_path / "stopped/episodes.jsonl"))) == 7
     page = (tmp_path / "stopped/report.html").read_text()
-    assert "Workspace calls" in page and "Bank size" in page
+    assert "Scratchpad calls" in page and "Bank size" in page
     # The report has the task's score, and not the reward of about 11.
     assert json.loads((tmp_path / "stopped/summary.json").read_text())["score"] == 1
     assert (tmp_path / "alone/evolve.json").read_text() == (SAMPLES / "evolve-v1.json").read_text()
-    with pytest.raises(UsageError, match="other settings .jobs was"):
+    with pytest.raises(UsageError, match=r"other settings \(jobs was"):
         run(tmp_path / "alone", consolidate_every=2)

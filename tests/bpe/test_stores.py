@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness_gym.envs.bpe.alfworld_rules import ALFWorldRules
 from harness_gym.envs.bpe.belief import Belief
-from harness_gym.envs.bpe.household import Household
 from harness_gym.envs.bpe.options import Options
 from harness_gym.envs.bpe.progress import Progress
 from harness_gym.envs.bpe.retrieval import retrieve
-from harness_gym.envs.bpe.workspace import Workspace
+from harness_gym.envs.bpe.scratchpad import Scratchpad
 from support.workspace import HEAT, PLACE, seeded_bank
 
 
@@ -107,7 +107,9 @@ def test_search_gives_the_thing_itself_first_and_four_places():
 
 
 def test_notes_are_labelled_bounded_and_not_repeated():
-    workspace = Workspace(Household("Your task is to: heat some egg."), seeded_bank(), Options(50))
+    workspace = Scratchpad(
+        ALFWorldRules("Your task is to: heat some egg."), seeded_bank(), Options(50)
+    )
     for text in ["", *map(str, range(60)), " 59 ", "x\n" * 5000]:
         workspace.note(text)
     assert workspace.notes[:-1] == [f"[{HEAT}] {number}" for number in range(11, 60)]

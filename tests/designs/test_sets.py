@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import orthogonal_designs as designs
 from harness_space import UsageError, harness_set
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 from support.counting import distance, is_balanced, space_with
 from support.tally import tally_env
 

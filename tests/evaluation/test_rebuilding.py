@@ -9,7 +9,7 @@ from harness_gym.evaluation import compare, evaluate
 from harness_gym.evaluation.folder import StoredRun
 from harness_gym.report import IntervalPlot, LinePlot, Report, Section, Series, Table
 from harness_gym.report.page import _template
-from harness_gym.rollouts.store import encode
+from harness_gym.rollouts.record_file import encode
 from harness_gym.stats import Estimate
 from harness_space import UsageError
 from support.episodes import MARKUP, episode

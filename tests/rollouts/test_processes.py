@@ -9,7 +9,7 @@ import pytest
 
 from harness_gym.policies import OpenAIPolicy
 from harness_gym.rollouts import Job, Sampled, collect, processes, read_records, run_episode
-from harness_gym.rollouts.player import Recipe
+from harness_gym.rollouts.worker import WorkerSetup
 from harness_space import UsageError
 from support.playing import BASE
 from support.processes import eventually
@@ -73,26 +73,26 @@ def test_only_our_own_parts_are_copied_unasked():
         pass
 
     ours, env = OpenAIPolicy("m", "http://127.0.0.1:9/v1"), "HarnessScaled-CRM-v0"
-    assert processes.is_safe_to_copy(Recipe(env, {"max_turns": 3}, ours, run_episode))
-    for recipe in (
-        Recipe(env, {}, adder, run_episode),
-        Recipe(env, {}, Mine("m", "http://127.0.0.1:9/v1"), run_episode),
-        Recipe(env, {"summarizer": adder}, ours, run_episode),
-        Recipe(env, {"family": "mine:Family"}, ours, run_episode),
-        Recipe(tally_env, {}, ours, run_episode),
-        Recipe(env, {}, ours, lambda *_: None),
+    assert processes.is_safe_to_copy(WorkerSetup(env, {"max_turns": 3}, ours, run_episode))
+    for setup in (
+        WorkerSetup(env, {}, adder, run_episode),
+        WorkerSetup(env, {}, Mine("m", "http://127.0.0.1:9/v1"), run_episode),
+        WorkerSetup(env, {"summarizer": adder}, ours, run_episode),
+        WorkerSetup(env, {"family": "mine:Family"}, ours, run_episode),
+        WorkerSetup(tally_env, {}, ours, run_episode),
+        WorkerSetup(env, {}, ours, lambda *_: None),
     ):
-        assert not processes.is_safe_to_copy(recipe)
+        assert not processes.is_safe_to_copy(setup)
 
 
 def test_a_helper_is_added_only_once_this_process_is_short_of_cpu(monkeypatch):
     monkeypatch.setattr(processes, "_SECONDS_BETWEEN_LOOKS", 0)
-    recipe = Recipe(tally_env, {}, signed(5), run_episode)
-    with closing(processes.Processes(recipe, 2, at_once=False)) as players:
+    setup = WorkerSetup(tally_env, {}, signed(5), run_episode)
+    with closing(processes.Processes(setup, 2, at_once=False)) as workers:
         monkeypatch.setattr(processes, "_BUSY_SHARE", float("inf"))
-        assert pids(map(players.play, JOBS)) == {os.getpid()} and not players._helpers
+        assert pids(map(workers.play, JOBS)) == {os.getpid()} and not workers._helpers
         monkeypatch.setattr(processes, "_BUSY_SHARE", -1)
-        players.play(JOBS[0])
-        assert eventually(lambda: players._helpers[0].is_ready)
-        players.play(JOBS[0])
-        assert len(players._helpers) == 1
+        workers.play(JOBS[0])
+        assert eventually(lambda: workers._helpers[0].is_ready)
+        workers.play(JOBS[0])
+        assert len(workers._helpers) == 1

@@ -2,7 +2,7 @@ import pytest
 
 from harness_gym.envs import Runtime
 from harness_gym.envs.sandbox import WORKSPACE, Sandboxes
-from harness_gym.envs.sandbox.warden import landlock
+from harness_gym.envs.sandbox.daemon import landlock
 from harness_space import UsageError
 from support.tasks import require_backend
 

@@ -13,7 +13,7 @@ import pytest
 
 from harness_gym.envs import Runtime
 from harness_gym.envs.sandbox import SandboxError, Sandboxes
-from harness_gym.envs.sandbox.warden import processes
+from harness_gym.envs.sandbox.daemon import processes
 from support.processes import eventually, own_resources, running, unique_sleep
 
 
@@ -91,8 +91,8 @@ def test_a_supervisor_killed_from_outside_is_our_failure(box):
     box.shell.run(f"{sleep} &")
     assert eventually(lambda: running(sleep) == 1)
     family = processes.descendants(os.getpid())
-    wardens = {each.pid for each in family if each.parent == os.getpid()}
-    for supervisor in (each.pid for each in family if each.parent in wardens):
+    daemons = {each.pid for each in family if each.parent == os.getpid()}
+    for supervisor in (each.pid for each in family if each.parent in daemons):
         os.kill(supervisor, 9)
     assert eventually(lambda: running(sleep) == 0)
     with pytest.raises(SandboxError, match="supervisor has gone"):
@@ -112,8 +112,8 @@ def test_a_report_arrives_even_if_the_supervisor_left_a_message_unread(backend):
         box.layout.repair()
         with closing(sandboxes.setting.start(box.layout, "read; exit 7", "/")) as jail:
             family = processes.descendants(os.getpid())
-            wardens = {each.pid for each in family if each.parent == os.getpid()}
-            supervisors = [each.pid for each in family if each.parent in wardens]
+            daemons = {each.pid for each in family if each.parent == os.getpid()}
+            supervisors = [each.pid for each in family if each.parent in daemons]
             leaders = [each.pid for each in family if each.parent in supervisors]
             for pid in supervisors:
                 os.kill(pid, signal.SIGSTOP)

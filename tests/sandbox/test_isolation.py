@@ -11,7 +11,7 @@ import pytest
 
 import harness_gym
 from harness_gym.envs.sandbox import WORKSPACE
-from harness_gym.envs.sandbox.warden import landlock
+from harness_gym.envs.sandbox.daemon import landlock
 from support.tasks import require_backend
 
 

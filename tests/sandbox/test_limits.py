@@ -1,7 +1,7 @@
 """Conformance: limits hold. Each command is bounded, so it ends by itself if one does not."""
 
 from harness_gym.envs.sandbox import WORKSPACE
-from harness_gym.envs.sandbox.warden import disk
+from harness_gym.envs.sandbox.daemon import disk
 from support.processes import eventually, running, unique_sleep
 
 MIB = 2**20

@@ -11,7 +11,7 @@ import pytest
 from harness_gym.envs.clawgym.tools import TOOLS
 from harness_gym.envs.core.transcript import format_prompts
 from harness_space import load_space
-from harness_space.config.dry_run import rehearse, solo_harnesses
+from harness_space.config.dry_run import dry_run, solo_harnesses
 
 FOLDER = Path(__file__).parent / "snapshots"
 CASES = [
@@ -23,7 +23,7 @@ CASES = [
 
 @pytest.mark.parametrize(("harness", "file"), CASES)
 def test_the_prompts_are_as_recorded(harness, file):
-    rendered = format_prompts(rehearse(harness, TOOLS)) + "\n"
+    rendered = format_prompts(dry_run(harness, TOOLS)) + "\n"
     # The long output's filler would be most of each file.
     rendered = rendered.replace(" ." * 88, " <filler>")
     if os.environ.get("UPDATE_SNAPSHOTS"):

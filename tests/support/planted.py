@@ -9,7 +9,7 @@ from harness_gym.envs import HarnessEnv
 from harness_gym.evaluation.design import shifted_design
 from harness_gym.report.rows import Row
 from harness_space import load_space
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 from support.chat import call
 from support.tally import Tally
 

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from harness_gym.envs.sandbox.warden import processes
+from harness_gym.envs.sandbox.daemon import processes
 
 
 def unique_sleep():

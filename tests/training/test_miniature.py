@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 from harness_gym.cli.app import app
 from harness_gym.miniature import experiment
 from harness_gym.miniature.experiment import ARMS, Budget, arm_harnesses, run_arm
+from harness_gym.miniature.features import RECAP, read
 from harness_gym.miniature.policy import Actor, Learner
-from harness_gym.miniature.reading import RECAP, read
 from harness_gym.miniature.results import Results
 from harness_space import harness_set
 

@@ -6,9 +6,9 @@ import pytest
 from harness_gym.envs import HarnessEnv
 from harness_gym.schedule import Schedule
 from harness_gym.training import episode_samples
-from harness_gym.training.playing import Completion, RowPlayer, TokenFormat
+from harness_gym.training.batched_generation import play_in_rounds
 from harness_gym.training.reporting import NothingToLearn, report, without_tokens
-from harness_gym.training.rounds import play_in_rounds
+from harness_gym.training.rollout import Completion, RowWorkers, TokenFormat
 from harness_space import UsageError, load_space
 from support.byte_tokenizer import END, Bytes
 from support.ladder import CALL, COMPACTING, Ladder, SetBonus
@@ -21,7 +21,7 @@ ROW = next(Schedule(make_env(), 1, 1).rows())
 
 
 def play(window=10_000, reply=100, setup=None, row=ROW, complete=lambda _: Completion(REPLY)):
-    return RowPlayer(make_env).play(row, setup, TokenFormat(Bytes(), window, reply), complete)
+    return RowWorkers(make_env).play(row, setup, TokenFormat(Bytes(), window, reply), complete)
 
 
 def test_a_compaction_starts_a_sample_and_the_summary_is_trained_on():

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness_gym.schedule import Schedule
-from harness_gym.training.plan import Plan
+from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import load_recipe
 from harness_gym.training.resuming import training_run
 from harness_space import UsageError
@@ -19,7 +19,7 @@ def start(out, *changes, recipe="trl-grpo", saves=True):
     recipe = load_recipe(recipe, [*small, *changes])
     with recipe.env.make() as env:
         rows = list(Schedule(env, recipe.steps, recipe.tasks_per_step, recipe.seed))
-    with training_run(Plan(recipe, rows, [], SimpleNamespace(chat_template="plain"))):
+    with training_run(TrainingPlan(recipe, rows, [], SimpleNamespace(chat_template="plain"))):
         if saves:
             (out / "checkpoint-1").mkdir(exist_ok=True)
 

@@ -41,7 +41,7 @@ class Weights(_Part):
     llm_judge: float = Field(0.5, ge=0)
 
 
-class Session(_Part):
+class PromptTurn(_Part):
     prompt: str
 
 
@@ -50,7 +50,7 @@ class FrontMatter(_Part):
     grading_type: Literal["automated", "hybrid", "llm_judge"] = "automated"
     grading_weights: Weights | None = None
     workspace_files: list[InlineFile | AssetFile] | None = None
-    sessions: list[Session | str] | None = None
+    sessions: list[PromptTurn | str] | None = None
 
 
 @dataclass(frozen=True)

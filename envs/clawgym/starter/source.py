@@ -11,7 +11,7 @@ from harness_gym.envs.clawgym.starter.kinds import KINDS
 from harness_gym.envs.clawgym.task import Task, reward_script
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_space import ToolCall, UsageError
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 _EACH_KIND_BY_DEFAULT = 10
 # A fixed time, so that a listing is the same in every run.

@@ -1,4 +1,4 @@
-"""`harness-gym bank`: the workspace's skill bank."""
+"""`harness-gym bank`: the scratchpad's skill bank."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,7 @@ import typer
 from harness_gym.cli import models, options
 from harness_gym.cli.envs import EnvFlags
 from harness_gym.cli.flag_groups import with_flag_groups
-from harness_gym.cli.second_models import ConsolidatorFlags
+from harness_gym.cli.judge_flags import ConsolidatorFlags
 
 app = typer.Typer(
     help="Show, update and analyse a skill bank.", rich_markup_mode=None, no_args_is_help=True
@@ -110,7 +110,7 @@ def report(
     bank: Bank,
     out: Annotated[Path, typer.Option(help="The page to write.")] = Path("bank.html"),
 ) -> None:
-    """Plot workspace calls and success against updates, and the bank against consolidations."""
+    """Plot scratchpad calls and success against updates, and the bank against consolidations."""
     from harness_gym.report import Report
     from harness_gym.skills import analysis_sections
     from harness_space import UsageError
@@ -119,7 +119,7 @@ def report(
         raise UsageError(f"--out names the page, such as bank.html, not {out}")
     if not (sections := analysis_sections(_file(bank))):
         raise UsageError(f"{bank} has no history yet: harness-gym has not consolidated it")
-    print(Report(title="Workspace and skill bank", sections=sections).write_html(out.expanduser()))
+    print(Report(title="Scratchpad and skill bank", sections=sections).write_html(out.expanduser()))
 
 
 @app.command()

@@ -7,7 +7,7 @@ import typer
 from harness_gym.cli import models, options
 from harness_gym.cli.commands.report import show_summary
 from harness_gym.cli.flag_groups import with_flag_groups
-from harness_gym.cli.second_models import TaskJudgeFlags
+from harness_gym.cli.judge_flags import TaskJudgeFlags
 
 Agents = Annotated[
     list[str],

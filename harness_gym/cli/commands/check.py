@@ -19,15 +19,15 @@ def check(
         bool, typer.Option("--show", help="Print a sample conversation for each realization.")
     ] = False,
 ) -> None:
-    """Check a space's file: render every template, and rehearse every realization."""
+    """Check a space's file: render every template, and dry-run every realization."""
     from harness_gym.envs.clawgym.tools import TOOLS
     from harness_gym.envs.core.transcript import format_prompts, printable
-    from harness_space.config.dry_run import rehearse, solo_harnesses, warnings_about
+    from harness_space.config.dry_run import dry_run, solo_harnesses, warnings_about
     from harness_space.config.loading import checked_space, space_file
 
     space = checked_space(space_file(file))
     for label, harness in solo_harnesses(space).items():
-        prompts = rehearse(harness, TOOLS)
+        prompts = dry_run(harness, TOOLS)
         if show:
             print(f"===== {label}, in {harness} =====\n{format_prompts(prompts)}\n")
     print(printable(_outline(space)))

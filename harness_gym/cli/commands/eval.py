@@ -8,7 +8,7 @@ from harness_gym.cli import models, options
 from harness_gym.cli.commands.report import show_summary
 from harness_gym.cli.envs import EnvFlags
 from harness_gym.cli.flag_groups import with_flag_groups
-from harness_gym.cli.second_models import JudgeFlags, TaskJudgeFlags
+from harness_gym.cli.judge_flags import JudgeFlags, TaskJudgeFlags
 
 Harnesses = Annotated[
     str | None,

@@ -9,7 +9,7 @@ import typer
 
 from harness_gym.cli import models, options
 from harness_gym.cli.flag_groups import with_flag_groups
-from harness_gym.cli.second_models import JudgeFlags
+from harness_gym.cli.judge_flags import JudgeFlags
 
 StoredSpace = Annotated[
     str | None, typer.Option("--space", help="The space's YAML file, if it has moved.")

@@ -91,7 +91,7 @@ def rollout(
 def _paired(env: "HarnessEnv", runs: int, limit: int | None, seed: int) -> list["Job"]:
     """A task has one seed in a run, so that its harnesses meet the same world."""
     from harness_gym.rollouts import Job
-    from harness_space.noise import stable_hash
+    from harness_space.hashing import stable_hash
 
     return [
         Job(task, harness.name, stable_hash("rollout", seed, run, task) % 2**31, {"run": run})

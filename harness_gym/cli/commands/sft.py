@@ -35,7 +35,7 @@ def sft(
 ) -> None:
     """Write successful episodes as chat rows for TRL, under their own harness or others."""
     from harness_gym.rollouts import CollectionError, read_records
-    from harness_gym.rollouts.reading import records_file
+    from harness_gym.rollouts.record_lines import records_file
     from harness_gym.schedule.files import save_rows
     from harness_gym.sft import chat_rows, rerender
     from harness_gym.sft.rows import check_layout

@@ -38,7 +38,7 @@ def train(
     ] = False,
 ) -> None:
     """Train a model with TRL or verl. Run it again to go on from the last checkpoint."""
-    from harness_gym.training.plan import Plan
+    from harness_gym.training.plan import TrainingPlan
     from harness_gym.training.recipe import load_recipe
     from harness_gym.training.reporting import NothingToLearn
     from harness_gym.training.resuming import training_run
@@ -59,7 +59,7 @@ def train(
         find_users_module(name)
     launch = import_module(f"harness_gym.training.{chosen.trainer}.launch")
     config = launch.configure(chosen)
-    plan = Plan.of(chosen, launch.template_kwargs(config))
+    plan = TrainingPlan.of(chosen, launch.template_kwargs(config))
     if check:
         with training_run(plan, dry=True):
             size, row = plan.longest_prompt()

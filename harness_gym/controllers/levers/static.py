@@ -16,7 +16,7 @@ from harness_gym.rollouts import CollectionError, EpisodeRecord, Policy
 from harness_gym.rollouts.giving_up import GiveUpRule, failure_in_words
 from harness_gym.rollouts.progress import log_ending
 from harness_space.errors import UsageError, whole_number
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 _GIVE_UP_AFTER = 3
 

@@ -7,7 +7,7 @@ from harness_gym.controllers.mdp.pipeline import (
     evaluate_controllers,
     train_controllers,
 )
-from harness_gym.controllers.mdp.playing import play_episode
+from harness_gym.controllers.mdp.rollout import play_episode
 from harness_gym.controllers.mdp.state import ACTIONS, State
 
 __all__ = [

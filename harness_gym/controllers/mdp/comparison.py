@@ -14,7 +14,7 @@ from harness_gym.controllers.mdp.maturity import (
     maturity_events,
     maturity_score,
 )
-from harness_gym.controllers.mdp.playing import BASE, FORCED_CHECK
+from harness_gym.controllers.mdp.rollout import BASE, FORCED_CHECK
 from harness_gym.controllers.mdp.trace import Trace
 from harness_gym.controllers.mdp.training import ADVANTAGE_WEIGHTED, BEHAVIOUR_CLONING
 from harness_gym.rollouts import EpisodeRecord

@@ -17,12 +17,12 @@ from harness_gym.controllers.mdp.comparison import Comparison
 from harness_gym.controllers.mdp.controller import MDPController
 from harness_gym.controllers.mdp.env import HarnessMDPEnv
 from harness_gym.controllers.mdp.folder import StageFiles, controller_name
-from harness_gym.controllers.mdp.playing import (
+from harness_gym.controllers.mdp.rollout import (
     BASE,
     CONTROLLER,
     EXPLORING,
     FORCED_CHECK,
-    Lineup,
+    ControllerSet,
     play_job,
 )
 from harness_gym.controllers.mdp.scripts import EPSILON, read_script
@@ -44,7 +44,7 @@ from harness_gym.rollouts.giving_up import GiveUpRule
 from harness_gym.rollouts.run_store import RunStore, run_folder
 from harness_gym.rollouts.settings import RunSettings
 from harness_space.errors import UsageError, suggestion, whole_number
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 Folder = str | os.PathLike[str]
 
@@ -77,7 +77,7 @@ def collect_buffer(
     """
     folder, env_kwargs = StageFiles(out), {**env_kwargs, "policy": policy}
     script = None if base is None else read_script(base)
-    lineup = Lineup(name_of(policy), script, within("epsilon", epsilon, 0, 1))
+    controller_set = ControllerSet(name_of(policy), script, within("epsilon", epsilon, 0, 1))
     tasks = _sample(_tasks_in("train", env, env_kwargs)[1], seed, limit)
     jobs = [
         Job(task, EXPLORING, _episode_seed(seed, task, rollout))
@@ -86,8 +86,8 @@ def collect_buffer(
     ]
     with RunStore(folder.buffer) as store:
         # Training reads the whole buffer, so other jobs' settings count too.
-        store.check_records(RunSettings(env, env_kwargs, lineup, play_job))
-        records = _play(env, env_kwargs, lineup, jobs, store, concurrency, ray, progress)
+        store.check_records(RunSettings(env, env_kwargs, controller_set, play_job))
+        records = _play(env, env_kwargs, controller_set, jobs, store, concurrency, ray, progress)
         with closing(records):
             results = [(record.reward, record.error) for record in records]
     rewards = [reward for reward, _ in results if reward is not None]
@@ -179,18 +179,20 @@ def evaluate_controllers(
     collector = collected.settings.get("policy", {})
     script = None if collector.get("base") is None else read_script(collector["base"])
     trained = {_digest(controller): controller for controller in controllers}
-    lineup = Lineup(name_of(policy), script, trained=trained)
+    controller_set = ControllerSet(name_of(policy), script, trained=trained)
     epochs = max(controller.training["epochs"] for controller in controllers)
     jobs = _evaluation_jobs(trained, epochs, _sample(unseen, seed, limit), rollouts, seed)
     comparison, path = Comparison(), out / "evaluation.jsonl"
-    with closing(_play(env, arguments, lineup, jobs, path, concurrency, ray, progress)) as records:
-        title = f"Harness MDP controllers for {lineup.model}"
+    with closing(
+        _play(env, arguments, controller_set, jobs, path, concurrency, ray, progress)
+    ) as records:
+        title = f"Harness MDP controllers for {controller_set.model}"
         played = map(comparison.add, records)
-        report = Report(played, title=title, model=lineup.model, scripted=scripted)
+        report = Report(played, title=title, model=controller_set.model, scripted=scripted)
 
     found = comparison.summary()
     notes = sections.verdicts(found) + [NOTHING_TO_LEARN] * (not buffer["rewards_vary"])
-    if collector.get("model") != lineup.model:
+    if collector.get("model") != controller_set.model:
         notes.append(f"The controllers were trained for another model: {collector.get('model')}.")
     report.summary["mdp"] = {**found, "notes": notes}
     report.notes += [*notes, "The overall score pools all the controllers."]
@@ -227,7 +229,7 @@ def _evaluation_jobs(
 def _play(
     env: str,
     env_kwargs: Mapping[str, Any],
-    lineup: Lineup,
+    controller_set: ControllerSet,
     jobs: list[Job],
     out: Path | RunStore,
     concurrency: int,
@@ -236,7 +238,7 @@ def _play(
 ) -> Generator[EpisodeRecord, None, None]:
     return collect(
         env,
-        cast(Policy, lineup),
+        cast(Policy, controller_set),
         jobs,
         env_kwargs=env_kwargs,
         out=out,

@@ -8,7 +8,7 @@ import numpy as np
 from harness_gym.controllers.mdp.comparison import FEWEST_TASKS, MAIN, SMALLEST_GAIN
 from harness_gym.controllers.mdp.controller import MDPController
 from harness_gym.controllers.mdp.maturity import EARLY_SUBMIT, THRESHOLDS, WEIGHTS
-from harness_gym.controllers.mdp.playing import BASE
+from harness_gym.controllers.mdp.rollout import BASE
 from harness_gym.controllers.mdp.training import ADVANTAGE_WEIGHTED, METHODS
 from harness_gym.report import LinePlot, Section, Series, Table
 from harness_gym.report.sections import Cell

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from harness_gym.controllers.tuning.problems import Problem
+from harness_gym.controllers.tuning.problems import TuningProblem
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.stats import Estimate, clustered_mean
 from harness_gym.storage import formats
@@ -40,7 +40,7 @@ class Tuning:
 
 
 def judged(
-    problem: Problem, searched: Sequence[EpisodeRecord], compared: Sequence[EpisodeRecord]
+    problem: TuningProblem, searched: Sequence[EpisodeRecord], compared: Sequence[EpisodeRecord]
 ) -> Tuning:
     start = problem.start
     choices = Counter(problem.recommend(task) for task in problem.held_out or problem.training)
@@ -95,7 +95,7 @@ def with_unspent(tuning: Tuning, budget: int, is_capped: bool) -> Tuning:
 
 
 def _pairs(
-    problem: Problem, compared: Sequence[EpisodeRecord]
+    problem: TuningProblem, compared: Sequence[EpisodeRecord]
 ) -> list[tuple[EpisodeRecord, EpisodeRecord]]:
     """Where the candidate is the start, one episode stands for both."""
     scored = {each.labels["episode"]: each for each in compared if each.score is not None}

@@ -16,15 +16,15 @@ from harness_gym.envs.core.family import Family
 from harness_gym.envs.criteria import CheckedFamily
 from harness_gym.evaluation.design import sample_tasks
 from harness_gym.rollouts import EpisodeRecord, Policy, run_episode
-from harness_gym.rollouts.player import Play
+from harness_gym.rollouts.worker import Play
 from harness_space import Space, UsageError, load_space
 from harness_space.errors import whole_number
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 _HELD_OUT_SHARE = 0.3
 
 
-class Problem(ABC):
+class TuningProblem(ABC):
     """Configurations go by name. `settings` are what a resumed run must have in common."""
 
     levels: tuple[int, ...]
@@ -63,7 +63,7 @@ class Problem(ABC):
         return self.controller is not None and self.controller.is_capped
 
 
-class LeverProblem(Problem):
+class LeverProblem(TuningProblem):
     def __init__(self, env: LeversEnv, controller: LeverController) -> None:
         super().__init__(env.family)
         domain = env.family.profile(env.task_ids[0]).domain
@@ -104,7 +104,7 @@ class LeverProblem(Problem):
         return core.play(policy, task, Levers.of(harness), seed)
 
 
-class HarnessProblem(Problem):
+class HarnessProblem(TuningProblem):
     def __init__(
         self, env: HarnessEnv, optimiser: str, start: str | None, warm: bool, seed: int
     ) -> None:

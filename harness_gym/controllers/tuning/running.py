@@ -12,18 +12,18 @@ from harness_gym.controllers.levers.configuration import STATIC
 from harness_gym.controllers.levers.controller import LeverController
 from harness_gym.controllers.levers.env import LeversEnv, levers_env
 from harness_gym.controllers.tuning.outcome import FEWEST_TASKS, Tuning, judged, with_unspent
-from harness_gym.controllers.tuning.problems import HarnessProblem, LeverProblem, Problem
+from harness_gym.controllers.tuning.problems import HarnessProblem, LeverProblem, TuningProblem
 from harness_gym.controllers.tuning.sections import tuning_sections
-from harness_gym.controllers.tuning.session import Session
+from harness_gym.controllers.tuning.session import TuningRun
 from harness_gym.envs import HarnessEnv
 from harness_gym.report import Report
 from harness_gym.rollouts import EpisodeRecord, Policy
 from harness_gym.rollouts.building import EnvSource, build_env
-from harness_gym.rollouts.reading import EPISODES
+from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.storage.json_files import write_json
 from harness_space.errors import UsageError, whole_number
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 DEFAULT_CONCURRENCY = 4
 
@@ -61,7 +61,7 @@ def tune(
     pairs = whole_number("confirm_pairs", confirm_pairs, 0)
     if budget <= 2 * pairs:
         raise UsageError(f"{pairs} confirming pairs leave none of {budget} episodes for the search")
-    problem: Problem
+    problem: TuningProblem
     with closing(build_env(env, env_kwargs)) as probe:
         core = probe.unwrapped
         if isinstance(core, LeversEnv):
@@ -91,7 +91,7 @@ def tune(
         raise UsageError(f"{problem.source} needs both training and held-out tasks to be tuned on")
 
     with _store(out) as store:
-        session = Session(
+        session = TuningRun(
             problem, env, env_kwargs, policy, store, seed, concurrency, progress, model
         )
         searched = session.search(budget - 2 * pairs)
@@ -131,7 +131,7 @@ def confirm(
     problem.sample(seed, limit)
     pairs = runs * len(problem.held_out)
     with _store(out) as store:
-        session = Session(
+        session = TuningRun(
             problem, env, env_kwargs, policy, store, seed, concurrency, progress, model
         )
         if session.stored("search"):
@@ -144,7 +144,7 @@ def confirm(
     return tuning
 
 
-def _state(problem: Problem, searched: Sequence[EpisodeRecord]) -> str:
+def _state(problem: TuningProblem, searched: Sequence[EpisodeRecord]) -> str:
     """A longer search has other memories, so its confirmation must be played afresh."""
     jobs = sorted(record.job for record in searched if record.score is not None)
     return _digest(*jobs, *map(problem.recommend, problem.held_out))
@@ -163,7 +163,7 @@ def _store(out: str | os.PathLike[str]) -> RunStore:
 
 
 def _write(
-    session: Session,
+    session: TuningRun,
     tuning: Tuning,
     searched: Sequence[EpisodeRecord],
     compared: Sequence[EpisodeRecord],

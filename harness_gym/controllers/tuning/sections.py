@@ -7,7 +7,7 @@ import numpy as np
 
 from harness_gym.controllers.optimisers.effects import EffectsModel
 from harness_gym.controllers.tuning.outcome import Tuning
-from harness_gym.controllers.tuning.problems import Problem
+from harness_gym.controllers.tuning.problems import TuningProblem
 from harness_gym.report import LinePlot, Section, Series, Table
 from harness_gym.report.sections import Cell
 from harness_gym.rollouts import EpisodeRecord
@@ -17,7 +17,7 @@ _FEWEST_IN_A_POINT = 5
 
 
 def tuning_sections(
-    problem: Problem,
+    problem: TuningProblem,
     tuning: Tuning,
     searched: Sequence[EpisodeRecord],
     compared: Sequence[EpisodeRecord],
@@ -63,7 +63,7 @@ def _curve(records: Sequence[EpisodeRecord]) -> LinePlot:
     return LinePlot("Means of successive episodes", series, "episodes", "mean")
 
 
-def _effects(problem: Problem, records: Sequence[EpisodeRecord]) -> Table:
+def _effects(problem: TuningProblem, records: Sequence[EpisodeRecord]) -> Table:
     model = EffectsModel(problem.levels)
     coded = model.rows([problem.action(record.harness) for record in records])
     for record, row in zip(records, coded, strict=True):

@@ -8,22 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.controllers.levers.log import TrajectoryLog
-from harness_gym.controllers.tuning.problems import Problem
+from harness_gym.controllers.tuning.problems import TuningProblem
 from harness_gym.rollouts import EpisodeRecord, Job, Policy, collect
 from harness_gym.rollouts.building import EnvSource
 from harness_gym.rollouts.giving_up import GiveUpRule
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import RunSettings, differences
 from harness_space import UsageError
-from harness_space.noise import stable_hash
+from harness_space.hashing import stable_hash
 
 # A search has few episodes to lose.
 _GIVE_UP_AFTER = 8
 
 
 @dataclass
-class Session:
-    problem: Problem
+class TuningRun:
+    problem: TuningProblem
     env: EnvSource
     env_kwargs: Mapping[str, Any]
     policy: Policy

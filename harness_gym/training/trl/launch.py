@@ -8,7 +8,7 @@ from datasets import Dataset
 from transformers.trainer_utils import get_last_checkpoint
 from trl import GRPOConfig
 
-from harness_gym.training.plan import Plan
+from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import Recipe
 from harness_gym.training.trl.trainer import HarnessGRPOTrainer
 from harness_space import UsageError
@@ -59,7 +59,7 @@ def template_kwargs(config: GRPOConfig) -> dict[str, Any]:
     return dict(config.chat_template_kwargs or {})
 
 
-def train(plan: Plan, config: GRPOConfig) -> None:
+def train(plan: TrainingPlan, config: GRPOConfig) -> None:
     """Goes on from the last checkpoint in the recipe's `out`, if there is one."""
     recipe = plan.recipe
     trainer = HarnessGRPOTrainer(

@@ -15,11 +15,17 @@ from trl.trainer.utils import use_adapter
 from harness_gym.envs import HarnessEnv
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.schedule.schedule import Row
+from harness_gym.training.batched_generation import play_in_rounds
 from harness_gym.training.hook import TrainingHook
 from harness_gym.training.plan import sends_tools
-from harness_gym.training.playing import Completion, MakeEnv, Request, RowPlayer, TokenFormat
 from harness_gym.training.reporting import report, without_tokens
-from harness_gym.training.rounds import play_in_rounds
+from harness_gym.training.rollout import (
+    Completion,
+    GenerationRequest,
+    MakeEnv,
+    RowWorkers,
+    TokenFormat,
+)
 from harness_gym.training.samples import Sample, episode_samples
 from harness_gym.training.trl.batch import Batch, segment_batch, without_shared_padding
 from harness_space import UsageError
@@ -69,7 +75,7 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
             if sends_tools(env):
                 self._tokens.trail().check_tools()
             self._space = cast(HarnessEnv, env.unwrapped).space
-        self._envs = {False: RowPlayer(make_env), True: RowPlayer(make_eval_env or make_env)}
+        self._envs = {False: RowWorkers(make_env), True: RowWorkers(make_eval_env or make_env)}
         self._played: list[tuple[EpisodeRecord, list[Sample]]] = []
         self._unreported: list[EpisodeRecord] = []
         self._scoring_episodes = False
@@ -113,7 +119,7 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
             episodes, self._complete, lambda asks: bool(self._from_all(int(asks)).any())
         )
 
-    def _complete(self, requests: list[Request]) -> list[Completion]:
+    def _complete(self, requests: list[GenerationRequest]) -> list[Completion]:
         # A process whose episodes have all ended still has to join the others in generating.
         prompts = [request.prompt_ids for request in requests] or [[self._tokenizer.pad_token_id]]
         ids, logprobs, _ = self._generate_single_turn(prompts, None, {}, 1)

@@ -11,9 +11,9 @@ from uuid import uuid4
 from verl.experimental.agent_loop.agent_loop import AgentLoopBase, AgentLoopMetrics, AgentLoopOutput
 
 from harness_gym.rollouts import EpisodeRecord
-from harness_gym.training.playing import Completion, Request, RowPlayer, TokenFormat
 from harness_gym.training.recipe import EnvChoice, Tokens
 from harness_gym.training.reporting import without_tokens
+from harness_gym.training.rollout import Completion, GenerationRequest, RowWorkers, TokenFormat
 from harness_gym.training.samples import episode_samples
 from harness_gym.training.verl import mailbox
 from harness_space import UsageError
@@ -23,9 +23,9 @@ _THREADS = ThreadPoolExecutor(4096, "episode")
 
 
 @cache
-def _envs(choice: str) -> RowPlayer:
+def _envs(choice: str) -> RowWorkers:
     """verl builds a loop for each episode, but the envs last as long as the worker."""
-    return RowPlayer(EnvChoice.model_validate_json(choice).make)
+    return RowWorkers(EnvChoice.model_validate_json(choice).make)
 
 
 class HarnessAgentLoop(AgentLoopBase):  # type: ignore[misc]
@@ -50,7 +50,7 @@ class HarnessAgentLoop(AgentLoopBase):  # type: ignore[misc]
         return outputs
 
     def _play(self, sampling_params: dict[str, Any], row: dict[str, Any]) -> EpisodeRecord:
-        def complete(request: Request) -> Completion:
+        def complete(request: GenerationRequest) -> Completion:
             generating = self._generate(request, sampling_params)
             return asyncio.run_coroutine_threadsafe(generating, self.loop).result()
 
@@ -61,7 +61,9 @@ class HarnessAgentLoop(AgentLoopBase):  # type: ignore[misc]
         setup = pickle.loads(row["env_setup"])
         return _envs(row["env"]).play(json.loads(row["row"]), setup, tokens, complete)
 
-    async def _generate(self, request: Request, sampling_params: dict[str, Any]) -> Completion:
+    async def _generate(
+        self, request: GenerationRequest, sampling_params: dict[str, Any]
+    ) -> Completion:
         output = await self.server_manager.generate(
             self._request_id,
             prompt_ids=request.prompt_ids,

@@ -18,7 +18,7 @@ from verl.utils.device import auto_set_device
 
 from harness_gym.schedule.files import save_rows
 from harness_gym.schedule.schedule import Row
-from harness_gym.training.plan import Plan
+from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import EnvChoice, Recipe, flat_settings
 from harness_gym.training.verl.trainer import HarnessTrainer
 from harness_space import UsageError
@@ -45,13 +45,13 @@ def template_kwargs(config: Any) -> dict[str, Any]:
     return dict(config.data.apply_chat_template_kwargs)
 
 
-def train(plan: Plan, config: Any) -> None:
+def train(plan: TrainingPlan, config: Any) -> None:
     write_data(plan, config)
     auto_set_device(config)
     run_ppo(config, ray.remote(_TaskRunner))
 
 
-def write_data(plan: Plan, config: Any) -> None:
+def write_data(plan: TrainingPlan, config: Any) -> None:
     recipe = plan.recipe
     if recipe.chat_template:
         config.actor_rollout_ref.model.custom_chat_template = plan.tokenizer.chat_template

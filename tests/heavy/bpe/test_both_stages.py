@@ -54,7 +54,7 @@ def first_stage():
 
 
 def second_stage(space, server):
-    from harness_gym.training.plan import Plan
+    from harness_gym.training.plan import TrainingPlan
     from harness_gym.training.recipe import load_recipe
     from harness_gym.training.trl import launch
 
@@ -72,7 +72,7 @@ def second_stage(space, server):
             "settings={save_only_model: true, per_device_train_batch_size: 4}",
         ],
     )
-    launch.train(Plan.of(recipe), launch.configure(recipe))
+    launch.train(TrainingPlan.of(recipe), launch.configure(recipe))
     with open("run/checkpoint-2/trainer_state.json") as file:
         return [entry for entry in json.load(file)["log_history"] if "grad_norm" in entry]
 

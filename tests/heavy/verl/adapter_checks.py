@@ -19,7 +19,7 @@ from tensordict import TensorDict
 from verl.trainer.ppo.v1 import AgentLoopManagerTQ
 from verl.utils.tracking import Tracking
 
-from harness_gym.training.plan import Plan
+from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import load_recipe
 from harness_gym.training.reporting import NothingToLearn
 from harness_gym.training.verl import launch
@@ -138,7 +138,7 @@ def train(ray_cluster, model, tmp_path_factory):
         for partition, keys in tq.kv_list().items() if trainers else ():
             if keys:
                 tq.kv_clear(list(keys), partition)
-        launch.train(Plan.of(recipe), launch.configure(recipe))
+        launch.train(TrainingPlan.of(recipe), launch.configure(recipe))
         return trainers[-1], list(logs)
 
     with pytest.MonkeyPatch.context() as changes:

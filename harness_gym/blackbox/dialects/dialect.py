@@ -21,7 +21,7 @@ class Answer:
     completion_tokens: int
 
 
-class Wire(Protocol):
+class Dialect(Protocol):
     def read(self, body: Json) -> Observation:
         """Raises `ValueError` for a request that is not valid."""
 

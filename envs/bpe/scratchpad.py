@@ -13,7 +13,7 @@ from harness_space import ToolCall, ToolResult
 _LONGEST_QUERY = 20_000
 
 
-class Workspace:
+class Scratchpad:
     """The bank is only read. `notes` and `usage` wait for the next consolidation.
 
     `plan_shown` and `hints_shown` are the answers that stay in a prompt which is rebuilt.

@@ -10,7 +10,7 @@ from . import kernel, landlock, seccomp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .plan import Plan
+    from .plan import JailPlan
 
 STATUS_FD = 97
 FIRST_DATA_FD = 100
@@ -21,7 +21,7 @@ _CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
 _MS_RDONLY, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_SLAVE = 1, 32, 0x1000, 0x4000, 0x80000
 
 
-def start(plan: Plan, streams: list[int]) -> tuple[int, list[int]]:
+def start(plan: JailPlan, streams: list[int]) -> tuple[int, list[int]]:
     """Returns its pid, and the broker's descriptor if it has one.
 
     `streams` are its stdin, stdout, stderr and status.
@@ -50,7 +50,7 @@ def start(plan: Plan, streams: list[int]) -> tuple[int, list[int]]:
             os.close(descriptor)
 
 
-def _fork_under_landlock(plan: Plan, moves: list[tuple[int, int]]) -> tuple[int, list[int]]:
+def _fork_under_landlock(plan: JailPlan, moves: list[tuple[int, int]]) -> tuple[int, list[int]]:
     # As much as possible happens before the fork, after which every page touched is copied.
     program = seccomp.landlock_filter(plan["landlock_abi"])
     rules = landlock.ruleset(plan["landlock_abi"], plan["root"], plan["readable"], plan["listable"])

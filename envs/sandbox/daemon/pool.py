@@ -1,4 +1,4 @@
-"""The warden's supervisors. Forking one costs more than a short command, so they are reused."""
+"""The daemon's supervisors. Forking one costs more than a short command, so they are reused."""
 
 import gc
 import os

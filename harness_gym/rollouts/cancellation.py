@@ -1,7 +1,7 @@
 """Lets one thread close an env while another, which plays in it, waits for its model.
 
-A thread cannot be interrupted, and a reply can take minutes. So the rollout loop steps outside the
-gate while it waits, and finds it shut when it comes back.
+A thread cannot be interrupted, and a reply can take minutes. So the rollout loop leaves the env
+while it waits, and learns on its return whether it has been cancelled.
 """
 
 import threading
@@ -15,43 +15,43 @@ class Stopped(BaseException):
     """Not an `Exception`, so that nothing mistakes it for a failed episode and records it."""
 
 
-class Gate:
-    """`on_shut` runs once, when the gate is shut and no thread is inside."""
+class Cancellation:
+    """`on_cancel` runs once, after `cancel`, as soon as no thread is inside the env."""
 
-    def __init__(self, on_shut: Callable[[], None]) -> None:
-        self._on_shut = on_shut
+    def __init__(self, on_cancel: Callable[[], None]) -> None:
+        self._on_cancel = on_cancel
         self._lock = threading.Lock()
-        self._is_shut = self._is_occupied = False
+        self._is_cancelled = self._is_occupied = False
         self._done = threading.Event()
 
     @contextmanager
     def entered(self) -> Iterator[None]:
         self.enter()
-        _current.gate = self
+        _current.cancellation = self
         try:
             yield
         finally:
-            _current.gate = None
+            _current.cancellation = None
             self.leave()
 
-    def refuse_if_shut(self) -> None:
-        if self._is_shut:
+    def refuse_if_cancelled(self) -> None:
+        if self._is_cancelled:
             raise Stopped
 
     def enter(self) -> None:
         with self._lock:
-            self.refuse_if_shut()
+            self.refuse_if_cancelled()
             self._is_occupied = True
 
     def leave(self) -> None:
         with self._lock:
-            is_last, self._is_occupied = self._is_shut and self._is_occupied, False
+            is_last, self._is_occupied = self._is_cancelled and self._is_occupied, False
         if is_last:
             self._finish()
 
-    def shut(self) -> None:
+    def cancel(self) -> None:
         with self._lock:
-            is_last, self._is_shut = not (self._is_shut or self._is_occupied), True
+            is_last, self._is_cancelled = not (self._is_cancelled or self._is_occupied), True
         if is_last:
             self._finish()
 
@@ -60,7 +60,7 @@ class Gate:
 
     def _finish(self) -> None:
         try:
-            self._on_shut()
+            self._on_cancel()
         finally:
             self._done.set()
 
@@ -68,15 +68,15 @@ class Gate:
 @contextmanager
 def outside_env() -> Iterator[None]:
     """Marks a wait during which this thread's env may be closed. Raises `Stopped` if it was."""
-    gate: Gate | None = getattr(_current, "gate", None)
-    if gate is None:
+    cancellation: Cancellation | None = getattr(_current, "cancellation", None)
+    if cancellation is None:
         yield
         return
-    _current.gate = None
-    gate.leave()
+    _current.cancellation = None
+    cancellation.leave()
     try:
-        gate.refuse_if_shut()
+        cancellation.refuse_if_cancelled()
         yield
     finally:
-        gate.enter()
-        _current.gate = gate
+        cancellation.enter()
+        _current.cancellation = cancellation

@@ -1,9 +1,9 @@
-"""What the warden is told about a jail. It imports this only for type checking."""
+"""What the daemon is told about a jail. It imports this only for type checking."""
 
 from typing import TypedDict
 
 
-class Plan(TypedDict):
+class JailPlan(TypedDict):
     argv: list[str]
     environment: dict[str, str]
     cwd: str

@@ -8,7 +8,7 @@ from harness_gym.rollouts.jobs import Job
 from harness_gym.rollouts.record import EpisodeRecord
 
 
-class Workers:
+class JobThreads:
     """`keep` runs in the job's thread, so a record is saved however slowly results are taken."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""The workspace's rules for ALFWorld. They read the game's sentences, and never its state."""
+"""The scratchpad's rules for ALFWorld. They read the game's sentences, and never its state."""
 
 import re
 from collections.abc import Mapping
@@ -45,7 +45,7 @@ def furniture_in(text: str) -> list[str]:
     return re.findall(_NAME, room[1]) if room else []
 
 
-class Household:
+class ALFWorldRules:
     top_k: ClassVar[int] = 3
 
     def __init__(self, task: str) -> None:

@@ -1,4 +1,4 @@
-"""The warden's main loop."""
+"""The daemon's main loop."""
 
 import marshal
 import os
@@ -27,15 +27,15 @@ def serve(owner: int) -> None:
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_BLOCK, supervisor.STOP_SIGNALS)
-    warden = _Warden(socket.socket(fileno=0))
+    daemon = _Daemon(socket.socket(fileno=0))
     try:
-        while os.getppid() == owner and warden.take_turn():
+        while os.getppid() == owner and daemon.take_turn():
             pass
     finally:
-        warden.tidy_up()
+        daemon.tidy_up()
 
 
-class _Warden:
+class _Daemon:
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel
         self._pool = Pool()

@@ -54,7 +54,7 @@ def play_episode(
 
 
 @dataclass(frozen=True)
-class Lineup:
+class ControllerSet:
     """The controllers of one run. `base` is a user's own script, if there is one."""
 
     model: str
@@ -70,7 +70,7 @@ class Lineup:
 
 def play_job(
     env: gym.Env[Any, Any],
-    lineup: Lineup,
+    controller_set: ControllerSet,
     *,
     task: str,
     harness: str,
@@ -78,11 +78,11 @@ def play_job(
     labels: Mapping[str, Any],
 ) -> EpisodeRecord:
     profile = cast(HarnessMDPEnv, env.unwrapped).family.profile(task)
-    controller = base_script(profile.domain, profile.is_code, lineup.base)
+    controller = base_script(profile.domain, profile.is_code, controller_set.base)
     if harness == EXPLORING:
-        controller = Exploring(controller, lineup.epsilon or 0.0)
+        controller = Exploring(controller, controller_set.epsilon or 0.0)
     elif harness == FORCED_CHECK:
         controller = ForcedCheck(controller)
     elif harness != BASE:
-        controller = lineup.trained[labels[CONTROLLER]]
+        controller = controller_set.trained[labels[CONTROLLER]]
     return play_episode(env, controller, task=task, harness=harness, seed=seed)

@@ -10,7 +10,7 @@ import gymnasium as gym
 from harness_gym.envs import HarnessEnv
 from harness_gym.policies import TokenTrail
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Job, Policy, Sampled, run_episode
-from harness_gym.rollouts.player import PlayerPool, Recipe
+from harness_gym.rollouts.worker import WorkerPool, WorkerSetup
 from harness_gym.schedule.schedule import Row
 from harness_gym.training.hook import EnvSetup
 from harness_space.dialogue import Observation
@@ -18,7 +18,7 @@ from harness_space.dialogue import Observation
 MakeEnv = Callable[[], gym.Env[Any, Any]]
 
 
-class Request(NamedTuple):
+class GenerationRequest(NamedTuple):
     prompt_ids: list[int]
     max_tokens: int
 
@@ -28,7 +28,7 @@ class Completion(NamedTuple):
     logprobs: Sequence[float | None] | None = None
 
 
-Complete = Callable[[Request], Completion]
+Complete = Callable[[GenerationRequest], Completion]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class TokenFormat:
                     raise ValueError(f"its first prompt is over the token budget ({fill})")
                 raise ContextOverflow(fill)
             is_first = False
-            completion = complete(Request(prompt_ids, most))
+            completion = complete(GenerationRequest(prompt_ids, most))
             ids = list(completion.ids[:most])
             if not ids:
                 raise RuntimeError("the sampler gave no tokens")
@@ -78,12 +78,12 @@ class TokenFormat:
         return act
 
 
-class RowPlayer:
+class RowWorkers:
     """Any number of threads may play at once. After `close`, envs open again as needed."""
 
     def __init__(self, make_env: MakeEnv) -> None:
-        self._recipe = Recipe(make_env, {}, cast(Policy, None), run_episode)
-        self._players = PlayerPool.of(self._recipe)
+        self._worker_setup = WorkerSetup(make_env, {}, cast(Policy, None), run_episode)
+        self._workers = WorkerPool.of(self._worker_setup)
 
     def play(
         self, row: Row, setup: EnvSetup | None, tokens: TokenFormat, complete: Complete
@@ -94,8 +94,8 @@ class RowPlayer:
                 setup(env)
             return run_episode(env, tokens.policy(complete), **pins)
 
-        return self._players.play(Job(row["task"], row["harness"], row["seed"]), play_row)
+        return self._workers.play(Job(row["task"], row["harness"], row["seed"]), play_row)
 
     def close(self) -> None:
-        players, self._players = self._players, PlayerPool.of(self._recipe)
-        players.close()
+        workers, self._workers = self._workers, WorkerPool.of(self._worker_setup)
+        workers.close()

@@ -1,4 +1,4 @@
-"""The workspace's rules for ClawGym. They read calls and results, and never the sandbox."""
+"""The scratchpad's rules for ClawGym. They read calls and results, and never the sandbox."""
 
 import posixpath
 import re
@@ -29,7 +29,7 @@ _SIDE_FILE = re.compile(rf"{re.escape(NOTES)}/[\w.-]+")
 _SHOWS_SIDE_FILE = re.compile(rf"""\s*cat(?: -n| --)* (['"]?){_SIDE_FILE.pattern}\1\s*""")
 
 
-class Desk:
+class ClawGymRules:
     """Every fact carries the step at which it was seen, since a later program may undo it."""
 
     top_k: ClassVar[int] = 6

@@ -15,7 +15,7 @@ from .disk import DiskWatch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .plan import Plan
+    from .plan import JailPlan
 
 STOP_SIGNALS: dict[int, str] = {
     watchdog.TOO_MUCH_MEMORY: "memory",
@@ -28,7 +28,7 @@ _PATIENCE = 0.05
 
 
 def work(channel: socket.socket) -> None:
-    """Runs each jail that the warden hands over, until the warden goes.
+    """Runs each jail that the daemon hands over, until the daemon goes.
 
     Once no process of a jail is left, its control socket gets (exit code, why it was stopped). The
     other end asks for a stop by shutting that socket down, or by dying.
@@ -49,7 +49,7 @@ def work(channel: socket.socket) -> None:
         with socket.socket(fileno=descriptors[0]) as control:
             watched = (control.fileno(), channel.fileno(), signals)
             report = _supervise(marshal.loads(request)[1], descriptors[1:], watched)
-            # The warden first, so that the owner's next jail finds us free.
+            # The daemon first, so that the owner's next jail finds us free.
             for listener, message in ((channel, b"."), (control, marshal.dumps(report))):
                 with suppress(OSError):
                     listener.send(message)
@@ -65,7 +65,9 @@ def receive(channel: socket.socket) -> tuple[bytes, list[int]]:
     return request, descriptors
 
 
-def _supervise(plan: Plan, streams: list[int], watched: tuple[int, int, int]) -> tuple[int, str]:
+def _supervise(
+    plan: JailPlan, streams: list[int], watched: tuple[int, int, int]
+) -> tuple[int, str]:
     try:
         leader, listeners = confine.start(plan, streams)
     except (OSError, ValueError) as error:
@@ -86,16 +88,16 @@ def _supervise(plan: Plan, streams: list[int], watched: tuple[int, int, int]) ->
 
 
 def _watch(
-    plan: Plan, leader: int, listeners: list[int], control: int, warden: int, signals: int
+    plan: JailPlan, leader: int, listeners: list[int], control: int, daemon: int, signals: int
 ) -> str:
     poller = select.poll()
-    for descriptor in (control, warden, signals, *listeners):
+    for descriptor in (control, daemon, signals, *listeners):
         poller.register(descriptor, select.POLLIN)
     disk = DiskWatch(plan["root"], plan["disk_bytes"])
     next_tick, is_active = time.monotonic() + _TICK, not plan["on_standby"]
     while not _has_exited(leader):
         for descriptor, events in poller.poll(_TICK * 1000 if is_active else None):
-            if descriptor == warden:
+            if descriptor == daemon:
                 return "shutdown"
             if descriptor == control:
                 if not os.read(control, 1):

@@ -11,8 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.rollouts.jobs import CollectionError, plain
-from harness_gym.rollouts.reading import Line, damaged, parse, parse_heading, replaced_lines, scan
 from harness_gym.rollouts.record import EpisodeRecord
+from harness_gym.rollouts.record_lines import (
+    Line,
+    damaged,
+    parse,
+    parse_heading,
+    replaced_lines,
+    scan,
+)
 
 
 def encode(record: EpisodeRecord) -> bytes:

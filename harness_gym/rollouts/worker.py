@@ -14,9 +14,9 @@ import gymnasium as gym
 
 from harness_gym.envs.core.failures import Failure
 from harness_gym.rollouts.building import EnvSource, build_env
+from harness_gym.rollouts.cancellation import Cancellation, Stopped
 from harness_gym.rollouts.jobs import Job
 from harness_gym.rollouts.loop import Policy
-from harness_gym.rollouts.pausing import Gate, Stopped
 from harness_gym.rollouts.pool import Pool
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_space import UsageError
@@ -29,7 +29,7 @@ _SECONDS_TO_STOP = 10
 
 
 @dataclass(frozen=True)
-class Recipe:
+class WorkerSetup:
     """All that it takes to play a job, in any process."""
 
     env: EnvSource
@@ -37,14 +37,14 @@ class Recipe:
     policy: Policy
     play: Play
 
-    def portable(self) -> "Recipe":
+    def portable(self) -> "WorkerSetup":
         """An id that the user registered in this process is unknown in the others."""
         if isinstance(self.env, str) and self.env in gym.registry:
             return replace(self, env=partial(_make, gym.spec(self.env)))
         return self
 
 
-class JobPlayer(Protocol):
+class Worker(Protocol):
     def play(self, job: Job, play: Play | None = None) -> EpisodeRecord: ...
 
     def stop(self) -> None: ...
@@ -52,25 +52,25 @@ class JobPlayer(Protocol):
     def wait(self, seconds: float) -> None: ...
 
 
-class Player:
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+class RolloutWorker:
+    def __init__(self, setup: WorkerSetup) -> None:
+        self._worker_setup = setup
         self._env: gym.Env[Any, Any] | None = None
-        self._gate = Gate(self._close_env)
-        self._takes_labels = "labels" in inspect.signature(recipe.play).parameters
+        self._cancellation = Cancellation(self._close_env)
+        self._takes_labels = "labels" in inspect.signature(setup.play).parameters
 
     def play(self, job: Job, play: Play | None = None) -> EpisodeRecord:
         """Only a user's mistake, or an env that cannot be built, raises."""
-        recipe = self._recipe
+        setup = self._worker_setup
         pins: dict[str, Any] = {"task": job.task, "harness": job.harness, "seed": job.seed}
         if self._takes_labels:
             pins["labels"] = job.labels
-        with self._gate.entered():
+        with self._cancellation.entered():
             if self._env is None:
-                self._env = build_env(recipe.env, recipe.env_kwargs)
-            play = play or recipe.play
+                self._env = build_env(setup.env, setup.env_kwargs)
+            play = play or setup.play
             try:
-                return play(self._env, recipe.policy, **pins)
+                return play(self._env, setup.policy, **pins)
             except UsageError:
                 raise
             except Exception as error:
@@ -87,10 +87,10 @@ class Player:
 
     def stop(self) -> None:
         """Closes the env as soon as no thread is inside it."""
-        self._gate.shut()
+        self._cancellation.cancel()
 
     def wait(self, seconds: float) -> None:
-        self._gate.wait(seconds)
+        self._cancellation.wait(seconds)
 
     def _close_env(self) -> None:
         env, self._env = self._env, None
@@ -99,39 +99,39 @@ class Player:
                 env.close()
 
 
-class PlayerPool:
-    """Any number of threads may play at once. Each player, with its env, is kept for later jobs."""
+class WorkerPool:
+    """Any number of threads may play at once. Each worker, with its env, is kept for later jobs."""
 
-    def __init__(self, new_player: Callable[[], JobPlayer]) -> None:
-        self._pool = Pool(new_player)
+    def __init__(self, new_worker: Callable[[], Worker]) -> None:
+        self._pool = Pool(new_worker)
         self._is_closed = False
 
     @classmethod
-    def of(cls, recipe: Recipe) -> "PlayerPool":
+    def of(cls, setup: WorkerSetup) -> "WorkerPool":
         made = count(1)
 
-        def new_player() -> Player:
+        def new_worker() -> RolloutWorker:
             reserve_files(next(made))
-            return Player(recipe)
+            return RolloutWorker(setup)
 
-        return cls(new_player)
+        return cls(new_worker)
 
     def play(self, job: Job, play: Play | None = None) -> EpisodeRecord:
-        """`play` takes the place of the recipe's, for this job."""
-        with self._pool.lent() as player:
+        """`play` takes the place of the setup's, for this job."""
+        with self._pool.lent() as worker:
             if self._is_closed:
                 raise Stopped
-            return player.play(job, play)
+            return worker.play(job, play)
 
     def close(self) -> None:
-        """A player inside a long command is not waited for; it closes its env when that ends."""
+        """A worker inside a long command is not waited for; it closes its env when that ends."""
         self._is_closed = True
-        players = list(self._pool.all)
-        for player in players:
-            player.stop()
+        workers = list(self._pool.all)
+        for worker in workers:
+            worker.stop()
         deadline = time.monotonic() + _SECONDS_TO_STOP
-        for player in players:
-            player.wait(max(0, deadline - time.monotonic()))
+        for worker in workers:
+            worker.wait(max(0, deadline - time.monotonic()))
 
 
 def failed_record(job: Job, failure: Failure) -> EpisodeRecord:
