@@ -1,6 +1,6 @@
 """The collector's turns a second against an instant server, beside the same requests made bare.
 
-A scripted model on loopback answers at once: 19 calls on a CRM task, then an answer. The floor
+A scripted model on loopback answers at once: 19 look-ups in a CRM task, then an answer. The floor
 encodes the same prompts, sends them with `http.client` and decodes the replies, from as many
 threads. The server is held to the same cores as the client, so both sides pay for it alike.
 """
@@ -25,7 +25,7 @@ from harness_gym.rollouts import Job, collect
 
 ENV, TASK, HARNESS = "HarnessScaled-CRM-v0", "create-000", "S0T0O0C0W0"
 TURNS = 20
-FUNCTION = {"name": "search_contacts", "arguments": '{"query": "Oak"}'}
+FUNCTION = {"name": "get_contact", "arguments": '{"contact_id": "C1"}'}
 
 
 def response(turn: int) -> bytes:
@@ -71,7 +71,7 @@ def ours(port: int, episodes: int, concurrency: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         for record in played(port, episodes, concurrency, Path(folder, "episodes.jsonl")):
-            if record.turns != TURNS or record.steps[0].calls[0].status != "ok":
+            if record.turns != TURNS or record.steps[0].calls[0].tool != "get_contact":
                 sys.exit(f"an episode went wrong: {record.error or record.steps[0].calls}")
         return episodes * TURNS / (time.perf_counter() - started)
 

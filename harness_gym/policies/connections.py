@@ -5,12 +5,13 @@ request itself. So plain HTTP, which is how a GPU node is reached, goes through 
 """
 
 import http.client
-import json
 import select
 from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 from urllib.request import getproxies, proxy_bypass
+
+from pydantic_core import to_json
 
 from harness_gym.rollouts.pool import Pool
 
@@ -66,7 +67,8 @@ class _PlainClient:
 
     def request(self, path: str, body: dict[str, Any] | None, seconds: float) -> Response:
         connection = self._connection
-        data = None if body is None else json.dumps(body).encode()
+        # The whole history is encoded for every turn, which `json` does several times slower.
+        data = None if body is None else to_json(body)
         try:
             self._connect(seconds)
             connection.request("POST" if data else "GET", self._prefix + path, data, self._headers)
