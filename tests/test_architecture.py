@@ -17,7 +17,7 @@ MARKS = {
     "rollouts/loop.py": r"= policy\(observation\)",
     "rollouts/run_store.py": r"to resume it|RecordFile\(",
     "rollouts/giving_up.py": r"unscored episodes in a row;",
-    "rollouts/pool.py": r"idle\.pop\(|free\.pop\(",
+    "pool.py": r"idle\.pop\(|free\.pop\(",
     "storage/formats.py": r"upgrade harness-gym|^VERSION =",
     "storage/locks.py": r"FileLock|LOCK_NB",
     "storage/json_input.py": r"TypeAdapter",

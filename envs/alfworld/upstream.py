@@ -10,12 +10,13 @@ from harness_gym.envs.alfworld.native import NativeEngine
 from harness_gym.envs.alfworld.own_logic import own_domain, own_grammar
 from harness_gym.envs.alfworld.pddl import UnknownGameError
 from harness_gym.envs.alfworld.wording import GRAMMARS, Dialect
+from harness_gym.pool import Pool
 from harness_space import UsageError
 
 # TextWorld's parsers and Fast Downward's translator keep their state in globals.
 _ONE_AT_A_TIME = threading.RLock()
 # Each TextWorld env maps a library of 32 MiB for good, so a closed engine's env is used again.
-_idle: list[Any] = []
+_envs: Pool[Any] = Pool(lambda: _new_env())
 
 
 def require_textworld() -> None:
@@ -48,7 +49,7 @@ class TextWorldEngine:
             logic = {"pddl_domain": own_domain(self.dialect)}
             document = document | logic | {"grammar": own_grammar(self.dialect, task)}
         with _ONE_AT_A_TIME:
-            self._env = _idle.pop() if _idle else _new_env()
+            self._env = _envs.take()
             try:
                 self._env.load(document)
                 self.reset()
@@ -81,7 +82,7 @@ class TextWorldEngine:
     def close(self) -> None:
         env, self._env = self._env, None
         if env is not None:
-            _idle.append(env)
+            _envs.give_back(env)
 
     def _take(self, state: Any) -> str:
         self.feedback = str(state["feedback"])

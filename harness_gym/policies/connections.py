@@ -13,7 +13,7 @@ from urllib.request import getproxies, proxy_bypass
 
 from pydantic_core import to_json
 
-from harness_gym.rollouts.pool import Pool
+from harness_gym.pool import Pool
 
 _SECONDS_TO_CONNECT = 20
 

@@ -91,7 +91,7 @@ def test_logprobs_equal_a_forward_pass_and_threads_keep_their_own_tokens(tiny):
     policy = pickle.loads(pickle.dumps(TransformersPolicy(tiny, max_new_tokens=6, temperature=0.7)))
     torch.manual_seed(0)
     jobs = [Job(f"t{number}", "S0T0O0C0W1", 0) for number in range(3)]
-    for record in collect(tally_env, policy, jobs, concurrency=3):
+    for record in collect(tally_env, policy, jobs, env_kwargs={"max_turns": 2}, concurrency=3):
         first, second = (step.sampling for step in record.steps[:2])
         before = first["prompt_ids"] + first["completion_ids"]
         assert second["prompt_ids"][: len(before)] == before
@@ -113,6 +113,7 @@ def test_a_prompt_past_the_window_is_never_cut_and_is_scored_unless_it_is_the_fi
 
 def test_the_command_runs_a_local_model(tiny, tmp_path):
     command = ["rollout", "--local", "--model", tiny, "--max-tokens", "3", "--temperature", "0"]
+    command += ["--max-turns", "1"]
     command += ["--tasks", "starter:1", "--harnesses", BASE, "--out", str(tmp_path / "out.jsonl")]
     assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0
     (record,) = read_records(tmp_path / "out.jsonl")

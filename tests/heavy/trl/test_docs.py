@@ -29,6 +29,9 @@ def examples():
 def test_the_trl_example_trains(examples, tmp_path):
     settings = {"use_cpu": True, "bf16": False, "max_completion_length": 2, "logging_steps": 1}
     model = save_tiny_model(tmp_path / "model")
+    # A reply that is cut off is no answer, so a random model has to be made to stop.
+    stop = pytest.importorskip("transformers").AutoTokenizer.from_pretrained(model).eos_token_id
+    settings["generation_kwargs"] = {"sequence_bias": [[[stop], 100.0]]}
     trainer = examples["train_with_trl"](model, str(tmp_path / "out"), steps=1, **settings)
     assert trainer.state.log_history[0]["harness/ends/answer"] == 1
 
