@@ -1,6 +1,7 @@
 """Models as policies. Any callable from an observation to an action is a policy too."""
 
-from harness_gym.policies.endpoint import ModelError, OpenAIPolicy
+from harness_gym.policies.complaints import ModelError
+from harness_gym.policies.endpoint import OpenAIPolicy
 from harness_gym.policies.local import TransformersPolicy
 from harness_gym.policies.tokens import TokenTrail
 

@@ -37,6 +37,15 @@ _QUOTED_BY_OLLAMA = re.compile(r"raw='(.*)', err=", re.DOTALL)
 _MOST_WRAPPINGS = 6
 
 
+class ModelError(RuntimeError):
+    """The server gave no usable reply. `status` is its HTTP status, or 0 if it sent none."""
+
+    def __init__(self, message: str, status: int = 0, wait: float = 0.0) -> None:
+        super().__init__(message)
+        self.status, self.wait = status, wait
+        self.is_passing = _is_passing(status)
+
+
 @dataclass(frozen=True)
 class Complaint:
     """`written` is the reply that the server could not parse, if it sent that back."""
@@ -60,7 +69,7 @@ def read_complaint(status: int, body: object) -> Complaint:
     return Complaint(status, words, meaning, written[0])
 
 
-def is_passing(status: int) -> bool:
+def _is_passing(status: int) -> bool:
     return status in _PASSING_STATUSES or not 400 <= status < 500
 
 
@@ -72,7 +81,7 @@ def _meaning(status: int, codes: list[str], words: str) -> Meaning:
         for meaning, pattern in _MEANING_OF_WORDS.items():
             if re.search(pattern, words, re.IGNORECASE):
                 return meaning
-    return "passing" if is_passing(status) else "refused"
+    return "passing" if _is_passing(status) else "refused"
 
 
 def _layers(error: object) -> list[dict[str, Any]]:

@@ -10,21 +10,19 @@ import time
 import warnings
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from pathlib import PurePath
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness_gym.policies.complaints import is_passing, read_complaint
+from harness_gym.policies.complaints import ModelError, read_complaint
 from harness_gym.policies.completions import UNPARSED_CALL, BadCompletion, read_completion
 from harness_gym.policies.connections import Connections
 from harness_gym.policies.messages import for_server
-from harness_gym.policies.role_order import bridged, in_words, needed_bridges
-from harness_gym.policies.templates import PROBE, PROBE_TOOL
+from harness_gym.policies.role_order import bridged, in_words
+from harness_gym.policies.server_check import PROBE_TOKENS, ServerCheck, is_about_roles
 from harness_gym.policies.throttle import Throttle
 from harness_gym.rollouts import ContextOverflow, Sampled
-from harness_space.calls import Message
 from harness_space.dialogue import Observation
-from harness_space.errors import UsageError, suggestion, whole_number
+from harness_space.errors import UsageError, whole_number
 from harness_space.text import clip
 
 _log = logging.getLogger(__name__)
@@ -32,25 +30,8 @@ _log = logging.getLogger(__name__)
 _OPENAI = "https://api.openai.com/v1"
 _LONGEST_WAIT = 60.0
 _CHECK_SECONDS = 60.0
-_PROBE_TOKENS = 16
-_ONE_LINE = [{"role": "user", "content": PROBE}]
-_ABOUT_ROLES = re.compile(r"\broles?\b|alternat|successive|consecutive", re.IGNORECASE)
 # Some servers refuse a history with an empty reply in it.
 _LOST_REPLY = "(a tool call)"
-_TOOLS_FIX = (
-    "Start the server with a chat template that shows tools: for vLLM, --enable-auto-tool-choice "
-    "--tool-call-parser hermes --chat-template FILE; for llama.cpp, --jinja --chat-template-file "
-    "FILE."
-)
-
-
-class ModelError(RuntimeError):
-    """The server gave no usable reply. `status` is its HTTP status, or 0 if it sent none."""
-
-    def __init__(self, message: str, status: int = 0, wait: float = 0.0) -> None:
-        super().__init__(message)
-        self.status, self.wait = status, wait
-        self.is_passing = is_passing(status)
 
 
 class OpenAIPolicy:
@@ -114,7 +95,7 @@ class OpenAIPolicy:
             sampled = self._ask_until_answered(self._body(observation, bridges))
         except ModelError as error:
             # A caller may never have run `check`, or the server was too busy to say.
-            if not _ABOUT_ROLES.search(str(error)):
+            if not is_about_roles(error):
                 raise
             if self._bridges == bridges:
                 self._find_bridges(bool(observation.get("tools")))
@@ -130,23 +111,8 @@ class OpenAIPolicy:
 
         It also finds the orders of roles that the server refuses, which are then bridged.
         """
-        plain = self._probe([])
-        if plain is None:
-            return
-        self._check_name()
-        with_tools = self._probe([PROBE_TOOL]) if tools else None
-        self._find_bridges(tools)
-        if with_tools is None or with_tools.action.get("tool_calls"):
-            return
-        before, after = (
-            reply.sampling.get("usage", {}).get("prompt_tokens") for reply in (plain, with_tools)
-        )
-        if before and before == after:
-            warnings.warn(
-                f"{self.model} seems never to see its tools: a prompt is {before} tokens long "
-                f"with them and without. {_TOOLS_FIX}",
-                stacklevel=2,
-            )
+        if self._check.run(tools):
+            self._find_bridges(tools)
 
     def close(self) -> None:
         """Closes the connections. The next call opens new ones."""
@@ -179,74 +145,24 @@ class OpenAIPolicy:
                 time.sleep(wait)
                 attempt += 1
 
-    def _ask_briefly(self, observation: Observation, **changes: Any) -> Sampled | None:
-        body = {**self._body(observation), **changes}
-        body.setdefault("max_tokens", _PROBE_TOKENS)
-        try:
+    @property
+    def _check(self) -> ServerCheck:
+        def ask(observation: Observation, **changes: Any) -> Sampled:
+            body = {"max_tokens": PROBE_TOKENS, **self._body(observation), **changes}
             return self._ask(body, min(self._timeout, _CHECK_SECONDS))
-        except ModelError as error:
-            # A reasoning model can spend so small a budget before it says anything.
-            if error.status == 400 and "output limit was reached" in str(error):
-                return None
-            raise
 
-    def _probe(self, tools: list[dict[str, Any]]) -> Sampled | None:
-        """None if the server is there but is too busy or unwell to say more."""
-        try:
-            return self._ask_briefly({"messages": _ONE_LINE, "tools": tools})
-        except ContextOverflow as error:
-            raise UsageError(f"even a one-line prompt does not fit: {error}") from None
-        except ModelError as error:
-            if error.status and error.is_passing:
-                return None
-            raise UsageError(f"{error}. {self._fix(error.status, bool(tools))}") from None
+        return ServerCheck(self.model, ask, self._listed_models)
 
     def _find_bridges(self, tools: bool) -> None:
-        def accepts(messages: list[Message]) -> bool:
-            prompt = {"messages": messages, "tools": [PROBE_TOOL] * tools}
-            try:
-                self._ask_briefly(prompt, max_tokens=_PROBE_TOKENS)
-            except ModelError as error:
-                # Some servers report a template's refusal as a fault of their own.
-                if error.is_passing and not _ABOUT_ROLES.search(str(error)):
-                    raise
-                return False
-            return True
-
-        with suppress(ModelError, ContextOverflow):
-            found = needed_bridges(accepts, tools)
-            if not set(found) <= set(self._bridges):
-                self._bridges = tuple(sorted({*self._bridges, *found}))
-                warnings.warn(f"{self.model}'s server {in_words(self._bridges)}.", stacklevel=3)
-
-    def _check_name(self) -> None:
-        """A name that is not listed may be an alias, unless the server answers to any name."""
-        names = self._listed_models()
-        files = {each for name in names for each in (PurePath(name).name, PurePath(name).stem)}
-        if not names or self.model in (*names, *files):
-            return
-        with suppress(ModelError):
-            self._ask_briefly({"messages": _ONE_LINE}, model="no-such-model", max_tokens=1)
-            raise UsageError(self._say(f"answers to any name. {self._no_such_model(names)}"))
+        if not (found := set(self._check.bridges(tools))) <= set(self._bridges):
+            self._bridges = tuple(sorted({*self._bridges, *found}))
+            warnings.warn(f"{self.model}'s server {in_words(self._bridges)}.", stacklevel=3)
 
     def _listed_models(self) -> list[str]:
         with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
             listed = json.loads(self._connections.request("/models", None, 10).text)["data"]
             return [str(n) for each in listed for n in (each["id"], *(each.get("aliases") or ()))]
         return []
-
-    def _no_such_model(self, names: list[str]) -> str:
-        return f"It has no model {self.model!r}. {suggestion(self.model, names)}"
-
-    def _fix(self, status: int, with_tools: bool) -> str:
-        if status in (401, 403):
-            return "Check the API key."
-        if with_tools:
-            return _TOOLS_FIX
-        if status in (400, 404, 422) and (names := self._listed_models()):
-            is_listed = self.model in names
-            return "Check the sampling settings." if is_listed else self._no_such_model(names)
-        return "Check that the server is running, and that the URL is right: most end in /v1."
 
     def _ask(self, body: dict[str, Any], seconds: float) -> Sampled:
         field, wait = self._length_field, ""

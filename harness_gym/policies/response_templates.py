@@ -1,6 +1,5 @@
 """Call formats that transformers reads, each from a response template."""
 
-import json
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.policies.call_formats import CALL_FORMATS, CallFormat
+from harness_gym.storage.json_input import read_json
 from harness_space.errors import UsageError, suggestion
 from harness_space.parsing.call_blocks import Request, read_request
 from harness_space.parsing.text_calls import SchemasByTool
@@ -38,11 +38,11 @@ def _load(name: str) -> dict[str, Any]:
         raise UsageError(f"{path} needs a newer transformers, which reads response templates")
     from transformers.utils.chat_parsing import ResponseParser
 
+    template: dict[str, Any] = read_json(path)
     try:
-        template: dict[str, Any] = json.loads(path.read_bytes())
         ResponseParser(template, prefix="")
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not a response template in JSON: {error}") from None
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"{path} is not a response template: {error}") from None
     return template
 
 

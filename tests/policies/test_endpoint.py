@@ -2,14 +2,14 @@ import json
 import pickle
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from harness_gym.cli.models import ModelFlags
-from harness_gym.policies import ModelError, OpenAIPolicy
+from harness_gym.policies import ModelError, OpenAIPolicy, connections
 from harness_gym.policies.completions import BadCompletion, read_completion
 from harness_gym.rollouts import ContextOverflow, Job, collect, run_episode
 from harness_space import UsageError
@@ -23,10 +23,12 @@ PROMPT = {"messages": [{"role": "user", "content": "Hello."}]}
 KEY = "sk-made-up-0123456789"
 
 
-@pytest.fixture
-def served(monkeypatch):
+@pytest.fixture(params=["plain", "OpenAI's client"])
+def served(monkeypatch, request):
     """Starts a server, and returns it with a policy that talks to it."""
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    if request.param != "plain":
+        monkeypatch.setattr(connections, "_PlainClient", connections._OpenAIClient)
     with ExitStack() as stack:
 
         def start(reply, server=None, **arguments):
@@ -86,6 +88,27 @@ def test_a_fault_is_retried_and_never_taken_for_a_reply(served, fault):
     record = run_episode(tally_env(), policy, harness=BASE)
     assert (record.score, record.steps, server.calls) == (None, [], 6)
     assert "ModelError" in record.error
+
+
+def test_a_redirect_is_followed_and_a_closed_connection_costs_no_retry(served):
+    target, _ = served(lambda request: "Hi.")
+    server, policy = served(lambda request: "Hello.", retries=0)
+    policy(PROMPT)
+    server.stop()
+    server.reply = lambda request: Raw(307, b"", {"Location": f"{target.url}/chat/completions"})
+    server.start()
+    assert policy(PROMPT).action["content"] == "Hi."
+
+
+def test_a_proxy_is_used(served, monkeypatch):
+    server, _ = served(lambda request: "Hi.")
+    proxy, _ = served(lambda request: "unused")
+    proxy.answer = lambda path, *_: Raw(200, completion(path))
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+    with closing(OpenAIPolicy(server.model, server.url)) as policy:
+        assert policy(PROMPT).action["content"] == f"{server.url}/chat/completions"
 
 
 def test_a_bad_request_is_not_retried(served):

@@ -233,7 +233,7 @@ def test_an_unknown_form_is_refused_up_front_until_a_response_template_reads_it(
     [
         ("qwen3_coder", "hermes", "the call format hermes does not read"),
         ("qwen3_coder", "qwen-xml", "Did you mean 'qwen_xml'"),
-        ("qwen3_coder", __file__, "is not a response template in JSON"),
+        ("qwen3_coder", __file__, "not valid JSON"),
         ("lfm2_2_5", None, "no known call format can read"),
         ("lfm2", None, "shows neither a call nor its result"),
         ("gemma3", None, "ignores `tools`"),

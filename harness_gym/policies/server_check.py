@@ -1,0 +1,114 @@
+"""Short requests that show what is wrong with a server, or what it insists on."""
+
+import re
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+from harness_gym.policies.complaints import ModelError
+from harness_gym.policies.role_order import needed_bridges
+from harness_gym.policies.templates import PROBE, PROBE_TOOL
+from harness_gym.rollouts import ContextOverflow, Sampled
+from harness_space.calls import Message
+from harness_space.errors import UsageError, suggestion
+
+PROBE_TOKENS = 16
+_ONE_LINE = [{"role": "user", "content": PROBE}]
+_ABOUT_ROLES = re.compile(r"\broles?\b|alternat|successive|consecutive", re.IGNORECASE)
+_TOOLS_FIX = (
+    "Start the server with a chat template that shows tools: for vLLM, --enable-auto-tool-choice "
+    "--tool-call-parser hermes --chat-template FILE; for llama.cpp, --jinja --chat-template-file "
+    "FILE."
+)
+
+
+def is_about_roles(error: ModelError) -> bool:
+    return bool(_ABOUT_ROLES.search(str(error)))
+
+
+@dataclass(frozen=True)
+class ServerCheck:
+    """`ask(observation, **changes)` sends one request, with these changes to its body."""
+
+    model: str
+    ask: Callable[..., Sampled]
+    listed_models: Callable[[], list[str]]
+
+    def run(self, tools: bool) -> bool:
+        """Raises `UsageError` for a mistake. False if the server is too busy to say."""
+        plain = self._probe([])
+        if plain is None:
+            return False
+        self._check_name()
+        with_tools = self._probe([PROBE_TOOL]) if tools else None
+        if with_tools is not None and not with_tools.action.get("tool_calls"):
+            before, after = (
+                each.sampling.get("usage", {}).get("prompt_tokens") for each in (plain, with_tools)
+            )
+            if before and before == after:
+                warnings.warn(
+                    f"{self.model} seems never to see its tools: a prompt is {before} tokens long "
+                    f"with them and without. {_TOOLS_FIX}",
+                    stacklevel=3,
+                )
+        return True
+
+    def bridges(self, tools: bool) -> tuple[str, ...]:
+        def accepts(messages: list[Message]) -> bool:
+            try:
+                self._ask(messages, [PROBE_TOOL] * tools, max_tokens=PROBE_TOKENS)
+            except ModelError as error:
+                # Some servers report a template's refusal as a fault of their own.
+                if error.is_passing and not is_about_roles(error):
+                    raise
+                return False
+            return True
+
+        with suppress(ModelError, ContextOverflow):
+            return needed_bridges(accepts, tools)
+        return ()
+
+    def _ask(self, messages: list[Message], tools: list[Any], **changes: Any) -> Sampled:
+        try:
+            return self.ask({"messages": messages, "tools": tools}, **changes)
+        except ModelError as error:
+            # A reasoning model can spend so small a budget before it says anything.
+            if error.status == 400 and "output limit was reached" in str(error):
+                return Sampled({})
+            raise
+
+    def _probe(self, tools: list[Any]) -> Sampled | None:
+        try:
+            return self._ask(_ONE_LINE, tools)
+        except ContextOverflow as error:
+            raise UsageError(f"even a one-line prompt does not fit: {error}") from None
+        except ModelError as error:
+            if error.status and error.is_passing:
+                return None
+            raise UsageError(f"{error}. {self._fix(error.status, bool(tools))}") from None
+
+    def _check_name(self) -> None:
+        """A name that is not listed may be an alias, unless the server answers to any name."""
+        names = self.listed_models()
+        files = {each for name in names for each in (PurePath(name).name, PurePath(name).stem)}
+        if not names or self.model in (*names, *files):
+            return
+        with suppress(ModelError):
+            self._ask(_ONE_LINE, [], model="no-such-model", max_tokens=1)
+            raise UsageError(f"the server answers to any name. {self._no_such_model(names)}")
+
+    def _no_such_model(self, names: list[str]) -> str:
+        return f"It has no model {self.model!r}. {suggestion(self.model, names)}"
+
+    def _fix(self, status: int, with_tools: bool) -> str:
+        if status in (401, 403):
+            return "Check the API key."
+        if with_tools:
+            return _TOOLS_FIX
+        if status in (400, 404, 422) and (names := self.listed_models()):
+            is_listed = self.model in names
+            return "Check the sampling settings." if is_listed else self._no_such_model(names)
+        return "Check that the server is running, and that the URL is right: most end in /v1."
