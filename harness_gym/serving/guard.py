@@ -38,7 +38,7 @@ class Guard:
         elif refusal := self._refusal(scope):
             await _refuse(scope, send, *refusal)
         elif scope["type"] == "websocket":
-            await self._session(scope, receive, send)
+            await _Connection(receive, send, self._idle_seconds).serve(self._app, scope)
         else:
             await self._app(scope, receive, send)
 
@@ -56,55 +56,70 @@ class Guard:
         served = _PAGES if scope["method"] == "GET" else ("/mcp",) * (scope["method"] == "POST")
         return None if scope["path"] in served else (404, _ROUTES)
 
-    async def _session(self, scope: Event, receive: Receive, send: Send) -> None:
-        """Listens while a step runs, so that a client who leaves gives up its place at once."""
-        frames: asyncio.Queue[Event] = asyncio.Queue(_FRAMES_AHEAD)
-        is_open = True
 
-        async def listen() -> None:
-            nonlocal is_open
-            while (event := await receive())["type"] != "websocket.disconnect":
-                await frames.put(event)
-            is_open = False
+class _Connection:
+    """Listens while a step runs, so that a client who leaves gives up its place at once."""
 
-        async def send_while_open(event: Event) -> None:
-            if is_open:
-                # The client may have left since we last listened.
-                with suppress(OSError):
-                    await send(event)
+    def __init__(self, receive: Receive, send: Send, idle_seconds: float) -> None:
+        self._receive, self._send, self._idle_seconds = receive, send, idle_seconds
+        self._frames: asyncio.Queue[Event] = asyncio.Queue(_FRAMES_AHEAD)
+        self._is_open, self._owes_answer = True, False
 
-        async def next_message() -> Event:
-            nonlocal is_open
-            try:
-                while _is_unusable(
-                    event := await asyncio.wait_for(frames.get(), self._idle_seconds)
-                ):
-                    await send_while_open({"type": "websocket.send", "text": _NOT_AN_OBJECT})
-            except TimeoutError:
-                reason = f"idle for {self._idle_seconds:g} s, so the episode was dropped"
-                await send_while_open({"type": "websocket.close", "code": 1001, "reason": reason})
-                is_open, event = False, {"type": "websocket.disconnect", "code": 1001}
-            return event
-
-        session = asyncio.ensure_future(self._app(scope, next_message, send_while_open))
-        listener = asyncio.ensure_future(listen())
+    async def serve(self, app: App, scope: Event) -> None:
+        session = asyncio.ensure_future(app(scope, self._next_message, self._send_while_open))
+        listener = asyncio.ensure_future(self._listen(session))
         try:
-            await asyncio.wait([session, listener], return_when=asyncio.FIRST_COMPLETED)
+            await session
+        except asyncio.CancelledError:
+            if self._is_open:
+                raise
         finally:
             listener.cancel()
+
+    async def _listen(self, session: "asyncio.Future[None]") -> None:
+        while (event := await self._receive())["type"] != "websocket.disconnect":
+            await self._frames.put(event)
+        self._is_open = False
+        if self._owes_answer:
+            # At any other time, this could interrupt the closing of its env.
             session.cancel()
-        with suppress(asyncio.CancelledError):
-            await session
+        else:
+            await self._frames.put(event)
+
+    async def _next_message(self) -> Event:
+        while self._is_open:
+            try:
+                event = await asyncio.wait_for(self._frames.get(), self._idle_seconds)
+            except TimeoutError:
+                reason = f"idle for {self._idle_seconds:g} s, so the episode was dropped"
+                await self._send_while_open(
+                    {"type": "websocket.close", "code": 1001, "reason": reason}
+                )
+                self._is_open = False
+            else:
+                if event["type"] != "websocket.receive":
+                    return event
+                if (message := _object_in(event)) is not None:
+                    self._owes_answer = message.get("type") != "close"
+                    return event
+                # OpenEnv would close the connection.
+                await self._send_while_open({"type": "websocket.send", "text": _NOT_AN_OBJECT})
+        return {"type": "websocket.disconnect", "code": 1001}
+
+    async def _send_while_open(self, event: Event) -> None:
+        self._owes_answer = False
+        if self._is_open:
+            # The client may have left since we last listened.
+            with suppress(OSError):
+                await self._send(event)
 
 
-def _is_unusable(event: Event) -> bool:
-    """OpenEnv would close the connection on any message but a JSON object."""
-    if event["type"] != "websocket.receive":
-        return False
+def _object_in(frame: Event) -> dict[str, Any] | None:
     try:
-        return not isinstance(json.loads(event.get("text") or ""), dict)
+        message = json.loads(frame.get("text") or "")
     except (ValueError, RecursionError):
-        return True
+        return None
+    return message if isinstance(message, dict) else None
 
 
 async def _refuse(scope: Event, send: Send, status: int, why: str) -> None:

@@ -1,5 +1,6 @@
 """The trainer. TRL turns rewards into advantages with a row an episode, then trains on segments."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -13,6 +14,7 @@ from trl.models.utils import disable_gradient_checkpointing
 from trl.trainer.utils import use_adapter
 
 from harness_gym.envs import HarnessEnv
+from harness_gym.policies.chat_template import UnknownCallFormat
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.schedule.schedule import Row
 from harness_gym.training.batched_generation import play_in_rounds
@@ -73,7 +75,11 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
         )
         with closing(make_env()) as env:
             if sends_tools(env):
-                self._tokens.trail().check_tools()
+                try:
+                    self._tokens.trail().check_tools()
+                except UnknownCallFormat as doubt:
+                    # Whoever builds a trainer with such a template may well have taught it hermes.
+                    warnings.warn(str(doubt), stacklevel=2)
             self._space = cast(HarnessEnv, env.unwrapped).space
         self._envs = {False: RowWorkers(make_env), True: RowWorkers(make_eval_env or make_env)}
         self._played: list[tuple[EpisodeRecord, list[Sample]]] = []

@@ -34,7 +34,8 @@ def test_two_nodes_give_the_local_records_even_when_one_is_killed(tmp_path):
     assert [record.score for record in local] == [1, 0.5, 0] * 6
     assert records("ray") == local
 
-    assert [replace(record, labels={}) for record in killed] == local
+    # That run has a `play` of its own, which its settings and labels show.
+    assert [replace(each, labels={}, settings=local[0].settings) for each in killed] == local
     assert len((tmp_path / "killed.jsonl").read_text().splitlines()) == 18
     nodes = {record.labels["node"] for record in killed}
     assert len(nodes) == 2

@@ -85,7 +85,8 @@ def test_two_steps_on_compacted_episodes_change_the_weights(tmp_path):
             return super()._compute_loss(model, inputs)
 
     dataset = Schedule(make_env(), steps=2, tasks_per_step=1).dataset()
-    trainer = Watched(MODEL, make_env, args, dataset, hook=Keep(), processing_class=tokenizer)
+    with pytest.warns(UserWarning, match="shows neither a call nor its result"):
+        trainer = Watched(MODEL, make_env, args, dataset, hook=Keep(), processing_class=tokenizer)
     weights = trainer.model.model.layers[0].mlp.up_proj.weight
     before = weights.detach().clone()
     with pytest.warns(UserWarning, match="unscored and left out: OSError: the checker is gone"):
