@@ -16,7 +16,8 @@ from harness_space.config.dry_run import plain_episode
 from harness_space.text import shared_length
 
 _THOUGHT = "(a thought)"
-_SHOWN_CHARS = 40
+_SHOWN_CHARS = 60
+_DROPS_REASONING = "training shows the model earlier reasoning that a server would drop"
 
 
 def differences_from_a_server(
@@ -27,19 +28,22 @@ def differences_from_a_server(
     new_trail: Callable[[], TokenTrail],
 ) -> Iterator[str]:
     """A sentence for each difference, from one scripted episode under each harness."""
-    struck = defaultdict(list)
+    struck: dict[str, dict[str, None]] = defaultdict(dict)
+    example = ""
     for harness in harnesses:
-        prompts = _both_prompts(harness, tools, tokenizer, template, new_trail())
-        for difference in dict.fromkeys(_difference(*pair) for pair in prompts):
-            struck[difference].append(harness.name)
+        for trained, served in _both_prompts(harness, tools, tokenizer, template, new_trail()):
+            if trained.count(_THOUGHT) > served.count(_THOUGHT):
+                struck[_DROPS_REASONING][harness.name] = None
+            elif trained != served:
+                example = example or _first_difference(trained, served)
+                struck[example][harness.name] = None
     for difference, names in struck.items():
-        if difference:
-            yield (
-                f"Under {len(names)} of {len(harnesses)} harnesses, {difference}: "
-                f"{', '.join(names)}. A score from a server may then differ for that reason alone. "
-                "To avoid it, train and serve with a chat template that leaves earlier turns as "
-                "they were written."
-            )
+        yield f"Under {len(names)} of {len(harnesses)} harnesses, {difference}: {', '.join(names)}."
+    if struck:
+        yield (
+            "Scores from a server may differ there for that reason alone. To avoid it, train and "
+            "serve with a chat template that leaves earlier turns as they were written."
+        )
 
 
 def _both_prompts(
@@ -65,11 +69,7 @@ def _both_prompts(
         dialogue.step(trail.add_reply(encode(text), "stop"))
 
 
-def _difference(trained: str, served: str) -> str:
-    if trained == served:
-        return ""
-    if trained.count(_THOUGHT) > served.count(_THOUGHT):
-        return "training shows the model earlier reasoning that a server would drop"
-    start = shared_length(trained, served)
-    ours, theirs = (text[start : start + _SHOWN_CHARS].split("(")[0] for text in (trained, served))
-    return f"training shows {ours!r} where a server would show {theirs!r}"
+def _first_difference(trained: str, served: str) -> str:
+    start = max(0, shared_length(trained, served) - _SHOWN_CHARS // 4)
+    ours, theirs = (text[start : start + _SHOWN_CHARS] for text in (trained, served))
+    return f"a server would rewrite earlier turns, such as {ours!r} to {theirs!r}"

@@ -3,6 +3,7 @@
 import json
 import pickle
 import random
+import re
 from copy import deepcopy
 
 import pytest
@@ -259,6 +260,8 @@ def test_train_check_names_the_format_and_where_a_server_would_differ(tiny, tmp_
     assert "Calls are read as hermes" in dropping
     assert "Under 1 of 3 harnesses" in dropping
     assert "reasoning that a server would drop: S0T0O0C0W2." in dropping
+    rewriting = check(tiny, template_file("qwen3_5_nothink"), tmp_path).output
+    assert re.search(r"1 of 3 harnesses, a server would rewrite .*<think>.*: S0T0O0C0W2", rewriting)
     for name in ("qwen3_instruct_2507", "qwen3_coder", "chatml"):
         template = name if name == "chatml" else template_file(name)
         assert "the same prompts" in check(tiny, template, tmp_path).output
