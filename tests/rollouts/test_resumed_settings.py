@@ -1,5 +1,5 @@
+import json
 import os
-import re
 import sys
 import time
 from functools import partial
@@ -44,7 +44,11 @@ def test_a_resume_across_a_scoring_correction_says_so_once(tmp_path, recwarn):
     for _ in range(2):
         assert {record.scored_by for record in run(jobs[:2])} == {__version__}
     assert not [each for each in recwarn if each.category is UserWarning]
-    out.write_text(re.sub(r', ?"scored_by": ?"[^"]*"', "", out.read_text()))
+    first_release = [json.loads(line) for line in out.read_text().splitlines()]
+    for record in first_release:
+        del record["scored_by"], record["settings"]["runtime"], record["settings"]["code"]
+    out.write_text("".join(json.dumps(record) + "\n" for record in first_release))
+    run = partial(run, env_kwargs={"python": "/usr/bin/python3"})
     with pytest.warns(UserWarning, match=r"harness-gym 0\.1\.0 scored.*CHANGELOG") as said:
         assert [record.scored_by for record in run(jobs)] == ["0.1.0", "0.1.0", __version__]
     assert len(said) == 1
