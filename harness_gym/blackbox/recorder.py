@@ -6,7 +6,7 @@ from typing import Any
 from harness_gym.blackbox.dialects import Answer
 from harness_gym.blackbox.dialects.dialect import function_call
 from harness_gym.rollouts import Sampled, StepRecord
-from harness_gym.rollouts.loop import annotated
+from harness_gym.rollouts.loop import annotated, messages_kept
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
 from harness_space.parsing.attempts import attempted_tool
@@ -45,8 +45,7 @@ class Recorder:
         reply = self._reply(read, bool(observation["tools"]))
         self._replies[_key(reply)] = reply
         prompt, previous = observation["messages"], self._prompt
-        pairs = enumerate(zip(previous, prompt, strict=False))
-        kept = next((n for n, (old, new) in pairs if old != new), min(len(previous), len(prompt)))
+        kept = messages_kept(previous, prompt)
         segment = (self.steps[-1].segment if self.steps else 0) + (kept < len(previous))
         is_turn = self.is_turn(observation)
         phase = "act" if is_turn else "summarize"

@@ -163,7 +163,7 @@ class Cluster:
 class _RemoteWorker:
     def __init__(self, cluster: Cluster, place: int) -> None:
         self._cluster, self._place = cluster, place
-        # Ray must not be cancel down under a thread that is still waiting in it.
+        # Ray must not be shut down under a thread that is still waiting in it.
         self._cancellation = Cancellation(lambda: None)
 
     def play(self, job: Job, play: Play | None = None) -> EpisodeRecord:

@@ -46,7 +46,7 @@ class NoMoreReplies(ContextOverflow):
     """A policy of ours has nothing more to say, and its episode is to be scored as it stands."""
 
 
-def first_prompt_overflow(task: str, harness: str, overflow: ContextOverflow | str) -> UsageError:
+def first_prompt_overflow(task: str, harness: str, overflow: ContextOverflow) -> UsageError:
     return UsageError(
         f"the first prompt of {task} under {harness} does not fit the model ({overflow}). Give the "
         "model a larger window, or lower the limit on a reply's tokens."
