@@ -1,5 +1,6 @@
 """Things that are costly to make, such as envs and connections, each lent to one user at a time."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
@@ -32,3 +33,8 @@ class Pool(Generic[T]):
             yield thing
         finally:
             self.give_back(thing)
+
+
+def usable_cpus() -> int:
+    """The cores that this process may run on, which a scheduler often holds below the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

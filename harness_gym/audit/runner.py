@@ -17,6 +17,7 @@ from harness_gym.envs.clawgym.task import BrokenTask, TaskSource
 from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox import SandboxError, Sandboxes
+from harness_gym.pool import usable_cpus
 from harness_gym.storage.downloads import data_home
 from harness_space.errors import UsageError, suggestion, whole_number
 
@@ -37,7 +38,7 @@ def audit(
     source = open_source(tasks)
     ids = _chosen(_names(only), source.ids, "task") or source.ids
     # More workers than usable cores could make a sound checker run out of time.
-    cores = len(os.sched_getaffinity(0))
+    cores = usable_cpus()
     workers = whole_number("workers", cores if workers is None else workers, 1)
     runtime = Runtime(sandbox, python, Limits.of(limits))
     findings: list[Finding] = []
