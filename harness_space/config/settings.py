@@ -21,6 +21,7 @@ class Section(BaseModel):
 
 class PromptSettings(Section):
     system: str
+    verbatim: bool = False
     task: str = "{{ task }}"
     rules: tuple[str, ...] = ()
     sections: dict[str, str] = {}
@@ -47,6 +48,8 @@ class PatchCalls(Section):
     read: CallTemplate
     write: CallTemplate
     delete: CallTemplate
+    move: CallTemplate | None = None
+    shell: Name | None = None
 
 
 class FacadeArgument(Section):
@@ -88,6 +91,7 @@ class ToolSettings(Section):
     aliases: dict[str, Names] = {}
     argument_aliases: dict[str, Names] = {}
     distractors: tuple[Distractor, ...] = ()
+    withheld: tuple[str, ...] = ()
     facades: tuple[Facade, ...] = ()
     translations: dict[Name, tuple[Translation, ...]] = {}
 

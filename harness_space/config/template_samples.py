@@ -62,17 +62,19 @@ def templates_of(settings: Settings) -> Found:
 
     tools = [{"name": "tool", "description": "A tool.", "parameters": _PARAMETERS}]
     system = [{"rules": _RULES, "tools": tools, "names": _AnyNames(), "max_turns": 50}]
-    yield ("prompt", "system"), settings.prompt.system, system
+    if not settings.prompt.verbatim:
+        yield ("prompt", "system"), settings.prompt.system, system
     yield ("protocol", "instructions"), settings.protocol.instructions, system
     for key, source in settings.prompt.sections.items():
         yield ("prompt", "sections", key), source, system
     yield from _workflow_templates(settings)
 
     for index, facade in enumerate(settings.tools.facades):
-        for key in ("read", "write", "delete") if facade.patch else ():
-            values = {"path": "a.txt", **({"text": "Text."} if key == "write" else {})}
-            place = ("tools", "facades", index, "patch", key)
-            yield from _call_templates(place, getattr(facade.patch, key), [values])
+        further = {"read": {}, "write": {"text": "Text."}, "delete": {}, "move": {"to": "b.txt"}}
+        for key, values in further.items():
+            if call := getattr(facade.patch, key, None):
+                place = ("tools", "facades", index, "patch", key)
+                yield from _call_templates(place, call, [{"path": "a.txt", **values}])
     for tool, translations in settings.tools.translations.items():
         for index, translation in enumerate(translations):
             yield from _call_templates(("tools", "translations", tool, index), translation, None)

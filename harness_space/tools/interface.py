@@ -74,6 +74,7 @@ class ToolInterface:
         settings = harness.settings
         self.facades = Facades(settings.tools, specs)
         self.specs = {spec.name: spec for spec in specs}
+        self._withheld = settings.tools.withheld
         offered = self._offered(harness)
         namer = Namer(settings.tools, salt)
         self.shown: dict[str, ShownTool] = {}
@@ -108,6 +109,8 @@ class ToolInterface:
             if name not in spec.arguments:
                 hint = suggestion(name, spec.arguments)
                 raise UsageError(f"{tool} has no argument {name!r}. {hint}")
+        if shown is None and tool in self._withheld:
+            return tool, dict(arguments)
         if shown is None:
             call = self.facades.outward(tool, arguments)
             shown, arguments = self._by_key[f"facade {call.tool}"], call.arguments
@@ -122,7 +125,7 @@ class ToolInterface:
             for facade in self.facades.active
         }
         for name, spec in self.specs.items():
-            if name not in self.facades.replaced:
+            if name not in self.facades.replaced and name not in self._withheld:
                 offered[name] = ShownTool(name, spec)
         for decoy in harness.settings.tools.distractors:
             spec = ToolSpec(decoy.name, decoy.description, decoy.arguments)
