@@ -25,17 +25,20 @@ class Format:
             raise ValueError(f"its format is version {found}; upgrade harness-gym")
 
 
+ABLATION = Format("harness-gym/ablation")
 AUDIT = Format("harness-gym/audit")
 COMPARISON = Format("harness-gym/comparison")
 CONTROLLER = Format("harness-gym/controller")
 EPISODE = Format("harness-gym/episode")
 EVALUATION = Format("harness-gym/evaluation")
 EVOLUTION = Format("harness-gym/evolve")
+EXPERIMENT = Format("harness-gym/experiment")
 JUDGEMENT = Format("harness-gym/judgement")
 MINIATURE = Format("harness-gym/miniature")
 SECTIONS = Format("harness-gym/sections")
 SFT_ROW = Format("harness-gym/sft")
 SUMMARY = Format("harness-gym/summary")
+TASK_LIST = Format("harness-gym/task-list")
 TRAINING = Format("harness-gym/training")
 TUNING = Format("harness-gym/tuning")
 # These three store their version alone.
