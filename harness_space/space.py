@@ -4,13 +4,17 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import blake2b
 from itertools import product
+from random import Random
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
+from harness_space.draws import Draws, Sampler, is_drawn, sampler
+from harness_space.draws import merged as merged
 from harness_space.errors import UsageError
+from harness_space.hashing import stable_hash
 
 if TYPE_CHECKING:
     from harness_space.config.settings import Settings
@@ -36,10 +40,41 @@ class Component:
 
 @dataclass(frozen=True, eq=False)
 class Harness:
-    """`levels` holds the index of the chosen realization in each component."""
+    """`levels` holds the index of the chosen realization in each component.
+
+    Where realizations are distributions, a harness stands for a kind, and `drawn(seed)` gives one
+    of that kind. Until it is drawn it has no `seed`, and its settings are those of seed 0.
+    """
 
     space: "Space" = field(repr=False)
     levels: tuple[int, ...]
+    seed: int | None = None
+
+    def drawn(self, seed: int) -> "Harness":
+        """Under one seed, a realization is drawn alike in every harness that has it."""
+        return _drawn(self.space, self.levels, seed) if self.space.has_draws else self
+
+    @property
+    def draws(self) -> Mapping[str, str]:
+        """The option that was drawn for each setting whose options have names."""
+        return self._layers_and_draws[1]
+
+    @property
+    def layers(self) -> list[Mapping[str, Any]]:
+        """The space's defaults and then each realization's settings, as drawn."""
+        return self._layers_and_draws[0]
+
+    @cached_property
+    def _layers_and_draws(self) -> tuple[list[Mapping[str, Any]], Draws]:
+        samplers, draws = self.space.samplers, Draws()
+        layers = {"defaults": self.space.defaults} | {
+            r.label: r.settings for r in self.realizations
+        }
+        for label in layers:
+            if label in samplers:
+                random = Random(stable_hash("draw", self.seed or 0, label))
+                layers[label] = samplers[label](random, draws)
+        return list(layers.values()), draws
 
     @cached_property
     def realizations(self) -> tuple[Realization, ...]:
@@ -56,9 +91,9 @@ class Harness:
 
         from harness_space.config.settings import Settings
 
-        composed = self.space.defaults
-        for realization in self.realizations:
-            composed = merged(composed, realization.settings)
+        composed, *layers = self.layers
+        for layer in layers:
+            composed = merged(composed, layer)
         try:
             return Settings.model_validate(composed)
         except ValidationError as failure:
@@ -67,7 +102,9 @@ class Harness:
             raise UsageError(f"{self.name} of the space {self.space.name!r}: {cause}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Space.at, (self.space, self.levels)
+        if self.seed is None:
+            return Space.at, (self.space, self.levels)
+        return Harness.drawn, (self.space.at(self.levels), self.seed)
 
     def __str__(self) -> str:
         return self.name
@@ -90,6 +127,17 @@ class Space:
     @property
     def base(self) -> Harness:
         return self.at([0] * len(self.components))
+
+    @cached_property
+    def samplers(self) -> dict[str, Sampler]:
+        """For each realization that is a distribution, and for `defaults` if they are one."""
+        layers = {r.label: r.settings for c in self.components for r in c.realizations}
+        layers["defaults"] = self.defaults
+        return {label: sampler(each, label) for label, each in layers.items() if is_drawn(each)}
+
+    @property
+    def has_draws(self) -> bool:
+        return bool(self.samplers)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -136,6 +184,9 @@ class Space:
         return _unpickled, (self.name, self.components, self.defaults, self.sets)
 
 
+# The episodes of a group share a draw, and with it all that is cached by harness.
+_drawn = lru_cache(maxsize=256)(Harness)
+
 _LOADED: "WeakValueDictionary[object, Space]" = WeakValueDictionary()
 
 
@@ -149,21 +200,13 @@ def _unpickled(*fields: Any) -> Space:
     return interned(Space(*fields))
 
 
-def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` with `changes` laid over it, mapping by mapping."""
-    result = dict(base)
-    for key, value in changes.items():
-        if isinstance(value, Mapping) and isinstance(result.get(key), Mapping):
-            result[key] = merged(result[key], value)
-        else:
-            result[key] = value
-    return result
-
-
 def _ordered(value: Any, place: tuple[str, ...] = ()) -> Any:
     """Sorts keys, except where the policy sees their order."""
     if isinstance(value, Mapping):
-        is_seen = {"sections", "arguments"}.intersection(place) or place == ("workflow", "tools")
+        is_seen = {"sections", "arguments"}.intersection(place) or place[-2:] == (
+            "workflow",
+            "tools",
+        )
         keys = value if is_seen else sorted(value)
         return {key: _ordered(value[key], (*place, key)) for key in keys}
     return [_ordered(item, place) for item in value] if isinstance(value, list | tuple) else value

@@ -167,7 +167,8 @@ class HarnessEnv(gym.Env[Observation, Any]):
         episode_seed = int(self.np_random.integers(2**31)) if seed is None else seed
         if seed is not None or self._sampler is None:
             self._sampler = TaskSampler(self.family.task_ids, self.assigner, episode_seed)
-        task, harness = self._sampler.next(task, harness)
+        task, harness, episode_seed = self._sampler.next(task, harness, episode_seed)
+        harness = harness.drawn(episode_seed)
         self._drop_episode()
         self._episode = LiveEpisode(self.family, task, harness, episode_seed, self._options)
         info = self._info(self._episode, self._world_info(self._episode))

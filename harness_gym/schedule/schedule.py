@@ -43,6 +43,7 @@ class Schedule:
             )
         self._assigner = made.assigner
         self._hash = made.row_hash
+        self._has_draws = made.space.has_draws
 
     def __len__(self) -> int:
         return self.steps * self.tasks_per_step
@@ -78,13 +79,15 @@ class Schedule:
         for step in range(start_step, self.steps):
             if step % k == 0 or not batch:
                 batch = [(task, self._assigner(task)) for task in next(batches)]
+            # With one seed, a task's harnesses are drawn alike in the components that they share.
+            seeded_at = step - step % k if self._has_draws else step
             for task, harnesses in batch[(worker - step * width) % workers :: workers]:
                 yield {
                     "step": step,
                     "task": task,
                     "source": self._source,
                     "harness": harnesses[step % k].name,
-                    "seed": stable_hash("row", self.seed, step, task) % 2**31,
+                    "seed": stable_hash("row", self.seed, seeded_at, task) % 2**31,
                     "hash": self._hash,
                 }
 

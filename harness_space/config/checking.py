@@ -10,12 +10,14 @@ from harness_space.config.document import Document
 from harness_space.config.settings import Settings
 from harness_space.config.template_samples import templates_of
 from harness_space.config.yaml_file import Place
+from harness_space.draws import DrawMistake, merged, sampler, variants
 from harness_space.errors import UsageError, suggestion
-from harness_space.space import Realization, Space, merged
+from harness_space.space import Harness, Realization, Space
 from harness_space.templates import TemplateFailure, names_used, render
 
 Layer = tuple[Place, Mapping[str, Any]]
 
+_DRAWS_CHECKED = 64
 _CAUSES = {
     "missing": "it is missing",
     "string_type": "it must be text; quote it",
@@ -30,21 +32,52 @@ _CAUSES = {
 
 def check_document(document: Document, space: Space) -> None:
     """Raises `UsageError`. Settings are checked for every pair of realizations."""
+    _check_draws(document, space)
     _check_independence(document, space)
     _check_sets(document, space)
     rendered: set[object] = set()
     for levels in _pairwise_rows(space.levels):
-        chosen = zip(space.components, space.at(levels).realizations, strict=True)
-        layers: list[Layer] = [(("defaults",), space.defaults)]
-        layers += [(("components", c.key, each.label), each.settings) for c, each in chosen]
-        # A mistake that no key owns is blamed on the realization that departs from the base.
-        departing = [layer for layer, level in zip(layers[1:], levels, strict=True) if level]
-        settings = _validated(document, layers, departing)
-        for place, source, samples in templates_of(settings):
-            if (place, source) not in rendered:
-                rendered.add((place, source))
-                if cause := _template_mistake(source, samples):
-                    raise document.mistake(_origin(place, layers, departing), cause)
+        harness = space.at(levels)
+        places = [place for place, _ in _written_layers(harness)]
+        for drawn in _cases(harness):
+            layers = list(zip(places, drawn, strict=True))
+            # A mistake that no key owns is blamed on the realization that departs from the base.
+            departing = [layer for layer, level in zip(layers[1:], levels, strict=True) if level]
+            settings = _validated(document, layers, departing)
+            for place, source, samples in templates_of(settings):
+                if (key := (place, source, *settings.prompt.values)) not in rendered:
+                    rendered.add(key)
+                    if cause := _template_mistake(source, samples):
+                        raise document.mistake(_origin(place, layers, departing), cause)
+
+
+def _written_layers(harness: Harness) -> list[Layer]:
+    chosen = zip(harness.space.components, harness.realizations, strict=True)
+    own: list[Layer] = [(("components", c.key, each.label), each.settings) for c, each in chosen]
+    return [(("defaults",), harness.space.defaults), *own]
+
+
+def _cases(harness: Harness) -> Iterator[list[Mapping[str, Any]]]:
+    """Every option of a realization at least once, and some draws for options that clash."""
+    yield harness.layers
+    if harness.space.has_draws and sum(map(bool, harness.levels)) < 2:
+        yield from variants([settings for _, settings in _written_layers(harness)])
+        yield from (harness.drawn(seed).layers for seed in range(1, _DRAWS_CHECKED))
+
+
+def _check_draws(document: Document, space: Space) -> None:
+    layers: list[Layer] = [(("defaults",), space.defaults)]
+    for component in space.components:
+        layers += [
+            (("components", component.key, r.label), r.settings) for r in component.realizations
+        ]
+    for place, settings in layers:
+        try:
+            sampler(settings, "", (), place)
+        except DrawMistake as mistake:
+            raise document.mistake(mistake.place, str(mistake)) from None
+        if not all(isinstance(each, Mapping) for each in variants(settings)):
+            raise document.mistake(place, "each option must be a mapping of keys to values")
 
 
 def _pairwise_rows(levels: tuple[int, ...]) -> Iterator[list[int]]:
@@ -60,7 +93,7 @@ def _check_independence(document: Document, space: Space) -> None:
     owners: dict[Place, tuple[str, Realization]] = {}
     for component in space.components:
         for realization in component.realizations:
-            for key in _leaves(realization.settings, ()):
+            for key in (k for each in variants(realization.settings) for k in _leaves(each, ())):
                 owner, first = owners.setdefault(key, (component.key, realization))
                 if owner != component.key:
                     hint = "; add text with prompt.sections" if key[0] == "prompt" else ""

@@ -1,5 +1,6 @@
 """The schema of a harness: every key that a space's defaults or a realization may set."""
 
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
@@ -12,6 +13,14 @@ Count = Annotated[int, Field(strict=True, ge=0)]
 Positive = Annotated[int, Field(strict=True, ge=1)]
 Schema = Annotated[dict[str, JsonValue], AfterValidator(check_schema)]
 
+Words = Annotated[
+    tuple[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")], ...], Field(min_length=1)
+]
+Naming = Literal["canonical", "alias", "opaque", "natural", "coded"]
+Order = Literal["given", "shuffled", "alphabetical"]
+ArgumentCase = Literal["snake", "camel", "pascal", "upper_snake", "pascal_snake"]
+
+_GIVEN_TO_PROMPTS = frozenset(["task", "rules", "tools", "names", "max_turns"])
 TOOL_RESPONSE = "<tool_response>\n{{ output }}\n</tool_response>"
 
 
@@ -24,7 +33,16 @@ class PromptSettings(Section):
     verbatim: bool = False
     task: str = "{{ task }}"
     rules: tuple[str, ...] = ()
+    rule_order: Literal["family_first", "family_last", "mixed"] = "family_first"
     sections: dict[str, str] = {}
+    layout: str = "{{ body }}"
+    values: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _hides_nothing(self) -> Self:
+        if taken := sorted(_GIVEN_TO_PROMPTS.intersection(self.values)):
+            raise ValueError(f"values.{taken[0]} would hide a value that templates are given")
+        return self
 
 
 class Distractor(Section):
@@ -86,8 +104,44 @@ class Facade(Section):
         return {name: argument.passes or name for name, argument in self.arguments.items()}
 
 
+class Wording(Section):
+    """Other names and texts for whichever tool or argument has exactly the description `of`.
+
+    A name would be no safe key: one family's `search` finds files, and another's flights.
+    """
+
+    of: str
+    names: Words | tuple[()] = ()
+    texts: tuple[str, ...] = ()
+
+
+class Vocabulary(Section):
+    """`verbs` are synonyms for a tool's first word, and `nouns` for an argument's last."""
+
+    known: tuple[Wording, ...] = ()
+    verbs: dict[str, Words] = {}
+    nouns: dict[str, Words] = {}
+    argument_stems: Words = ("arg",)
+
+    @cached_property
+    def by_description(self) -> dict[str, Wording]:
+        return {each.of: each for each in self.known}
+
+
 class ToolSettings(Section):
-    naming: Literal["canonical", "alias", "opaque"] = "canonical"
+    naming: Naming = "canonical"
+    argument_naming: Naming | None = None
+    case: Literal[ArgumentCase, "kebab"] | None = None
+    argument_case: ArgumentCase | None = None
+    prefix: str = Field(default="", pattern=r"^([A-Za-z][A-Za-z0-9_-]{0,29})?$")
+    suffix: str = Field(default="", pattern=r"^[A-Za-z0-9_-]{0,12}$")
+    verb_last: bool = False
+    order: Order | None = None
+    argument_order: Order | None = None
+    vocabulary: Vocabulary = Vocabulary()
+    reword: bool = False
+    description: str = ""
+    mentions: str = ""
     aliases: dict[str, Names] = {}
     argument_aliases: dict[str, Names] = {}
     distractors: tuple[Distractor, ...] = ()
@@ -199,6 +253,7 @@ class Check(CallTemplate):
 
 
 class WorkflowSettings(Section):
+    role: Literal["user", "attached"] = "user"
     plan: str = ""
     verify: str = ""
     verify_every: Positive | None = None

@@ -21,7 +21,12 @@ _PLACEMENT = {"pod": "pod", "namespace": "namespace", "node": "node"}
 _TURN = {"task": "Task.", "views": Views(), "max_turns": 50}
 
 _SAMPLES: dict[tuple[str, str], Samples] = {
-    ("prompt", "task"): [{"task": "Task.", "rules": _RULES, "max_turns": 50}],
+    ("prompt", "layout"): [{"title": "Title", "body": "Text.", "number": 1}],
+    ("tools", "description"): [
+        {"description": "A tool.", "arguments": arguments}
+        for arguments in ([], [{"name": "text", "description": "Some text.", "required": True}])
+    ],
+    ("tools", "mentions"): [{"renamed": {"old_name": "new_name"}}],
     ("errors", "format_error"): [{"problem": "a problem"}],
     ("errors", "unknown_tool"): [{"tools": ["tool"]}],
     ("errors", "bad_arguments"): [
@@ -61,7 +66,9 @@ def templates_of(settings: Settings) -> Found:
         yield (section, key), getattr(getattr(settings, section), key), samples
 
     tools = [{"name": "tool", "description": "A tool.", "parameters": _PARAMETERS}]
-    system = [{"rules": _RULES, "tools": tools, "names": _AnyNames(), "max_turns": 50}]
+    shared = {**settings.prompt.values, "rules": _RULES, "max_turns": 50}
+    yield ("prompt", "task"), settings.prompt.task, [{**shared, "task": "Task."}]
+    system = [{**shared, "tools": tools, "names": _AnyNames()}]
     if not settings.prompt.verbatim:
         yield ("prompt", "system"), settings.prompt.system, system
     yield ("protocol", "instructions"), settings.protocol.instructions, system

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from harness_space.draws import Place as Place
 from harness_space.errors import UsageError
 from harness_space.text import encodable
 
@@ -14,7 +15,6 @@ MAX_DEPTH = 40
 MAX_VALUES = 100_000
 MAX_CHARS = 16 * 2**20
 
-Place = tuple[str | int, ...]
 _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
 _MERGE = "tag:yaml.org,2002:merge"
 _SCALARS = {f"tag:yaml.org,2002:{kind}" for kind in ("null", "bool", "int", "float")}

@@ -45,6 +45,14 @@ class History:
     def say(self, text: str) -> None:
         self._messages.append({"role": "user", "content": text})
 
+    def cue(self, text: str, role: str) -> None:
+        """An `attached` cue ends the last message, which the policy has yet to see."""
+        last = self._messages[-1]
+        if role == "attached" and last["role"] != "assistant":
+            self._messages[-1] = {**last, "content": f"{last['content']}\n\n{text}"}
+        else:
+            self.say(text)
+
     def compact(self, handover: str, keep: int, end: int) -> None:
         """Leaves the opening, the handover, and the last `keep` acting turns before `end`."""
         kept_starts = self._turn_starts[-keep:] if keep else []

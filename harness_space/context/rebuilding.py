@@ -45,6 +45,9 @@ class Rebuilder:
             if action := request.written or " ".join(words):
                 self._actions.append(clip(action, _ACTION_CHARS))
 
+    def add_to_task(self, text: str) -> None:
+        self._task = f"{self._task}\n\n{text}"
+
     def prompt(self, turn: int) -> str:
         text = render(
             self._template,

@@ -34,6 +34,10 @@ def checked(value: Any, schema: Mapping[str, Any]) -> Any:
     return _plain(value, schema, _MAX_DEPTH)
 
 
+def admits_null(schema: Mapping[str, Any]) -> bool:
+    return bool(_validator(json.dumps(schema, default=dict)).is_valid(None))
+
+
 def check_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """Raises `ValueError` for the usual slips in a schema that is written by hand."""
     kind = schema.get("type", "string")

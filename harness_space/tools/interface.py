@@ -11,8 +11,10 @@ from harness_space.calls import ToolCall, ToolSpec
 from harness_space.errors import UsageError, suggestion
 from harness_space.parsing.protocols import PROTOCOLS
 from harness_space.space import Harness
-from harness_space.tools.arguments import BadArgument, checked
+from harness_space.tools.arguments import BadArgument, admits_null, checked
+from harness_space.tools.descriptions import reword
 from harness_space.tools.facades import Facades
+from harness_space.tools.mentions import Mentions
 from harness_space.tools.naming import Namer
 
 if TYPE_CHECKING:
@@ -41,7 +43,7 @@ class ShownTool:
                 raise BadArgument("an argument is not one that this tool takes")
         arguments = {}
         for name, shown in self.arguments.items():
-            if given.get(shown) is not None:
+            if given.get(shown) is not None or (shown in given and self._needs_null(name)):
                 try:
                     arguments[name] = checked(given[shown], self.spec.arguments[name])
                 except BadArgument as problem:
@@ -49,6 +51,10 @@ class ShownTool:
             elif name not in self.spec.optional:
                 raise BadArgument(self.missing([name]))
         return ToolCall(self.spec.name, arguments)
+
+    def _needs_null(self, name: str) -> bool:
+        """A required argument may admit null; for an optional one, null means left out."""
+        return name not in self.spec.optional and admits_null(self.spec.arguments[name])
 
     def missing(self, names: Iterable[str]) -> str:
         return f"{' and '.join(self.arguments.get(name, name) for name in names)} must be given"
@@ -68,26 +74,46 @@ class ShownTool:
 
 
 class ToolInterface:
-    """`names` maps the name of each tool in the world or in the space to the name shown."""
+    """`names` maps the name of each tool in the world or in the space to the name shown.
 
-    def __init__(self, harness: Harness, specs: tuple[ToolSpec, ...], salt: str) -> None:
+    `renamed` does so for those of the world's tools whose name changes. If a world changes its
+    tools, the last interface's `names_so_far` are given as `earlier`, so that no name moves.
+    """
+
+    def __init__(
+        self,
+        harness: Harness,
+        specs: tuple[ToolSpec, ...],
+        salt: str,
+        earlier: tuple[tuple[str, str], ...] = (),
+    ) -> None:
         settings = harness.settings
         self.facades = Facades(settings.tools, specs)
         self.specs = {spec.name: spec for spec in specs}
         self._withheld = settings.tools.withheld
         offered = self._offered(harness)
-        namer = Namer(settings.tools, salt)
+        namer = Namer(settings.tools, salt, harness.seed)
+        distractors = (key for key, tool in offered.items() if tool.reply is not None)
+        names = namer.tools(
+            {key: tool.spec for key, tool in offered.items()}, distractors, dict(earlier)
+        )
+        self.names_so_far = tuple((dict(earlier) | names).items())
+        places = {key: place for place, key in enumerate(offered)}
         self.shown: dict[str, ShownTool] = {}
         self._by_key: dict[str, ShownTool] = {}
-        for key in namer.ordered(list(offered)):
+        for key, name in names.items():
             tool = offered[key]
-            name = namer.tool(tool.spec, tool.reply is not None, self.shown)
-            place, arguments = list(offered).index(key), namer.arguments(tool.spec)
-            tool = replace(tool, name=name, arguments=arguments, position=place)
+            arguments = namer.arguments(tool.spec)
+            tool = replace(tool, name=name, arguments=arguments, position=places[key])
             self.shown[name] = self._by_key[key] = tool
+        self.renamed = {key: names[key] for key in self.specs if names.get(key, key) != key}
+        self.mentions = Mentions(self.renamed, settings.tools.mentions)
         self.names = {offered[key].name: self._by_key[key].name for key in offered}
         self.protocol = PROTOCOLS[settings.protocol.form](settings.protocol, self.shown)
         self._described = json.loads(json.dumps([tool.schema() for tool in self.shown.values()]))
+        if settings.tools.reword or settings.tools.description or settings.tools.mentions:
+            for function in self.described():
+                reword(function, settings.tools, self.mentions, harness.seed)
         self._frozen_schemas = marshal.dumps(self._described if self.protocol.is_native else [])
 
     def schemas(self) -> list[dict[str, Any]]:

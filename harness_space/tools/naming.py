@@ -1,61 +1,176 @@
-"""Chooses the names under which tools and their arguments are shown."""
+"""Chooses the names and the order in which tools and their arguments are shown."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import count
 from typing import TYPE_CHECKING
 
 from harness_space.calls import ToolSpec
 from harness_space.hashing import stable_hash
+from harness_space.tools.mentions import mentions_in
+from harness_space.tools.styles import CASES, words_of
 
 if TYPE_CHECKING:
     from harness_space.config.settings import ToolSettings
 
 _FILLER_WORDS = frozenset(["a", "an", "and", "for", "in", "of", "or", "the", "to", "your"])
+_PARTICLES = frozenset(["in", "out", "up", "off", "down", "back", "on", "over"])
+_PAPERS = ("alias", "opaque")
+# Providers allow 64, and a number may have to follow.
+_MOST_CHARS = 60
+
+Words = tuple[str, ...]
 
 
 class Namer:
-    """An empty `salt` gives the fixed names; any other draws fresh ones."""
+    """An empty `salt` gives the fixed aliases and opaque names; any other draws fresh ones.
 
-    def __init__(self, settings: "ToolSettings", salt: str) -> None:
+    All other choices also follow `seed`, which is that of the harness's draw.
+    """
+
+    def __init__(self, settings: "ToolSettings", salt: str, seed: int | None) -> None:
         self._settings = settings
         self._salt = salt
+        self._seed = f"{salt} {seed}"
 
-    def tool(self, spec: ToolSpec, is_distractor: bool, taken: Iterable[str]) -> str:
+    def tools(
+        self, specs: Mapping[str, ToolSpec], distractors: Iterable[str], kept: Mapping[str, str]
+    ) -> dict[str, str]:
+        """The shown name for each key of `specs`, in the order shown. Those in `kept` stand."""
+        settings, keys, decoys = self._settings, list(specs), set(distractors)
+        own = [words_of(spec.name) for key, spec in specs.items() if key not in decoys]
+        if settings.naming in _PAPERS and settings.order is None:
+            keys = self._in_papers_order(keys, "", settings.naming)
+        names: dict[str, str] = {}
+        for key in keys:
+            taken = [*names.values(), *kept.values()]
+            names[key] = kept.get(key) or _unused(
+                self._tool(specs[key], key in decoys, own, taken), taken
+            )
+        return self._ordered(names, settings.order, "")
+
+    def arguments(self, spec: ToolSpec) -> dict[str, str]:
+        """Each canonical argument's shown name, in the order shown."""
+        settings, keys = self._settings, list(spec.arguments)
+        naming = settings.argument_naming or settings.naming
+        if naming in _PAPERS and settings.argument_order is None:
+            keys = self._in_papers_order(keys, spec.name, naming)
+        names: dict[str, str] = {}
+        for key in keys:
+            names[key] = _unused(self._argument(spec, key, naming, names.values()), names.values())
+        return self._ordered(names, settings.argument_order, spec.name)
+
+    def _in_papers_order(self, keys: list[str], scope: str, naming: str) -> list[str]:
+        return sorted(keys, key=lambda key: stable_hash("order", naming, self._salt, scope, key))
+
+    def _ordered(self, names: dict[str, str], order: str | None, scope: str) -> dict[str, str]:
+        if len(names) < 2 or order in (None, "given"):
+            return names
+        if order == "alphabetical":
+            return dict(sorted(names.items(), key=lambda pair: pair[1].lower()))
+        keys = sorted(names, key=lambda key: stable_hash("order", self._seed, scope, key))
+        return {key: names[key] for key in keys}
+
+    def _tool(
+        self, spec: ToolSpec, is_distractor: bool, own: list[Words], taken: Iterable[str]
+    ) -> str:
         naming = self._settings.naming
         if naming == "opaque":
             name = f"fn_{stable_hash('tool', self._salt, spec.name) % 16**6:06x}"
         elif naming == "alias" and not is_distractor:
             aliases = self._settings.aliases.get(spec.name) or [_from_description(spec)]
-            name = self._pick(aliases, spec.name)
+            name = self._alias(aliases, spec.name)
+        elif naming == "coded" and spec.description.strip():
+            return self._styled_tool((f"{stable_hash('tool', self._seed, spec.name) % 16**4:04x}",))
+        elif naming == "natural" and spec.description.strip():
+            words = self._natural_tool(spec, own)
+            name = self._styled_tool(words)
+            # It must not pass for another of the world's tools.
+            if name not in taken and (words not in own or words == words_of(spec.name)):
+                return name
+            name = spec.name
         else:
             name = spec.name
-        return _unused(name, taken)
+        is_styled = self._settings.case or self._settings.prefix or self._settings.suffix
+        return self._styled_tool(words_of(name) or ("tool",)) if is_styled else name
 
-    def arguments(self, spec: ToolSpec) -> dict[str, str]:
-        """Each canonical argument's shown name, in the order shown."""
-        shown: dict[str, str] = {}
-        for name in self.ordered(list(spec.arguments), spec.name):
-            shown[name] = _unused(self._argument(spec, name), shown.values())
-        return shown
+    def _natural_tool(self, spec: ToolSpec, own: list[Words]) -> Words:
+        vocabulary = self._settings.vocabulary
+        known = vocabulary.by_description.get(spec.description)
+        if known and known.names:
+            return words_of(self._pick(known.names, spec.name))
+        words = words_of(spec.name) or ("tool",)
+        verb, rest = words[0], words[1:]
+        if verb not in vocabulary.verbs or _PARTICLES.intersection(rest[:1]):
+            return words
+        # A family that has both get_ and fetch_ tools means something by the difference.
+        free = [each for each in vocabulary.verbs[verb] if not any(each in name for name in own)]
+        new = words_of(self._pick(free or [verb], verb))
+        return (*rest, *new) if self._settings.verb_last and len(rest) < 3 else (*new, *rest)
 
-    def ordered(self, names: list[str], scope: str = "") -> list[str]:
-        if self._settings.naming == "canonical":
-            return names
-        keys = (self._settings.naming, self._salt, scope)
-        return sorted(names, key=lambda name: stable_hash("order", *keys, name))
+    def _styled_tool(self, words: Words) -> str:
+        settings = self._settings
+        case = CASES[settings.case or "snake"]
+        is_led_by_a_digit = not settings.prefix and words[0][0].isdigit()
+        name = settings.prefix + case(("tool", *words) if is_led_by_a_digit else words)
+        return name[: _MOST_CHARS - len(settings.suffix)] + settings.suffix
 
-    def _argument(self, spec: ToolSpec, name: str) -> str:
-        if self._settings.naming == "opaque":
-            return f"p_{stable_hash('argument', self._salt, spec.name, name) % 16**3:03x}"
-        if self._settings.naming == "canonical":
-            return name
-        table = self._settings.argument_aliases
-        aliases = table.get(f"{spec.name}.{name}") or table.get(name) or [f"{name}_value"]
-        return self._pick(aliases, name)
+    def _argument(self, spec: ToolSpec, name: str, naming: str, taken: Iterable[str]) -> str:
+        settings, shown = self._settings, name
+        if naming == "opaque":
+            shown = f"p_{stable_hash('argument', self._salt, spec.name, name) % 16**3:03x}"
+        elif naming == "alias":
+            table = settings.argument_aliases
+            aliases = table.get(f"{spec.name}.{name}") or table.get(name) or [f"{name}_value"]
+            shown = self._alias(aliases, name)
+        elif naming != "canonical" and name in _renamable_arguments(spec):
+            shown = self._styled_argument(self._new_argument(spec, name, naming))
+            if shown not in taken:
+                return shown
+            shown = name
+        if settings.argument_case is None or not words_of(shown):
+            return shown
+        return self._styled_argument(words_of(shown))
 
-    def _pick(self, aliases: Sequence[str], key: str) -> str:
+    def _new_argument(self, spec: ToolSpec, name: str, naming: str) -> Words:
+        vocabulary = self._settings.vocabulary
+        if naming == "coded":
+            stem = self._pick(vocabulary.argument_stems, "stem")
+            return (f"{stem}{list(spec.arguments).index(name) + 1}",)
+        known = vocabulary.by_description.get(spec.arguments[name]["description"])
+        own = words_of(name) or ("value",)
+        if known and known.names:
+            words = words_of(self._pick(known.names, name))
+        else:
+            words = own[:-1] + words_of(
+                self._pick(vocabulary.nouns.get(own[-1], own[-1:]), own[-1])
+            )
+        return own if any(words == words_of(other) for other in spec.arguments) else words
+
+    def _styled_argument(self, words: Words) -> str:
+        words = ("arg", *words) if words[0][0].isdigit() else words
+        return CASES[self._settings.argument_case or "snake"](words)[:_MOST_CHARS]
+
+    def _alias(self, aliases: Sequence[str], key: str) -> str:
         return aliases[stable_hash("alias", self._salt, key) % len(aliases) if self._salt else 0]
+
+    def _pick(self, names: Sequence[str], key: str) -> str:
+        """One key gets one answer, so that a draw's tools agree on their words."""
+        return names[stable_hash("name", self._seed, key) % len(names)]
+
+
+def is_described(schema: Mapping[str, object]) -> bool:
+    description = schema.get("description")
+    return isinstance(description, str) and bool(description.strip())
+
+
+@lru_cache(maxsize=256)
+def _renamable_arguments(spec: ToolSpec) -> frozenset[str]:
+    """One keeps its words if they are all that describes it, or if a description refers to it."""
+    described = {n: s["description"] for n, s in spec.arguments.items() if is_described(s)}
+    text = "\n".join([spec.description, *described.values()])
+    return frozenset(described.keys() - {found[0] for found in mentions_in(text, described)})
 
 
 def _from_description(spec: ToolSpec) -> str:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from harness_gym.cli import options, recorded
+from harness_gym.cli.envs import Space
 
 
 def register(app: typer.Typer) -> None:
@@ -28,7 +29,7 @@ def schedule(
     even_anchors: Annotated[
         bool, typer.Option("--even-anchors", help="Deal anchors evenly, for small task sets.")
     ] = False,
-    space: options.Space = "paper",
+    space: Space = None,
     seed: Annotated[int, typer.Option(min=0, help="Sets the order and the rows' seeds.")] = 0,
     assignment_seed: Annotated[int, typer.Option(min=0, help="Sets each task's harnesses.")] = 0,
     start_step: Annotated[int, typer.Option(min=0, help="Resume at this step.")] = 0,

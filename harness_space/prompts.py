@@ -1,0 +1,59 @@
+"""The two messages that open an episode."""
+
+from functools import lru_cache
+from random import Random
+
+from harness_space.calls import Briefing
+from harness_space.hashing import stable_hash
+from harness_space.space import Harness
+from harness_space.templates import render
+from harness_space.text import encodable
+from harness_space.tools.interface import ToolInterface
+
+
+def task_prompt(harness: Harness, tools: ToolInterface, briefing: Briefing, max_turns: int) -> str:
+    prompt = harness.settings.prompt
+    return render(
+        prompt.task,
+        **prompt.values,
+        task=tools.mentions.in_task(encodable(briefing.task)),
+        rules=list(_rules(harness, tools, tuple(briefing.rules))),
+        max_turns=max_turns,
+    )
+
+
+@lru_cache(maxsize=1024)
+def system_prompt(
+    harness: Harness, tools: ToolInterface, world_rules: tuple[str, ...], max_turns: int
+) -> str:
+    prompt = harness.settings.prompt
+    values = {
+        **prompt.values,
+        "rules": list(_rules(harness, tools, world_rules)),
+        "tools": tools.described(),
+        "names": tools.names,
+        "max_turns": max_turns,
+    }
+    parts = [prompt.system if prompt.verbatim else render(prompt.system, **values).rstrip()]
+    for title, source in prompt.sections.items():
+        if body := render(source, **values).rstrip():
+            parts.append(render(prompt.layout, title=title, body=body, number=len(parts)).rstrip())
+    instructions = harness.settings.protocol.instructions or tools.protocol.instructions
+    return "\n\n".join(filter(None, [*parts, render(instructions, **values).rstrip()]))
+
+
+@lru_cache(maxsize=1024)
+def _rules(harness: Harness, tools: ToolInterface, world_rules: tuple[str, ...]) -> tuple[str, ...]:
+    """The world's rules keep their own order, since one may lean on the one before."""
+    prompt = harness.settings.prompt
+    theirs = list(map(tools.mentions.in_instructions, world_rules))
+    if prompt.rule_order == "family_first":
+        return (*theirs, *prompt.rules)
+    if prompt.rule_order == "family_last":
+        return (*prompt.rules, *theirs)
+    random = Random(stable_hash("rules", harness.seed)).random
+    ours = list(prompt.rules)
+    return tuple(
+        (theirs if random() * (len(theirs) + len(ours)) < len(theirs) else ours).pop(0)
+        for _ in range(len(theirs) + len(ours))
+    )

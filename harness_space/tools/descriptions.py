@@ -1,0 +1,34 @@
+"""Rewords what a tool's schema says of it, without changing what is true."""
+
+from typing import TYPE_CHECKING, Any
+
+from harness_space.hashing import stable_hash
+from harness_space.templates import render
+from harness_space.tools.mentions import Mentions
+from harness_space.tools.naming import is_described
+
+if TYPE_CHECKING:
+    from harness_space.config.settings import ToolSettings
+
+
+def reword(
+    function: dict[str, Any], settings: "ToolSettings", mentions: Mentions, seed: int | None
+) -> None:
+    """Changes one tool's schema in place. Only texts that the vocabulary knows are replaced."""
+
+    def reworded(text: str) -> str:
+        known = settings.vocabulary.by_description.get(text) if settings.reword else None
+        if known and known.texts:
+            return known.texts[stable_hash("text", seed, text) % len(known.texts)]
+        return mentions.in_instructions(text)
+
+    parameters, arguments = function["parameters"], []
+    for name, schema in parameters["properties"].items():
+        if is_described(schema):
+            schema["description"] = reworded(schema["description"])
+        text, is_required = schema.get("description", ""), name in parameters["required"]
+        arguments.append({"name": name, "description": text, "required": is_required})
+    if function["description"].strip():
+        text = reworded(function["description"])
+        template = settings.description or "{{ description }}"
+        function["description"] = render(template, description=text, arguments=arguments).strip()
