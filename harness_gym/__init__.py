@@ -5,7 +5,8 @@ Importing this package registers the env ids.
 
 from harness_gym._version import __version__ as __version__
 from harness_gym.registration import register_bundled_families, register_family
+from harness_gym.user_families import register_tasks
 
-__all__ = ["register_family"]
+__all__ = ["register_family", "register_tasks"]
 
 register_bundled_families()

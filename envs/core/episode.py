@@ -1,8 +1,8 @@
 """One running episode: a world, the dialogue about it, and how it ended."""
 
 import math
-from contextlib import suppress
 from typing import Any
+from warnings import warn
 
 from harness_gym.envs.core.failures import Failure, Origin, raised_inside
 from harness_gym.envs.core.family import Ending, Family, Score
@@ -30,7 +30,7 @@ class LiveEpisode:
         self._is_open = True
         try:
             self._opened = family.open(task, seed)
-            self.world = with_notes(self._opened)
+            self.world = with_notes(self._opened, harness)
             self.dialogue = Dialogue(harness, self.world.briefing, self.world, seed, options)
         except BaseException as error:
             self.world.close()
@@ -79,8 +79,12 @@ class LiveEpisode:
                 self.score, self.failure = None, Failure.of(error, "checker")
         self.end_reason = "error" if self.failure else reason
         # A failure to tidy up must not cost a finished episode its result.
-        with suppress(OSError):
+        try:
             self.close()
+        except OSError:
+            pass
+        except Exception as error:
+            warn(f"closing the world of {self.task} failed: {error!r}", stacklevel=2)
 
     def fail(self, failure: Failure) -> None:
         """Ends it unscored, even if it had a score. An earlier failure stands."""

@@ -1,0 +1,1 @@
+"""The family behind `register_tasks`: a user's own tasks, tools and check."""

@@ -1,0 +1,119 @@
+"""Makes a tool of a Python function: its schema from type hints, its words from the docstring."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from inspect import Parameter
+from types import SimpleNamespace
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+import docstring_parser
+from pydantic import BaseModel, Field, PydanticUserError, ValidationError, create_model
+from pydantic.fields import FieldInfo
+from pydantic.json_schema import GenerateJsonSchema
+
+from harness_gym.envs.functions.tools import Refused, Tool, state_binder, tool_spec
+from harness_space import UsageError
+
+
+class _Untitled(GenerateJsonSchema):
+    """A title repeats the name, which a harness may have changed."""
+
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def function_tool(function: Callable[..., Any]) -> Tool:
+    """The function gets values of its own types: an enum's member, a date, a dataclass."""
+    defined, fixed = _definition(function)
+    name = getattr(function, "__name__", None) or getattr(defined, "__name__", None)
+    if name == "<lambda>":
+        raise UsageError("a lambda has no name to show; define the tool with def")
+    name = name or type(defined).__name__
+    bind = state_binder(function)
+    try:
+        signature = inspect.signature(bind(None))
+    except ValueError:
+        raise UsageError(f"the tool {name} has no signature; wrap it in a function") from None
+    parameters = [
+        each
+        for each in signature.parameters.values()
+        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) and each.name not in fixed
+    ]
+    description, words = _documentation(defined)
+    # Numbered, since pydantic keeps some names for itself.
+    fields = {f"field_{number}": each for number, each in enumerate(parameters)}
+    try:
+        model: type[BaseModel] = create_model(
+            name, **{key: _field(each, defined, name) for key, each in fields.items()}
+        )
+        schema = model.model_json_schema(schema_generator=_Untitled)
+    except PydanticUserError as error:
+        raise UsageError(
+            f"a model cannot write one of the arguments of {name} as JSON "
+            f"({error.message.partition('. ')[0]}). For an object that setup makes, call the "
+            "first parameter `state`"
+        ) from None
+    for argument, own in schema["properties"].items():
+        if words.get(argument):
+            own.setdefault("description", words[argument])
+
+    def run(state: Any, arguments: dict[str, Any]) -> Any:
+        try:
+            valid = model.model_validate(arguments)
+        except ValidationError as error:
+            raise Refused(f"Error: an argument is wrong: {error.errors()[0]['msg']}") from None
+        values = {
+            each: getattr(valid, key)
+            for key, each in ((key, each.name) for key, each in fields.items())
+            if each in arguments or isinstance(signature.parameters[each].default, FieldInfo)
+        }
+        leading = (each for each in parameters if each.kind is each.POSITIONAL_ONLY)
+        return bind(state)(*[values.pop(each.name, each.default) for each in leading], **values)
+
+    return Tool(tool_spec(name, description, schema), run)
+
+
+def _definition(function: Callable[..., Any]) -> tuple[Any, set[str]]:
+    """What a partial stands for, and the keywords that it fixes, which may be secrets."""
+    fixed: set[str] = set()
+    while isinstance(function, partial):
+        fixed.update(function.keywords)
+        function = function.func
+    return function, fixed
+
+
+def _documentation(defined: Any) -> tuple[str, dict[str, str]]:
+    """All of the docstring but its list of parameters, and the words for each of those."""
+    text = inspect.getdoc(defined) or ""
+    parsed = docstring_parser.parse(text)
+    words = {each.arg_name: " ".join((each.description or "").split()) for each in parsed.params}
+    if not words:
+        return text, {}
+    returns = parsed.returns.description if parsed.returns else ""
+    parts = [(parsed.description or "").strip(), returns and f"Returns: {returns}"]
+    return "\n\n".join(filter(None, parts)), words
+
+
+def _field(parameter: Parameter, defined: Any, tool: str) -> Any:
+    hint = Any if parameter.annotation is parameter.empty else _resolved(parameter, defined, tool)
+    notes = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
+    for note in notes:
+        if isinstance(note, str):
+            hint = Annotated[hint, Field(description=note)]
+    default = ... if parameter.default is parameter.empty else parameter.default
+    return Annotated[hint, Field(alias=parameter.name)], default
+
+
+def _resolved(parameter: Parameter, defined: Any, tool: str) -> Any:
+    """One at a time, since the state's and the result's hints may exist only for a type checker."""
+    code = inspect.unwrap(defined if inspect.isroutine(defined) else type(defined).__call__)
+    holder = SimpleNamespace(__annotations__={"hint": parameter.annotation})
+    try:
+        return get_type_hints(holder, getattr(code, "__globals__", {}), include_extras=True)["hint"]
+    except NameError as error:
+        raise UsageError(
+            f"the type of {tool}'s {parameter.name} cannot be read: {error} in its module"
+        ) from None

@@ -1,0 +1,125 @@
+"""One episode of a user's own task: its state, its tools and its check."""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from contextlib import ExitStack
+from copy import deepcopy
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_jsonable_python
+
+from harness_gym.envs.core.family import Ending, Score
+from harness_gym.envs.core.limits import Limits
+from harness_gym.envs.functions.event_loop import TimedOut, awaited
+from harness_gym.envs.functions.tasks import Task
+from harness_gym.envs.functions.toolbox import Toolbox
+from harness_gym.envs.functions.tools import Refused, ToolBroken, parameters_of
+from harness_space import Briefing, ToolCall, ToolResult
+
+_TIMED_OUT = 124
+_EXTRAS = {"setup": ("seed",), "score": ("calls",)}
+
+
+@dataclass(frozen=True)
+class Hooks:
+    score: Callable[..., Any]
+    setup: Callable[..., Any] | None
+    teardown: Callable[..., Any] | None
+    user: Callable[..., Any] | None
+    rules: tuple[str, ...]
+    unscored_on: tuple[type[Exception], ...]
+
+    @staticmethod
+    def extras(hook: Callable[..., Any], role: str) -> list[str]:
+        """The keywords that it gets only because it names them."""
+        return [name for name in _EXTRAS.get(role, ()) if name in list(parameters_of(hook))[1:]]
+
+
+class FunctionWorld:
+    """It works on its own copy of the task, so no episode can change the next one's."""
+
+    exact_tools = True
+
+    def __init__(
+        self, task: Task, seed: int, toolbox: Toolbox, hooks: Hooks, limits: Limits
+    ) -> None:
+        self._task, self._hooks, self._limits = deepcopy(task), hooks, limits
+        self._calls: list[ToolCall] = []
+        self.state: Any = {}
+        with ExitStack() as cleanup:
+            if (setup := hooks.setup) is not None:
+                extras = dict.fromkeys(hooks.extras(setup, "setup"), seed)
+                self.state = awaited(setup(self._task, **extras))
+            if (teardown := hooks.teardown) is not None:
+                cleanup.callback(lambda: awaited(teardown(self.state)))
+            self._tools = toolbox.open(self._task, self.state, cleanup, limits.checker_seconds)
+            self._cleanup = cleanup.pop_all()
+        specs = tuple(tool.spec for tool in self._tools.values())
+        self.briefing = Briefing(task["prompt"], specs, hooks.rules)
+        if hooks.user is not None:
+            self.user_reply = self._user_reply
+
+    def call(self, call: ToolCall) -> ToolResult:
+        self._calls.append(ToolCall(call.tool, deepcopy(call.arguments)))
+        fatal = (ToolBroken, *self._hooks.unscored_on)
+        try:
+            begun = self._tools[call.tool].run(self.state, deepcopy(call.arguments))
+            value = awaited(begun, self._limits.command_seconds)
+            return value if isinstance(value, ToolResult) else ToolResult(as_text(value))
+        except Refused as refusal:
+            return ToolResult(str(refusal), 1)
+        except TimedOut as problem:
+            return ToolResult(f"Error: the call {problem}.", _TIMED_OUT)
+        except fatal:
+            raise
+        except (Exception, SystemExit) as error:
+            if isinstance(error, sqlite3.ProgrammingError) and "same thread" in str(error):
+                raise ToolBroken(
+                    f"{call.tool} uses a SQLite connection of another thread. Open it in setup, "
+                    "with check_same_thread=False"
+                ) from error
+            return ToolResult(f"Error: {type(error).__name__}: {error}".removesuffix(": "), 1)
+
+    def score(self, ending: Ending) -> Score:
+        check = self._hooks.score
+        extras = dict.fromkeys(self._hooks.extras(check, "score"), self._calls)
+        given = awaited(check(self._task, self.state, ending.final_message, **extras))
+        if isinstance(given, Score):
+            return given
+        if not isinstance(given, Real | Decimal | np.bool_):
+            raise TypeError(f"score must give a number, a bool or a Score, not {given!r:.80}")
+        return Score(float(given))
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _user_reply(self, message: str) -> Any:
+        assert self._hooks.user is not None
+        return awaited(self._hooks.user(self._task, self.state, message))
+
+
+def as_text(value: Any) -> str:
+    """Text as it stands, and anything else as JSON."""
+    if isinstance(value, str):
+        return value
+    try:
+        data = to_jsonable_python(value, fallback=_plainer)
+    except (ValueError, TypeError):
+        return str(value)
+    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+
+
+def _plainer(value: Any) -> Any:
+    if isinstance(value, sqlite3.Row):
+        return dict(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    # The default repr is an address, which differs from run to run and says nothing.
+    if str(value) == object.__repr__(value) and hasattr(value, "__dict__"):
+        return {name: item for name, item in vars(value).items() if not name.startswith("_")}
+    return str(value)
