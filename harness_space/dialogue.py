@@ -8,7 +8,6 @@ A turn goes down and comes back once:
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -19,12 +18,13 @@ from harness_space.context.rebuilding import Rebuilder
 from harness_space.context.summary import mechanical_summary
 from harness_space.parsing.format_errors import add_format_errors
 from harness_space.parsing.reply import Reply, read_reply
+from harness_space.prompts import system_prompt, task_prompt
 from harness_space.space import Harness
 from harness_space.steps import Phase, Step
 from harness_space.templates import render
 from harness_space.text import clip, encodable
 from harness_space.tools.dispatch import Backend, Dispatcher
-from harness_space.tools.interface import ToolInterface, tool_interface
+from harness_space.tools.interface import tool_interface
 
 Observation = dict[str, Any]
 Summarizer = Callable[[Observation], object]
@@ -79,18 +79,13 @@ class Dialogue:
         self._gate = self._rebuilder = None
         if self._workflow.unsubmitted or self._workflow.check:
             self._gate = AnswerGate(self._workflow, self.tools, world)
-        task = render(
-            settings.prompt.task,
-            task=encodable(briefing.task),
-            rules=[*briefing.rules, *settings.prompt.rules],
-            max_turns=options.max_turns,
-        )
+        task = task_prompt(harness, self.tools, briefing, options.max_turns)
         if self._context.rebuild:
             self._rebuilder = Rebuilder(self._context, world, task, options.max_turns)
             task = self._rebuilder.prompt(0)
         elif panel := self._panel():
             task = f"{task}\n\n{encodable(panel)}"
-        system = _system_prompt(harness, self.tools, tuple(briefing.rules), options.max_turns)
+        system = system_prompt(harness, self.tools, tuple(briefing.rules), options.max_turns)
         self.history = History(
             [{"role": "system", "content": system}, {"role": "user", "content": task}]
         )
@@ -242,26 +237,11 @@ class Dialogue:
             self._cue("verify", self._workflow.verify)
 
     def _cue(self, phase: Phase, template: str) -> None:
-        self.history.say(render(template, turn=self.turn, every=self._workflow.verify_every))
+        text = render(template, turn=self.turn, every=self._workflow.verify_every)
+        self.history.cue(text, self._workflow.role)
         self.phase, self._reminded = phase, False
 
 
 def warm_up(harness: Harness) -> None:
     """Loads what the first dialogue needs, so that the first reset is as quick as the rest."""
     _ = harness.settings, render("{{ loaded }}", loaded=True)
-
-
-@lru_cache(maxsize=1024)
-def _system_prompt(
-    harness: Harness, tools: ToolInterface, world_rules: tuple[str, ...], max_turns: int
-) -> str:
-    prompt = harness.settings.prompt
-    values = {
-        "rules": [*world_rules, *prompt.rules],
-        "tools": tools.described(),
-        "names": tools.names,
-        "max_turns": max_turns,
-    }
-    instructions = harness.settings.protocol.instructions or tools.protocol.instructions
-    templates = (prompt.system, *prompt.sections.values(), instructions)
-    return "\n\n".join(filter(None, (render(each, **values).rstrip() for each in templates)))
