@@ -15,7 +15,8 @@ from harness_gym.envs.alfworld.files import GAME_FILE, GameFile, game_in
 from harness_gym.envs.alfworld.folders import FolderGames
 from harness_gym.envs.alfworld.goals import chosen_types
 from harness_gym.envs.alfworld.native import NativeEngine
-from harness_gym.envs.alfworld.wording import dialect_of
+from harness_gym.envs.alfworld.own_logic import own_domain, own_grammar
+from harness_gym.envs.alfworld.wording import Dialect, dialect_of
 from harness_space.errors import UsageError, suggestion, whole_number
 
 Infos = dict[str, list[Any]]
@@ -37,7 +38,13 @@ def get_environment(env_type: str) -> "type[AlfredTWEnv]":
 
 
 class AlfredTWEnv:
-    """Takes upstream's configuration. `game_files` may be changed before `init_env`."""
+    """Takes upstream's configuration. `game_files` may be changed before `init_env`.
+
+    A subclass need not call `__init__`, if it sets `config`, `train_eval` and `game_files`.
+    """
+
+    _dialect: Dialect | None = None
+    _accept_both = False
 
     def __init__(
         self,
@@ -74,6 +81,21 @@ class AlfredTWEnv:
             for task_id in (ordered[:most] if most > 0 else ordered)
         ]
         self.num_games = len(self.game_files)
+
+    def get_game_logic(self) -> None:
+        """Sets `game_logic`, from the files that the configuration names or else as our own.
+
+        As upstream, games are played by the logic in their own files, and not by this.
+        """
+        dialect = self._dialect or dialect_of("new")
+        self.game_logic = {
+            "pddl_domain": own_domain(dialect),
+            "grammar": own_grammar(dialect, "UNKNOWN GOAL"),
+        }
+        for name, key in (("pddl_domain", "domain"), ("grammar", "grammar")):
+            path = Path(_expanded(str(self.config.get("logic", {}).get(key, ""))))
+            if path.is_file():
+                self.game_logic[name] = path.read_text(encoding="utf-8")
 
     def init_env(self, batch_size: int) -> "GameBatch":
         method = self._setting("general.training_method")

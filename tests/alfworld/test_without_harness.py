@@ -90,6 +90,26 @@ def test_the_configuration_is_followed(games, monkeypatch):
     assert [env.step(["look"])[1:3] for _ in range(2)] == [((0,), (False,)), ((0,), (True,))]
 
 
+@pytest.mark.parametrize("train_eval", ["train", "eval_out_of_distribution", "eval"])
+def test_a_subclass_that_skips_init_plays_its_one_game(games, tmp_path, train_eval):
+    class OneGame(AlfredTWEnv):
+        def __init__(self, config, file):
+            self.config, self.train_eval = config, train_eval
+            self.get_game_logic()
+            self.game_files, self.num_games = [file], 1
+
+    file = str(min(games.rglob("game.tw-pddl")))
+    (tmp_path / "domain").write_text("(define)")
+    config = upstream_config(tmp_path / "no games")
+    config["logic"] = {"domain": str(tmp_path / "domain"), "grammar": "$ALFWORLD_DATA/absent"}
+    stand_in = OneGame(config, file)
+    assert stand_in.game_logic["pddl_domain"] == "(define)"
+    assert stand_in.game_logic["grammar"].startswith("grammar ::")
+    env = stand_in.init_env(batch_size=1)
+    assert env.reset()[1]["extra.gamefile"] == [file]
+    assert [env.step([each])[1] for each in expert_plan(stand_in.start(file))][-1] == (1,)
+
+
 def test_the_stand_in_explains_mistakes(games, tmp_path):
     config = upstream_config(games)
     env = AlfredTWEnv(config).init_env(2)
