@@ -6,6 +6,7 @@ from typing import Any
 from harness_gym.envs.sandbox.files import Files
 from harness_space import ToolResult
 from harness_space.text import clip
+from harness_space.tools.passages import line_end_at, replace_passage, with_line_end
 
 MAX_FILE_BYTES = 16 * 2**20
 _NEEDS = {
@@ -28,7 +29,7 @@ def edit(files: Files, arguments: dict[str, Any]) -> ToolResult:
             return ToolResult(f"Wrote {path}.")
         text, new = files.read(path, MAX_FILE_BYTES), arguments.get("new_str", "")
         if operation == "str_replace":
-            files.write(path, _replaced(text, arguments["old_str"], new))
+            files.write(path, replace_passage(text, arguments["old_str"], new))
         else:
             files.write(path, _inserted(text, arguments["insert_line"], new))
         return ToolResult(f"Edited {path}.")
@@ -55,33 +56,16 @@ def _view(files: Files, path: str, span: list[int] | None) -> str:
     return "".join(f"{number:6}\t{line}" for number, line in enumerate(shown, first))
 
 
-def _replaced(text: str, old: str, new: str) -> str:
-    if not old:
-        raise ValueError("the passage to replace is empty")
-    if old not in text and "\r\n" in text:
-        old, new = _with_windows_ends(old), _with_windows_ends(new)
-    count = text.count(old)
-    if count == 0:
-        raise ValueError("the passage to replace does not occur in the file; nothing was changed")
-    if count > 1:
-        raise ValueError(f"the passage occurs {count} times; give more of it, so that it is unique")
-    return text.replace(old, new)
-
-
 def _inserted(text: str, after: int, new: str) -> str:
     lines = _lines(text)
     if not 0 <= after <= len(lines):
         raise ValueError(f"there is no line {after}; the file has {len(lines)}")
     before = "".join(lines[:after])
     addition = "\n" * (bool(before) and not before.endswith("\n")) + new.removesuffix("\n") + "\n"
-    addition = _with_windows_ends(addition) if "\r\n" in text else addition
+    addition = with_line_end(addition, line_end_at(text, max(len(before) - 1, 0)))
     return before + addition + "".join(lines[after:])
 
 
 def _lines(text: str) -> list[str]:
     """Split at line feeds alone, so that numbers agree with those of grep and sed."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
-
-
-def _with_windows_ends(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\n", "\r\n")

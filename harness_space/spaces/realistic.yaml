@@ -149,7 +149,7 @@ components:
           execute_python:
             - tool: bash
               arguments:
-                command: &python python3 - {{ code | heredoc }}
+                command: &python command python3 - {{ code | heredoc }}
           file_editor:
             - when: {command: view}
               tool: bash
@@ -166,31 +166,36 @@ components:
               arguments:
                 command: |-
                   {% set file = path | within('/root/.openclaw/workspace') %}
-                  mkdir -p {{ file | dirname | quote }} &&
-                  {%- if file_text.endswith('\n') %}
-                   cat > {{ file | quote }} {{ file_text | heredoc }}
+                  (umask 022; mkdir -p {{ file | dirname | quote }} &&
+                  {%- if file_text.endswith('\n') and '\x00' not in file_text %}
+                   cat >| {{ file | quote }}) {{ file_text | heredoc }}
                   {%- else %}
-                   printf %s {{ file_text | quote }} > {{ file | quote }}
+                   printf %b {{ file_text | replace('\\', '\\\\') | replace('\x00', '\\0000') | quote }} >| {{ file | quote }})
                   {%- endif %}
             - when: {command: str_replace}
               tool: bash
               arguments:
                 command: |-
-                  python3 -I - <<'EOF'
+                  command python3 -I - <<'EOF'
                   path = {{ path | within('/root/.openclaw/workspace') | repr }}
                   old = {{ old_str | repr }}.encode()
                   new = {{ new_str | default('') | repr }}.encode()
                   text = open(path, 'rb').read()
-                  if old not in text and b'\r\n' in text:
-                      old, new = (s.replace(b'\r\n', b'\n').replace(b'\n', b'\r\n') for s in (old, new))
+                  crlf = lambda s: s.replace(b'\r\n', b'\n').replace(b'\n', b'\r\n')
+                  is_literal = b'\r' in old and old in text
+                  if old not in text or (old.startswith(b'\n') and b'\r' + old in text):
+                      old = crlf(old)
                   assert old and text.count(old) == 1, 'the passage must occur exactly once'
+                  feed = text.find(b'\n', text.index(old))
+                  if not is_literal and text.endswith(b'\r\n', 0, 1 + (text.rfind(b'\n') if feed < 0 else feed)):
+                      new = crlf(new)
                   open(path, 'wb').write(text.replace(old, new))
                   EOF
             - when: {command: insert}
               tool: bash
               arguments:
                 command: &insert |-
-                  python3 -I - <<'EOF'
+                  command python3 -I - <<'EOF'
                   path = {{ path | within('/root/.openclaw/workspace') | repr }}
                   after, new = {{ insert_line | int }}, {{ new_str | repr }}.encode()
                   lines = open(path, 'rb').readlines()
@@ -198,7 +203,8 @@ components:
                   new = new.removesuffix(b'\n') + b'\n'
                   if after and not lines[after - 1].endswith(b'\n'):
                       new = b'\n' + new
-                  if any(line.endswith(b'\r\n') for line in lines):
+                  ended = [line for line in lines[: after or 1] if line.endswith(b'\n')]
+                  if ended and ended[-1].endswith(b'\r\n'):
                       new = new.replace(b'\r\n', b'\n').replace(b'\n', b'\r\n')
                   open(path, 'wb').writelines([*lines[:after], new, *lines[after:]])
                   EOF
@@ -294,6 +300,13 @@ components:
               delete:
                 tool: execute_bash
                 arguments: {command: "command -p rm -- {{ path | quote }}"}
+              move:
+                tool: execute_bash
+                arguments:
+                  command: >-
+                    (umask 022; command -p mkdir -p {{ to | dirname | quote }}) &&
+                    command -p mv -fT -- {{ path | quote }} {{ to | quote }}
+              shell: exec_command
         translations:
           execute_python:
             - {tool: exec_command, arguments: {cmd: *python}}

@@ -12,7 +12,7 @@ from harness_space.templates import render
 from harness_space.text import clip, encodable
 from harness_space.tools.arguments import BadArgument
 from harness_space.tools.interface import ShownTool, ToolInterface
-from harness_space.tools.patch_tool import Writes, run_patch
+from harness_space.tools.patch_tool import Writes
 
 
 class Backend(Protocol):
@@ -71,10 +71,8 @@ class Dispatcher:
                 (self.answer,) = call.arguments.values()
             result = ToolResult(render(tool.workflow.reply, **call.arguments), free=True)
             call.tool, writes = "", []
-        elif facade is not None and facade.patch is not None:
-            result, writes = run_patch(
-                "".join(call.arguments.values()), facade.patch, self._world.call
-            )
+        elif facade is not None and (patching := self._tools.facades.patch_in(facade, call)):
+            result, writes = patching(self._world.call)
         else:
             result = self._world.call(call)
         if result.missing:

@@ -1,13 +1,16 @@
 """A space's own tools, laid over a world's: which they replace, and how calls cross over."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from harness_space.calls import ToolCall, ToolSpec, sole_text_argument
+from harness_space.calls import ToolCall, ToolResult, ToolSpec, sole_text_argument
 from harness_space.errors import UsageError
 from harness_space.templates import TemplateFailure, render_call
 from harness_space.tools.arguments import BadArgument
+from harness_space.tools.patch_command import patch_command, run_patch_command
+from harness_space.tools.patch_tool import Call, Writes, run_patch
 
 if TYPE_CHECKING:
     from harness_space.config.settings import Facade, ToolSettings
@@ -46,6 +49,19 @@ class Facades:
         given = {passed[name]: value for name, value in arguments.items()}
         return ToolCall(facade.calls or facade.name, {**facade.fixed, **given})
 
+    def patch_in(
+        self, facade: "Facade", call: ToolCall
+    ) -> Callable[[Call], tuple[ToolResult, Writes]] | None:
+        """If a facade's call is a patch, what carries it out, given the way to call the world."""
+        if facade.patch is not None:
+            return partial(run_patch, "".join(call.arguments.values()), facade.patch)
+        for patcher in self.active:
+            if patcher.patch and patcher.patch.shell == facade.name and call.tool == facade.calls:
+                (argument,) = facade.passed.values()
+                if command := patch_command(patcher.name, call.arguments[argument]):
+                    return partial(run_patch_command, command, patcher.patch, call, argument)
+        return None
+
     def outward(self, tool: str, arguments: Mapping[str, Any]) -> ToolCall:
         """The call of a facade that does the work of a canonical call."""
         arguments = {name: value for name, value in arguments.items() if value is not None}
@@ -79,6 +95,14 @@ class Facades:
         spec = self._specs[facade.commands[word]]
         return ToolCall(spec.name, {sole_text_argument(spec): " ".join(words)})
 
+    def _takes_one_text(self, name: str) -> bool:
+        return any(
+            facade.name == name
+            and facade.calls in self._specs
+            and [*facade.passed.values()] == [sole_text_argument(self._specs[facade.calls])]
+            for facade in self._settings.facades
+        )
+
     def _misfit(self, facade: "Facade") -> str:
         uses: list[tuple[str, list[str], list[str]]] = []
         if facade.calls:
@@ -86,8 +110,10 @@ class Facades:
             always = [passed[name] for name, each in facade.arguments.items() if not each.optional]
             uses.append((facade.calls, [*passed.values(), *facade.fixed], [*always, *facade.fixed]))
         if facade.patch:
-            calls = (facade.patch.read, facade.patch.write, facade.patch.delete)
-            uses += [(call.tool, list(call.arguments), list(call.arguments)) for call in calls]
+            calls = (facade.patch.read, facade.patch.write, facade.patch.delete, facade.patch.move)
+            uses += [(c.tool, list(c.arguments), list(c.arguments)) for c in filter(None, calls)]
+            if (shell := facade.patch.shell) and not self._takes_one_text(shell):
+                return f"{facade.name} needs a facade {shell} that passes on one text"
         for tool, given, always in uses:
             if problem := call_misfit(self._specs, tool, given, always):
                 return f"{facade.name} {problem}"

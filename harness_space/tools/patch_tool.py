@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from harness_space.calls import ToolCall, ToolResult
@@ -19,49 +19,68 @@ _LINE_NUMBER = re.compile(r"^ *\d+\t", re.MULTILINE)
 _EMPTY_FILE = ("", "(The file is empty.)")
 
 
-def run_patch(patch: str, calls: "PatchCalls", call: Call) -> tuple[ToolResult, Writes]:
-    """Nothing is written unless every hunk matches."""
+def run_patch(
+    patch: str, calls: "PatchCalls", call: Call, folder: str | None = None
+) -> tuple[ToolResult, Writes]:
+    """Nothing is written unless every hunk matches. Paths start in `folder`, or the space's."""
     try:
-        contents = _new_contents(patch, calls, call)
+        planned = list(_planned(patch, calls, call, calls.folder if folder is None else folder))
     except BadPatch as problem:
-        return ToolResult(f"Error: {problem}. Nothing was changed.", 1), []
+        return refusal(problem), []
     writes: Writes = []
     report: list[str] = []
-    # Deleting comes last, so that a move which fails to write loses nothing.
-    for path, text in sorted(contents.items(), key=lambda item: item[1] is None):
-        template = calls.delete if text is None else calls.write
-        write = render_call(template, path=path, text=text)
+    for write, account in planned:
         result = call(write)
         writes.append((write, result))
         if result.exit_code or result.done:
             output = "\n".join([*report, result.output])
             return ToolResult(output, result.exit_code, result.done), writes
-        report.append(f"{'Deleted' if text is None else 'Wrote'} {path}.")
+        report.append(account)
     return ToolResult("\n".join(report)), writes
 
 
-def _new_contents(patch: str, calls: "PatchCalls", call: Call) -> dict[str, str | None]:
-    """What each file is to hold; None if it is to go."""
+def refusal(problem: BadPatch) -> ToolResult:
+    return ToolResult(f"Error: {problem}. Nothing was changed.", 1)
+
+
+def _planned(
+    patch: str, calls: "PatchCalls", call: Call, folder: str
+) -> Iterator[tuple[ToolCall, str]]:
+    """Each call that changes a file, in the patch's order, with what to report of it."""
     contents: dict[str, str | None] = {}
 
     def resolved(path: str) -> str:
-        return posixpath.normpath(posixpath.join(calls.folder, path))
+        return posixpath.normpath(posixpath.join(folder, path))
+
+    def write(path: str, text: str) -> tuple[ToolCall, str]:
+        contents[path] = text
+        return render_call(calls.write, path=path, text=text), f"Wrote {path}."
+
+    def delete(path: str) -> tuple[ToolCall, str]:
+        contents[path] = None
+        return render_call(calls.delete, path=path), f"Deleted {path}."
 
     for change in read_patch(patch):
-        path = resolved(change.path)
+        path, to = resolved(change.path), resolved(change.new_path or change.path)
         if change.kind != "Update":
-            contents[path] = change.text if change.kind == "Add" else None
+            yield write(path, change.text) if change.kind == "Add" else delete(path)
             continue
-        text = contents[path] if path in contents else _read(path, calls, call)
-        if text is None:
+        before = contents[path] if path in contents else _read(path, calls, call)
+        if before is None:
             raise BadPatch(f"{change.path} is updated after it is deleted")
         try:
-            text = apply_hunks(text, change.hunks)
+            text = apply_hunks(before, change.hunks)
         except BadPatch as problem:
             raise BadPatch(f"{change.path}: {problem}") from None
-        contents[path] = None
-        contents[resolved(change.new_path or path)] = text
-    return contents
+        if to == path:
+            yield write(path, text)
+        elif calls.move is None:
+            yield from (write(to, text), delete(path))
+        else:
+            contents.update({path: None, to: before})
+            yield render_call(calls.move, path=path, to=to), f"Moved {path} to {to}."
+            if text != before:
+                yield write(to, text)
 
 
 def _read(path: str, calls: "PatchCalls", call: Call) -> str:

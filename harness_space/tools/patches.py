@@ -1,16 +1,20 @@
 """Reads, writes and applies patch text: `*** Begin Patch`, files, hunks without line numbers."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
+
+from harness_space.tools.passages import replace_passage
 
 MAX_FILES = 100
 MAX_HUNKS = 200
+MAX_ANCHORS = 400
 
 _BEGIN, _END = "*** Begin Patch", "*** End Patch"
 _MOVE, _END_OF_FILE = "*** Move to:", "*** End of File"
 _NO_LINE_END = "\\ No newline at end of file"
+_PASSAGE = "\\ Exact passage"
 _HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File:(.*)")
+_MID_WORD = re.compile(r"(?<=\w)\w|(?<=\d)[.,-]\d")
 
 
 class BadPatch(Exception):
@@ -19,11 +23,15 @@ class BadPatch(Exception):
 
 @dataclass(slots=True)
 class Hunk:
-    """Each line has its mark: a space, `-` or `+`. `anchors` are lines that come before them."""
+    """Each line has its mark: a space, `-` or `+`. `anchors` are lines that come before them.
+
+    A hunk matches whole lines, unless it `is_passage`: then it is a string replacement.
+    """
 
     anchors: list[str] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
     at_end: bool = False
+    is_passage: bool = False
 
     def side(self, mark: str) -> list[str]:
         return [line[1:] for line in self.lines if line[0] in (" ", mark)]
@@ -50,7 +58,7 @@ def patch_to_replace(path: str, old: str, new: str) -> str:
     lines = [
         f"{mark}{line}" for mark, text in (("-", old), ("+", new)) for line in text.split("\n")
     ]
-    return "\n".join([_BEGIN, f"*** Update File: {path}", "@@", *lines, _END])
+    return "\n".join([_BEGIN, f"*** Update File: {path}", "@@", *lines, _PASSAGE, _END])
 
 
 def read_patch(patch: str) -> list[FileChange]:
@@ -78,13 +86,19 @@ def read_patch(patch: str) -> list[FileChange]:
             _read_update(change, body)
         elif body:
             raise BadPatch("no lines may follow *** Delete File:")
-    if sum(len(change.hunks) for change, _ in files) > MAX_HUNKS:
-        raise BadPatch(f"a patch may hold at most {MAX_HUNKS} hunks")
+    hunks = [hunk for change, _ in files for hunk in change.hunks]
+    if len(hunks) > MAX_HUNKS or sum(len(hunk.anchors) for hunk in hunks) > MAX_ANCHORS:
+        raise BadPatch(f"a patch may hold at most {MAX_HUNKS} hunks and {MAX_ANCHORS} @@ lines")
     return [change for change, _ in files]
 
 
 def apply_hunks(text: str, hunks: list[Hunk]) -> str:
     """Each hunk is looked for after the one before it."""
+    if hunks and hunks[0].is_passage:
+        try:
+            return replace_passage(text, *("\n".join(hunks[0].side(mark)) for mark in "-+"))
+        except ValueError as problem:
+            raise BadPatch(str(problem).removesuffix("; nothing was changed")) from None
     has_returns = any("\r" in line for hunk in hunks for line in hunk.lines)
     if "\r\n" in text and text.count("\r\n") == text.count("\n") and not has_returns:
         return apply_hunks(text.replace("\r\n", "\n"), hunks).replace("\n", "\r\n")
@@ -121,8 +135,10 @@ def _read_update(change: FileChange, body: list[str]) -> None:
             if hunks[-1].lines:
                 hunks.append(Hunk())
             # Line numbers, as in a unified diff, are not needed and not trusted.
-            anchor = "" if re.match(r"@@ -\d", line) else line[2:].strip()
-            hunks[-1].anchors += [anchor] if anchor else []
+            anchor = "" if re.match(r"@@ -\d", line) else line[2:].removeprefix(" ")
+            hunks[-1].anchors += [anchor] if anchor.strip() else []
+        elif line == _PASSAGE:
+            hunks[-1].is_passage = True
         elif line.rstrip() == _END_OF_FILE:
             hunks[-1].at_end = True
         elif line[:1] in ("", " ", "-", "+"):
@@ -130,6 +146,8 @@ def _read_update(change: FileChange, body: list[str]) -> None:
         else:
             raise BadPatch("every line of a hunk must begin with a space, - or +")
     change.hunks = [hunk for hunk in hunks if hunk.lines]
+    if any(hunk.is_passage for hunk in hunks) and (len(hunks) > 1 or hunks[0].anchors):
+        raise BadPatch("an exact passage must be its file's only hunk, with nothing after @@")
     if not change.hunks and not change.new_path:
         raise BadPatch("an update needs at least one hunk")
 
@@ -138,16 +156,11 @@ def _apply(lines: list[str], hunk: Hunk, start: int) -> int:
     """Changes `lines`, and returns the index after the change."""
     old, new = hunk.side("-"), hunk.side("+")
     for anchor in hunk.anchors:
-        try:
-            while not lines[start].strip().startswith(anchor):
-                start += 1
-        except IndexError:
-            raise BadPatch("names a line after @@ that is not in the file") from None
-        start += 1
+        start = _find_anchor(lines, anchor, start) + 1
     end = len(lines) - (lines[-1] == "")
     if not old:
         at = start if hunk.anchors and not hunk.at_end else end
-        lines[at:at] = new
+        lines[at:at] = [_ended_like(lines[max(at - 1, 0)], line) for line in new]
         return at + len(new)
     if hunk.at_end:
         start = max(start, end - len(old))
@@ -155,35 +168,55 @@ def _apply(lines: list[str], hunk: Hunk, start: int) -> int:
         start -= 1
 
     is_placed = hunk.anchors or hunk.at_end or any(line[0] == " " for line in hunk.lines)
-    found = _find(lines, old, start, str, is_placed)
-    rest, passage = "\n".join(lines[start:]), "\n".join(old)
-    if found is None and not is_placed and passage and rest.count(passage) == 1:
-        before, _, after = rest.partition(passage)
-        changed = before + "\n".join(new)
-        lines[start:] = (changed + after).split("\n")
-        return start + changed.count("\n")
-    for loosen in (str.rstrip, str.strip):
-        found = _find(lines, old, start, loosen, is_placed) if found is None else found
+    found = _find(lines, old, start, is_placed)
     if found is None:
         raise BadPatch("does not match the file")
 
     # Unchanged lines stay as the file has them, however loosely they matched.
     existing, result = iter(lines[found : found + len(old)]), []
+    neighbour = lines[found]
+    spells_returns = any("\r" in line for line in old)
     for line in hunk.lines:
-        kept = line[1:] if line[0] == "+" else next(existing)
-        result += [] if line[0] == "-" else [kept]
+        if line[0] == "+":
+            result.append(line[1:] if spells_returns else _ended_like(neighbour, line[1:]))
+        else:
+            neighbour = next(existing)
+            result += [neighbour] * (line[0] == " ")
     lines[found : found + len(old)] = result or [""] * (len(old) == len(lines))
     return found + len(result)
 
 
-def _find(
-    lines: list[str], old: list[str], start: int, loosen: Callable[[str], str], take_first: object
-) -> int | None:
-    # Searching joined text keeps the time linear, whatever the lines hold.
-    haystack, needle = ("\n".join(["", *map(loosen, part), ""]) for part in (lines[start:], old))
-    at = haystack.find(needle)
-    if at < 0:
-        return None
-    if not take_first and haystack.find(needle, at + 1) >= 0:
-        raise BadPatch("matches in several places; add unchanged lines around it")
-    return start + haystack.count("\n", 0, at)
+def _ended_like(neighbour: str, line: str) -> str:
+    """For a file whose lines end in both ways."""
+    return line.removesuffix("\r") + "\r" if neighbour.endswith("\r") else line
+
+
+def _find_anchor(lines: list[str], anchor: str, start: int) -> int:
+    """The first line that is `anchor`, or else the only one that begins with its words."""
+    if (found := _find(lines, [anchor], start, take_first=True)) is not None:
+        return found
+    anchor = anchor.strip()
+    begun = [
+        number
+        for number, line in enumerate(map(str.lstrip, lines[start:]), start)
+        if line.startswith(anchor) and not _MID_WORD.match(line, len(anchor))
+    ]
+    if not begun:
+        raise BadPatch("names a line after @@ that is not in the file")
+    if len(begun) > 1:
+        raise BadPatch("names the start of several lines after @@; give the whole line")
+    return begun[0]
+
+
+def _find(lines: list[str], old: list[str], start: int, take_first: object) -> int | None:
+    """Where `old` stands exactly, or failing that, but for white space around its lines."""
+    for loosen in (str, str.rstrip, str.strip):
+        # Searching joined text keeps the time linear, whatever the lines hold.
+        haystack, needle = (
+            "\n".join(["", *map(loosen, part), ""]) for part in (lines[start:], old)
+        )
+        if (at := haystack.find(needle)) >= 0:
+            if not take_first and haystack.find(needle, at + 1) >= 0:
+                raise BadPatch("matches in several places; add unchanged lines around it")
+            return start + haystack.count("\n", 0, at)
+    return None

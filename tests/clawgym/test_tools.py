@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from harness_space.tools.passages import replace_passage
 from support.playing import BASE, use
 from support.tasks import write_task
 
@@ -56,6 +57,21 @@ def test_an_edit_keeps_line_ends_other_encodings_and_the_mode(env):
     edit(env, "str_replace", "old", old_str="a\nb", new_str="c\nd")
     check = r"printf 'caf\xe9\r\nc\r\nd\r\n' | cmp - old && stat -c %a old"
     assert use(env, "execute_bash", command=check).output == "750\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "expected"),
+    [
+        ("a\r\nb\r\n", "a", "x\ny", "x\r\ny\r\nb\r\n"),
+        ("a\r\nb", "b", "x\ny", "a\r\nx\r\ny"),
+        ("a\r\nb\r\n", "\nb", "", "a\r\n"),
+        ("a\r\nb\nc\r\n", "b", "x\ny", "a\r\nx\ny\nc\r\n"),
+        ("a\nb\r\n", "b", "x\ny", "a\nx\r\ny\r\n"),
+        ("a\r\nb\r\n", "a\r\nb\r\n", "a\nb\n", "a\nb\n"),
+    ],
+)
+def test_new_lines_end_as_their_neighbours_do(text, old, new, expected):
+    assert replace_passage(text, old, new) == expected
 
 
 def test_search_covers_pages_and_the_workspace_as_it_is_now(env):

@@ -105,6 +105,32 @@ def test_every_canonical_call_leaves_the_same_files_under_every_interface(make, 
         assert outcome(env, named(T=tools, P=protocol)) == expected
 
 
+def test_awkward_edits_succeed_or_fail_alike_under_every_interface(make):
+    texts = ["foo\nfoobar\n", "a foo\r\nb\r\n", "b\nfoo\r\nb", " foo \n", "b\r\nfoo", ""]
+    edits = [
+        ("str_replace", {"old_str": "foo", "new_str": "x\ny"}),
+        ("str_replace", {"old_str": "\nb", "new_str": "\n\nc"}),
+        ("str_replace", {"old_str": "foo\r\n", "new_str": "x\n"}),
+        ("insert", {"insert_line": 2, "new_str": "x\ny"}),
+    ]
+    calls = [bash("rm -rf ./*; set -C; umask 077; python3() { false; }")]
+    for number, (text, (command, arguments)) in enumerate(product(texts, edits)):
+        calls += [edit("create", f"d/{number}", file_text=text)]
+        calls += [edit(command, f"d/{number}", **arguments)]
+    calls += [edit("create", "d/0", file_text="\0 7 \\0 %s\n")]
+
+    def outcome(env, harness):
+        env.reset(seed=0, options={"harness": harness})
+        statuses = [use(env, each.tool, **each.arguments).status for each in calls]
+        return statuses, use(env, "execute_bash", command="stat -c %a d d/0; md5sum d/*").output
+
+    expected = outcome(make(max_turns=99), "S0T0O0C0W0")
+    assert expected[0][2] == "failed"
+    env = make(space="realistic", max_turns=99)
+    for tools in range(3):
+        assert outcome(env, named(T=tools)) == expected
+
+
 @pytest.mark.parametrize(
     ("level", "names"),
     [
@@ -137,6 +163,45 @@ def test_a_patch_adds_changes_moves_and_deletes_or_changes_nothing(start):
     assert patched(env, *changes, "*** Update File: ./d/e", "+C").status == "ok"
     shown = use(env, "execute_bash", command=f"cd {WORKSPACE}; find . -type f; cat -v d/e")
     assert shown.output == "./d/e\nM-^? 1\nB\nC\n"
+
+
+def test_a_move_keeps_the_mode_even_when_two_files_change_places(start):
+    env = start(T=2)
+    use(env, "execute_bash", command="rm -rf ./*; echo a > a; echo b > b; chmod 755 a; chmod 600 b")
+    moves = [("a", "t"), ("b", "a"), ("t", "bin/b")]
+    lines = [f"*** Update File: {old}\n*** Move to: {new}" for old, new in moves]
+    assert patched(env, *lines, "+more").status == "ok"
+    shown = use(env, "execute_bash", command="ls; stat -c %a a bin/b; cat a bin/b").output
+    assert shown.split() == ["a", "bin", "600", "755", "b", "a", "more"]
+
+
+@pytest.mark.parametrize(
+    ("command", "written"),
+    [
+        ("apply_patch <<'END'\nPATCH\nEND", "./here/new"),
+        ('\napply_patch << "END"\nPATCH\nEND\n', "./here/new"),
+        ("apply_patch <<END\nPATCH", "./here/new"),
+        ("cat <<'END' | apply_patch\nPATCH\nEND", "./here/new"),
+        ("apply_patch 'PATCH'", "./here/new"),
+        ("cd '../the other' && apply_patch <<'END'\nPATCH\nEND", "./the other/new"),
+        ("set -x\ncd ..\napply_patch <<'END'\nPATCH\nEND", "./new"),
+        ("cd absent && apply_patch <<'END'\nPATCH\nEND", "No such file"),
+        ("apply_patch <<'END'\nPATCH\nEND\nls", "whole command"),
+        ("apply_patch <<'END' && ls\nPATCH\nEND", "whole command"),
+        ("apply_patch < changes.txt", "whole command"),
+    ],
+)
+def test_the_shell_beside_the_patch_tool_takes_patches_too(start, command, written):
+    env = start(T=2)
+    use(env, "execute_bash", command="rm -rf ./*; mkdir here 'the other'; cd here")
+    patch = "*** Begin Patch\n*** Add File: new\n+$HOME\n*** End Patch"
+    log = use(env, "execute_bash", command=command.replace("PATCH", patch))
+    look = f"{{ set +x; }} 2>/dev/null; cd {WORKSPACE}; grep -r ."
+    found = use(env, "execute_bash", command=f"{look} . || true").output
+    if written.startswith("./"):
+        assert (log.status, found.splitlines()[-1]) == ("ok", f"{written}:$HOME")
+    else:
+        assert (log.status, written in log.output, found) == ("failed", True, "")
 
 
 def test_a_checker_sees_canonical_calls_only(start):
