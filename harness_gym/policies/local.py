@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
+from harness_gym.policies.batching import Batcher, Request
 from harness_gym.policies.tokens import TokenTrail
 from harness_gym.rollouts import ContextOverflow, Sampled
 from harness_space.dialogue import Observation
@@ -12,11 +13,13 @@ from harness_space.errors import UsageError, whole_number
 
 
 class TransformersPolicy:
-    """Samples one reply at a time, however many threads share it. `temperature=0` is greedy.
+    """Samples the replies of all the threads that share it in one batch. `temperature=0` is greedy.
 
     `chat_template` is `"chatml"`, a file or Jinja text. `context_tokens` is the window, and the
     model's own by default. `logprobs` are those of the distribution that was sampled from.
-    `call_format` is as in `TokenTrail`.
+    `call_format` is as in `TokenTrail`. `cache_bytes` bounds the attention cache of the batch, and
+    separately that of the prefixes kept for reuse; by default it is a fifth of a GPU's free memory,
+    or 2 GiB on a CPU. At 0, replies are sampled one at a time and nothing is reused.
     """
 
     def __init__(
@@ -31,11 +34,15 @@ class TransformersPolicy:
         template_kwargs: Mapping[str, Any] | None = None,
         context_tokens: int | None = None,
         call_format: str | os.PathLike[str] | None = None,
+        cache_bytes: int | None = None,
     ) -> None:
         self.max_new_tokens = whole_number("max_new_tokens", max_new_tokens, 1)
         if not temperature >= 0 or not 0 < top_p <= 1:
             raise UsageError("temperature must be at least 0, and top_p above 0 and at most 1")
         self.temperature, self.top_p = float(temperature), float(top_p)
+        self._cache_bytes = cache_bytes and whole_number("cache_bytes", cache_bytes, 0)
+        self._batcher: Batcher | None = None
+        self._batched_model: Any = None
         self.model, self.tokenizer = _load(model_or_name, tokenizer)
         window = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
         self.context_tokens: int = context_tokens or window or self.tokenizer.model_max_length
@@ -71,10 +78,11 @@ class TransformersPolicy:
         with self._lock:
             trail = self._trail()
             prompt_ids = trail.prompt_ids(observation)
-            room = self.context_tokens - len(prompt_ids)
-            if room < 1:
-                raise ContextOverflow(f"{len(prompt_ids)} tokens fill {self.context_tokens}")
-            completion_ids, logprobs = self._sample(prompt_ids, min(room, self.max_new_tokens))
+        room = self.context_tokens - len(prompt_ids)
+        if room < 1:
+            raise ContextOverflow(f"{len(prompt_ids)} tokens fill {self.context_tokens}")
+        completion_ids, logprobs = self._sample(prompt_ids, min(room, self.max_new_tokens))
+        with self._lock:
             text = trail.add_reply(completion_ids)
         sampling = {
             "usage": {"prompt_tokens": len(prompt_ids), "completion_tokens": len(completion_ids)},
@@ -86,7 +94,7 @@ class TransformersPolicy:
         return Sampled(text, sampling)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_lock": None, "_per_thread": None}
+        return {**vars(self), "_lock": None, "_per_thread": None, "_batcher": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.Lock(), _per_thread=threading.local())
@@ -105,35 +113,15 @@ class TransformersPolicy:
         return trail
 
     def _sample(self, prompt_ids: list[int], most: int) -> tuple[list[int], list[float]]:
-        import torch
+        from harness_gym.policies.decoders import decoder_for
 
-        ids = torch.tensor([prompt_ids], device=self.model.device)
-        # Named in full, so that a model's own top_k or penalty cannot skew the samples unseen.
-        sampling = {"temperature": self.temperature, "top_p": self.top_p, "top_k": 0}
-        was_training = self.model.training
-        self.model.eval()
-        try:
-            output = self.model.generate(
-                ids,
-                attention_mask=torch.ones_like(ids),
-                max_new_tokens=most,
-                eos_token_id=self._stop_ids,
-                pad_token_id=self._stop_ids[0],
-                repetition_penalty=1.0,
-                use_cache=True,
-                return_dict_in_generate=True,
-                output_scores=True,
-                do_sample=self.temperature > 0,
-                **(sampling if self.temperature else {}),
-            )
-        finally:
-            self.model.train(was_training)
-        sampled: list[int] = output.sequences[0, len(prompt_ids) :].tolist()
-        logprobs = [
-            scores[0].float().log_softmax(-1)[token].item()
-            for scores, token in zip(output.scores, sampled, strict=True)
-        ]
-        return sampled, logprobs
+        with self._lock:
+            if self._batcher is None or self._batched_model is not self.model:
+                self._batcher = Batcher(decoder_for(self.model, self._cache_bytes))
+                self._batched_model = self.model
+        request = Request(prompt_ids, most, self.temperature, self.top_p, self._stop_ids)
+        self._batcher.complete(request)
+        return request.ids, request.logprobs
 
 
 def _load(model: Any, tokenizer: Any) -> tuple[Any, Any]:
