@@ -31,6 +31,7 @@ Summarizer = Callable[[Observation], object]
 
 SUMMARY_NOTE = "summary.md"
 FREE_TURNS_PER_TURN = 4
+USER_WROTE = "The user then wrote:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,13 +41,16 @@ class DialogueOptions:
     output_chars: int = 16_000
     fresh_names: bool = False
     summarizer: Summarizer | None = None
+    command_seconds: float = 60
+    step_seconds: float | None = None
 
 
 class Dialogue:
     """`end_reason` is empty until the policy answers, the world is done or the turns run out.
 
     Only acting turns count. Between two of them come at most a summary, a cue and one reminder,
-    and free turns and answers sent back have bounds of their own, so every dialogue ends.
+    and free turns and answers sent back have bounds of their own, so every dialogue ends. An answer
+    to which the world's user replies is an acting turn too.
     """
 
     def __init__(
@@ -63,13 +67,17 @@ class Dialogue:
         self.end_reason = ""
         self.final_message = ""
         self.steps: list[Step] = []
-        self.tools = tool_interface(
-            harness, tuple(briefing.tools), str(seed) if options.fresh_names else ""
-        )
+        self._harness, self._briefing = harness, briefing
+        self._specs, self._salt = tuple(briefing.tools), str(seed) if options.fresh_names else ""
+        self.tools = tool_interface(harness, self._specs, self._salt)
         settings = harness.settings
         self._workflow, self._context = settings.workflow, settings.context
         self._world = world
         self._panel: Callable[[], str] = getattr(world, "panel", str)
+        self._user: Callable[[str], object] | None = getattr(world, "user_reply", None)
+        self._current_tools = getattr(world, "current_tools", None)
+        self._turns_begun = 0
+        self._user_messages: list[tuple[int, str]] = []
         self._options = options
         self._dispatcher = Dispatcher(harness, self.tools, world, seed, options.output_chars)
         self._reminded = False
@@ -79,13 +87,13 @@ class Dialogue:
         self._gate = self._rebuilder = None
         if self._workflow.unsubmitted or self._workflow.check:
             self._gate = AnswerGate(self._workflow, self.tools, world)
-        task = task_prompt(harness, self.tools, briefing, options.max_turns)
+        task = task_prompt(harness, self.tools, briefing, options.max_turns, self._user is not None)
         if self._context.rebuild:
             self._rebuilder = Rebuilder(self._context, world, task, options.max_turns)
             task = self._rebuilder.prompt(0)
         elif panel := self._panel():
             task = f"{task}\n\n{encodable(panel)}"
-        system = system_prompt(harness, self.tools, tuple(briefing.rules), options.max_turns)
+        system = self._system_prompt()
         self.history = History(
             [{"role": "system", "content": system}, {"role": "user", "content": task}]
         )
@@ -120,8 +128,7 @@ class Dialogue:
             if not reply.requests:
                 self._take_text(reply)
             elif reply.requests[0].answer is not None:
-                self.history.add(reply.message)
-                self._take_answer(reply.requests[0].answer, submitted=True)
+                self._answer_in_text(reply, reply.requests[0].answer, submitted=True)
             else:
                 self._act(reply, step)
 
@@ -133,22 +140,45 @@ class Dialogue:
         self.history.say(render(self._workflow.reminder, phase=self.phase))
 
     def _take_text(self, reply: Reply) -> None:
-        self.history.add(reply.message)
         if self.phase == "act":
-            self._take_answer(reply.text, submitted=False)
+            self._answer_in_text(reply, reply.text, submitted=False)
         else:
+            self.history.add(reply.message)
             self.history.say(render(self._workflow.proceed, phase=self.phase))
             self.phase = "act"
 
-    def _take_answer(self, answer: str, submitted: bool) -> None:
+    def _answer_in_text(self, reply: Reply, answer: str, submitted: bool) -> None:
+        if self._user is None:
+            self.history.add(reply.message)
+        else:
+            self._begin_turn(reply)
+        if self._take_answer(answer, submitted):
+            self._end_turn(is_free=False)
+
+    def _take_answer(self, answer: str, submitted: bool) -> bool:
+        """Says whether the world's user has replied to it."""
         self.phase = "act"
         # An answer that is sent back still stands, should the episode end before another comes.
         self.final_message = answer
         if objection := self._gate and self._gate.objection(submitted):
             self.history.say(objection)
-        else:
+            return False
+        said = self._user and self._user(answer)
+        if not isinstance(said, str | None):
+            raise TypeError(f"a user's reply must be text, or None to end, not {said!r:.80}")
+        if not said:
             self.turn += 1
             self.end_reason = "answer"
+            return False
+        # First, since the message may name a tool that has come with it.
+        self._follow_tools()
+        said = self.tools.mentions.in_task(encodable(said))
+        self.history.say(said)
+        self._user_messages.append((self._turns_begun, said))
+        if self._rebuilder is not None:
+            own = clip(answer, self._options.output_chars)
+            self._rebuilder.add_to_task(f"You replied: {own}\n\n{USER_WROTE} {said}")
+        return True
 
     def _act(self, reply: Reply, step: Step) -> None:
         self.phase = "act"
@@ -156,24 +186,36 @@ class Dialogue:
         if self._gate is not None:
             self._gate.before_acting()
         charged = dispatcher.charged
-        step.calls = [dispatcher.run(request) for request in reply.requests]
-        self.history.add(reply.message, begins_turn=True)
+        options = self._options
+        step.calls = dispatcher.run_all(
+            reply.requests, options.command_seconds, options.step_seconds
+        )
+        self._begin_turn(reply)
         shown = self._show_results(reply, step)
         if dispatcher.answer is not None:
             answer, dispatcher.answer = dispatcher.answer, None
             self._take_answer(answer, submitted=True)
             if self.end_reason:
                 return
-        self.turn += 1
-        max_turns = self._options.max_turns
-        if dispatcher.charged == charged and self.free_turns < FREE_TURNS_PER_TURN * max_turns:
-            self.free_turns += 1
         if self._rebuilder is not None:
             self._rebuilder.record(reply.requests, step.calls, shown)
+        self._follow_tools()
+        self._end_turn(is_free=dispatcher.charged == charged)
+
+    def _begin_turn(self, reply: Reply) -> None:
+        self._turns_begun += 1
+        self.history.add(reply.message, begins_turn=True)
+
+    def _end_turn(self, is_free: bool) -> None:
+        self.turn += 1
+        max_turns = self._options.max_turns
+        if is_free and self.free_turns < FREE_TURNS_PER_TURN * max_turns:
+            self.free_turns += 1
+        if self._rebuilder is not None:
             self.history.restart(self._rebuilder.prompt(self.turn))
         elif panel := self._panel():
             self.history.say(encodable(panel))
-        if dispatcher.world_is_done:
+        if self._dispatcher.world_is_done:
             self.end_reason = "done"
         elif self.turn - self.free_turns >= max_turns:
             self.end_reason = "max_turns"
@@ -181,6 +223,20 @@ class Dialogue:
             self._request_summary()
         else:
             self._verify_if_due()
+
+    def _follow_tools(self) -> None:
+        """Shows the world's present tools. Each that stays keeps the name that the policy knows."""
+        if self._current_tools is None or (specs := tuple(self._current_tools())) == self._specs:
+            return
+        before, self._specs = self.tools, specs
+        self.tools = tool_interface(self._harness, specs, self._salt, before.names_so_far)
+        self._dispatcher.tools = self.tools
+        if self.tools.described() != before.described():
+            self.history.replace_system(self._system_prompt())
+
+    def _system_prompt(self) -> str:
+        rules, max_turns = tuple(self._briefing.rules), self._options.max_turns
+        return system_prompt(self._harness, self.tools, rules, max_turns, self._user is not None)
 
     def _show_results(self, reply: Reply, step: Step) -> list[str]:
         results, in_text = [], []
@@ -227,7 +283,11 @@ class Dialogue:
             keep=self._kept,
             calls_dropped=calls_dropped,
         )
-        self.history.compact(handover.rstrip(), self._kept, self._summary_request_at)
+        # What the user has asked is part of the task, which no summary may lose.
+        last_cut = self._turns_begun - self._kept
+        cut = [f"{USER_WROTE} {said}" for turn, said in self._user_messages if turn <= last_cut]
+        handover = "\n\n".join([*cut, handover.rstrip()])
+        self.history.compact(handover, self._kept, self._summary_request_at)
         self.phase = "act"
         self._verify_if_due()
 

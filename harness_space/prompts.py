@@ -1,5 +1,6 @@
 """The two messages that open an episode."""
 
+import re
 from functools import lru_cache
 from random import Random
 
@@ -10,26 +11,38 @@ from harness_space.templates import render
 from harness_space.text import encodable
 from harness_space.tools.interface import ToolInterface
 
+_UNATTENDED = re.compile("nobody can answer questions", re.IGNORECASE)
 
-def task_prompt(harness: Harness, tools: ToolInterface, briefing: Briefing, max_turns: int) -> str:
+
+def task_prompt(
+    harness: Harness,
+    tools: ToolInterface,
+    briefing: Briefing,
+    max_turns: int,
+    has_user: bool = False,
+) -> str:
     prompt = harness.settings.prompt
     return render(
         prompt.task,
         **prompt.values,
         task=tools.mentions.in_task(encodable(briefing.task)),
-        rules=list(_rules(harness, tools, tuple(briefing.rules))),
+        rules=list(_rules(harness, tools, tuple(briefing.rules), has_user)),
         max_turns=max_turns,
     )
 
 
 @lru_cache(maxsize=1024)
 def system_prompt(
-    harness: Harness, tools: ToolInterface, world_rules: tuple[str, ...], max_turns: int
+    harness: Harness,
+    tools: ToolInterface,
+    world_rules: tuple[str, ...],
+    max_turns: int,
+    has_user: bool = False,
 ) -> str:
     prompt = harness.settings.prompt
     values = {
         **prompt.values,
-        "rules": list(_rules(harness, tools, world_rules)),
+        "rules": list(_rules(harness, tools, world_rules, has_user)),
         "tools": tools.described(),
         "names": tools.names,
         "max_turns": max_turns,
@@ -43,16 +56,19 @@ def system_prompt(
 
 
 @lru_cache(maxsize=1024)
-def _rules(harness: Harness, tools: ToolInterface, world_rules: tuple[str, ...]) -> tuple[str, ...]:
+def _rules(
+    harness: Harness, tools: ToolInterface, world_rules: tuple[str, ...], has_user: bool
+) -> tuple[str, ...]:
     """The world's rules keep their own order, since one may lean on the one before."""
     prompt = harness.settings.prompt
     theirs = list(map(tools.mentions.in_instructions, world_rules))
+    # It would be untrue in a world whose user replies.
+    ours = [rule for rule in prompt.rules if not (has_user and _UNATTENDED.match(rule))]
     if prompt.rule_order == "family_first":
-        return (*theirs, *prompt.rules)
+        return (*theirs, *ours)
     if prompt.rule_order == "family_last":
-        return (*prompt.rules, *theirs)
+        return (*ours, *theirs)
     random = Random(stable_hash("rules", harness.seed)).random
-    ours = list(prompt.rules)
     return tuple(
         (theirs if random() * (len(theirs) + len(ours)) < len(theirs) else ours).pop(0)
         for _ in range(len(theirs) + len(ours))

@@ -58,6 +58,11 @@ class World(Protocol):
     - `malformed(log: CallLog) -> ToolResult | None` hears of each call that the harness refused.
       Of its result, only `done` and `free` are used.
     - `evidence() -> dict` gives JSON data for the episode's record, after the world is closed.
+    - `user_reply(message) -> str | None` answers, as the user, what would be the final message.
+      With None, it is the final message.
+    - `current_tools() -> Sequence[ToolSpec]` gives the tools to show, and is asked after each turn.
+
+    With `exact_tools = True`, the tool that reads notes is added only where a harness saves any.
     """
 
     @property

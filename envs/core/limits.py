@@ -10,7 +10,11 @@ from harness_space.errors import UsageError, suggestion, whole_number
 
 @dataclass(frozen=True)
 class Limits:
-    """Pass one, or a dict of some of its fields, as `limits=`."""
+    """Pass one, or a dict of some of its fields, as `limits=`.
+
+    `step_seconds` is what the slow calls of one message may take together before the rest are left
+    unrun. By default it is three times `command_seconds`.
+    """
 
     command_seconds: float = 60
     checker_seconds: float = 120
@@ -20,6 +24,7 @@ class Limits:
     memory_bytes: int = 2 * 2**30
     processes: int = 256
     disk_bytes: int = 512 * 2**20
+    step_seconds: float | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -27,6 +32,8 @@ class Limits:
             if field.type is int:
                 number = whole_number(f"limits.{field.name}", value, 1)
                 object.__setattr__(self, field.name, number)
+            elif value is None and field.default is None:
+                continue
             elif not isinstance(value, int | float) or not 0 < value < math.inf:
                 raise UsageError(f"limits.{field.name} must be a positive number, not {value!r}")
 

@@ -38,6 +38,8 @@ class _NoteShelf:
         self.briefing = replace(briefing, tools=(*briefing.tools, *self._own))
         self._world = world
         self._notes: dict[str, str] = {}
+        if current := getattr(world, "current_tools", None):
+            self.current_tools = lambda: (*current(), *self._own)
 
     def save_note(self, name: str, text: str) -> str:
         self._notes[name] = text

@@ -1,5 +1,7 @@
 """Takes one request through the tool interface to the world, and its result back."""
 
+import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -13,6 +15,10 @@ from harness_space.text import clip, encodable
 from harness_space.tools.arguments import BadArgument
 from harness_space.tools.interface import ShownTool, ToolInterface
 from harness_space.tools.patch_tool import Writes
+
+_QUICK_SHARE = 0.25
+_TIMEOUTS_IN_A_STEP = 3
+_OUT_OF_TIME = "The calls before it took too long; send it again if you still need it."
 
 
 class Backend(Protocol):
@@ -34,16 +40,36 @@ class Dispatcher:
         self.charged = 0
         self._errors = harness.settings.errors
         self._observer = Observer(harness.settings.observation, seed, world.save_note)
-        self._tools = tools
+        self.tools = tools
         self._world = world
         self._output_chars = output_chars
         self._calls_shown = 0
         self._stand_ins: dict[int, list[CallLog]] = {}
 
+    def run_all(
+        self, requests: Sequence[Request], call_seconds: float, step_seconds: float | None
+    ) -> list[CallLog]:
+        """Once a message's slow calls have taken `step_seconds` together, the rest do not run.
+
+        A call that takes under a quarter of its time limit does not count, however many there are,
+        so that a busy machine cannot stop quick ones. No call is cut short.
+        """
+        left = _TIMEOUTS_IN_A_STEP * call_seconds if step_seconds is None else step_seconds
+        logs = []
+        for request in requests:
+            if left <= 0:
+                logs.append(CallLog("not_run", f"{self.skip().output} {_OUT_OF_TIME}"))
+                continue
+            started = time.monotonic()
+            logs.append(self.run(request))
+            if (took := time.monotonic() - started) >= _QUICK_SHARE * call_seconds:
+                left -= took
+        return logs
+
     def run(self, request: Request) -> CallLog:
         if self.world_is_done or self.answer is not None:
             return self.skip()
-        tool = self._tools.shown.get(request.name)
+        tool = self.tools.shown.get(request.name)
         if request.problem:
             text = render(self._errors.format_error, problem=request.problem)
             log = CallLog("format_error", text)
@@ -52,7 +78,7 @@ class Dispatcher:
                 log.arguments = {sole_text_argument(tool.spec): "".join(request.arguments.values())}
             return self._malformed(log)
         if tool is None:
-            text = render(self._errors.unknown_tool, tools=list(self._tools.shown))
+            text = render(self._errors.unknown_tool, tools=list(self.tools.shown))
             return self._malformed(CallLog("unknown_tool", text))
         if tool.reply is not None:
             self.charged += 1
@@ -62,7 +88,7 @@ class Dispatcher:
         try:
             call = tool.decode(request.arguments)
             if facade is not None:
-                call = self._tools.facades.inward(facade, call.arguments)
+                call = self.tools.facades.inward(facade, call.arguments)
         except BadArgument as problem:
             return self._bad_arguments(tool, str(problem))
 
@@ -71,7 +97,7 @@ class Dispatcher:
                 (self.answer,) = call.arguments.values()
             result = ToolResult(render(tool.workflow.reply, **call.arguments), free=True)
             call.tool, writes = "", []
-        elif facade is not None and (patching := self._tools.facades.patch_in(facade, call)):
+        elif facade is not None and (patching := self.tools.facades.patch_in(facade, call)):
             result, writes = patching(self._world.call)
         else:
             result = self._world.call(call)
@@ -100,8 +126,10 @@ class Dispatcher:
 
     def show(self, request: Request, log: CallLog) -> str:
         self._calls_shown += 1
-        name = request.name if request.name in self._tools.shown else "unknown"
-        return self._observer.wrap(log.output, name, log.exit_code, self._calls_shown)
+        name = request.name if request.name in self.tools.shown else "unknown"
+        shown = self._observer.wrap(log.output, name, log.exit_code, self._calls_shown)
+        is_worlds = log.status in ("ok", "failed")
+        return shown + self.tools.mentions.note_on(log.output) if is_worlds else shown
 
     def _log(self, call: ToolCall, result: ToolResult) -> CallLog:
         output = clip(encodable(result.output), self._output_chars)
