@@ -8,6 +8,12 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 _CHAT_ENV = "harness_gym.envs:HarnessEnv"
+_KINDS = {
+    "Scaled": {"harnesses": "train"},
+    "HeldOut": {"harnesses": "heldout", "k": "all"},
+    "Randomized": {"harnesses": "train", "space": "randomized"},
+    "Unseen": {"harnesses": "heldout", "k": "all", "space": "unseen"},
+}
 _SMALL_FAMILIES = {
     "CRM": "crm",
     "HumanEval": "humaneval",
@@ -18,13 +24,13 @@ _SMALL_FAMILIES = {
 
 
 def register_family(name: str, family: str | Callable[..., Any], *, fixed: bool = False) -> None:
-    """Registers `HarnessScaled-<name>-v0` and `HarnessHeldOut-<name>-v0`.
+    """Registers `HarnessScaled-<name>-v0`, and the `HeldOut`, `Randomized` and `Unseen` ids.
 
     `family` is the family's class, or `"module:Class"`. With `fixed`, each of the 243 harnesses
     also gets an id, such as `Harness-<name>-S0T2O1C1W2-v0`.
     """
-    _register(f"HarnessScaled-{name}-v0", _CHAT_ENV, family=family, harnesses="train")
-    _register(f"HarnessHeldOut-{name}-v0", _CHAT_ENV, family=family, harnesses="heldout", k="all")
+    for kind, arguments in _KINDS.items():
+        _register(f"Harness{kind}-{name}-v0", _CHAT_ENV, family=family, **arguments)
     if fixed:
         for levels in product(range(3), repeat=5):
             harness = "S{}T{}O{}C{}W{}".format(*levels)

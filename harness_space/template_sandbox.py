@@ -56,7 +56,9 @@ def _strict(function: Callable[..., str]) -> Callable[..., str]:
 _FILTERS: dict[str, Callable[..., str]] = {
     "clip": clip,
     # Jinja's own escapes <, > and & for HTML, which a model would then have to read.
-    "tojson": lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent),
+    "tojson": lambda value, indent=None, ascii=False: json.dumps(
+        value, ensure_ascii=ascii, indent=indent
+    ),
     "repr": repr,
     "quote": shlex.quote,
     "heredoc": _heredoc,

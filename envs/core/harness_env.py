@@ -124,6 +124,8 @@ class HarnessEnv(gym.Env[Observation, Any]):
             self.limits.output_chars,
             require_flag("fresh_names", fresh_names),
             summarizer,
+            self.limits.command_seconds,
+            self.limits.step_seconds,
         )
         self.family = build_family(family, tasks, sandbox, python, self.limits, family_options)
         self._info_defaults: Info = getattr(self.family, "info_defaults", {})

@@ -1,9 +1,18 @@
 """The schema of a harness: every key that a space's defaults or a realization may set."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    WrapValidator,
+    model_validator,
+)
 
 from harness_space.tools.arguments import check_schema
 
@@ -20,6 +29,7 @@ Naming = Literal["canonical", "alias", "opaque", "natural", "coded"]
 Order = Literal["given", "shuffled", "alphabetical"]
 ArgumentCase = Literal["snake", "camel", "pascal", "upper_snake", "pascal_snake"]
 
+_VOCABULARIES_KEPT = 32
 _GIVEN_TO_PROMPTS = frozenset(["task", "rules", "tools", "names", "max_turns"])
 TOOL_RESPONSE = "<tool_response>\n{{ output }}\n</tool_response>"
 
@@ -128,6 +138,19 @@ class Vocabulary(Section):
         return {each.of: each for each in self.known}
 
 
+_VOCABULARIES: dict[int, tuple[object, Vocabulary]] = {}
+
+
+def _once(written: object, validate: Callable[[object], Vocabulary]) -> Vocabulary:
+    """Every draw of a space shares one vocabulary, and checking it costs more than the draw."""
+    if (known := _VOCABULARIES.get(id(written))) is None:
+        if len(_VOCABULARIES) >= _VOCABULARIES_KEPT:
+            _VOCABULARIES.clear()
+        # The mapping is kept as well, so that no other can take its id.
+        known = _VOCABULARIES[id(written)] = written, validate(written)
+    return known[1]
+
+
 class ToolSettings(Section):
     naming: Naming = "canonical"
     argument_naming: Naming | None = None
@@ -138,7 +161,7 @@ class ToolSettings(Section):
     verb_last: bool = False
     order: Order | None = None
     argument_order: Order | None = None
-    vocabulary: Vocabulary = Vocabulary()
+    vocabulary: Annotated[Vocabulary, WrapValidator(_once)] = Field(default_factory=Vocabulary)
     reword: bool = False
     description: str = ""
     mentions: str = ""

@@ -66,6 +66,11 @@ class History:
         """Leaves the system prompt and one new message from the user."""
         self._begin_segment(1, text)
 
+    def replace_system(self, text: str) -> None:
+        """For a change of tools, after which a prompt no longer extends the last."""
+        self._messages[0] = {"role": "system", "content": text}
+        self.segment += 1
+
     def turn_sizes(self) -> list[int]:
         """The characters of reasoning, text, arguments and results in each acting turn in view."""
         sizes = [_size(message) for message in self._messages]

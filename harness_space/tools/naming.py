@@ -83,7 +83,7 @@ class Namer:
             name = self._alias(aliases, spec.name)
         elif naming == "coded" and spec.description.strip():
             return self._styled_tool((f"{stable_hash('tool', self._seed, spec.name) % 16**4:04x}",))
-        elif naming == "natural" and spec.description.strip():
+        elif naming == "natural" and spec.description.strip() and not is_distractor:
             words = self._natural_tool(spec, own)
             name = self._styled_tool(words)
             # It must not pass for another of the world's tools.
