@@ -39,7 +39,8 @@ def completion(message, prompt_tokens=1):
     reason = "tool_calls" if message.get("tool_calls") else "stop"
     usage = {"prompt_tokens": prompt_tokens, "completion_tokens": len(json.dumps(message)) // 4}
     choice = {"index": 0, "message": message, "finish_reason": reason}
-    return {"id": "reply", "object": "chat.completion", "choices": [choice], "usage": usage}
+    about = {"id": "reply", "object": "chat.completion", "created": 0, "model": "scripted"}
+    return {**about, "choices": [choice], "usage": {**usage, "total_tokens": sum(usage.values())}}
 
 
 DROPPED = Raw(None)

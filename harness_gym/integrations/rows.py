@@ -1,0 +1,130 @@
+"""Plays a schedule's row against the chat endpoint behind which a trainer records tokens."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import closing
+from typing import Any, cast
+
+import gymnasium as gym
+
+from harness_gym.policies import ModelError, OpenAIPolicy
+from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Job, Policy, Sampled, run_episode
+from harness_gym.rollouts.building import EnvSource, chat_core, check_env_source
+from harness_gym.rollouts.loop import NoMoreReplies
+from harness_gym.rollouts.worker import WorkerPool, WorkerSetup
+from harness_space import UsageError
+
+DEFAULT_ENV = "HarnessScaled-ClawGym-v0"
+
+# A trainer calls once an episode, but the envs last as long as its process.
+_pools: list[tuple[WorkerSetup, WorkerPool]] = []
+_pools_lock = threading.Lock()
+
+
+async def play_row(
+    row: Mapping[str, Any],
+    base_url: str,
+    api_key: str | None,
+    model: str,
+    *,
+    env: EnvSource = DEFAULT_ENV,
+    env_kwargs: Mapping[str, Any] | None = None,
+    should_stop: Callable[[], bool] = bool,
+    **policy_options: Any,
+) -> EpisodeRecord:
+    """Plays one episode. The record's `reward` is None if it is unscored, and `error` says why.
+
+    `env` and `env_kwargs` are those that the schedule was made with. Only the episode's own prompts
+    are sent, since the trainer learns from every reply. Once `should_stop()` is true, no more are
+    sent, and the episode is scored as it stands. `policy_options` are `OpenAIPolicy`'s. Raises
+    `UsageError` for a mistake that every episode would meet, such as a row for other tasks.
+    """
+    check_env_source(env)
+    if not isinstance(row, Mapping) or not {"task", "harness", "seed", "hash"} <= row.keys():
+        raise UsageError("row must be a whole row of a schedule: task, harness, seed and hash")
+    if not base_url:
+        raise UsageError("base_url must be the trainer's address, such as http://127.0.0.1:8000/v1")
+    # With no key, the policy would send the user's own OPENAI_API_KEY.
+    policy = _RecordedPolicy(model, base_url, api_key or "none", **policy_options)
+    policy.should_stop = should_stop
+    workers = _workers_for(env, env_kwargs or {})
+
+    def play(made: gym.Env[Any, Any], _: Policy, **pins: Any) -> EpisodeRecord:
+        chat_core(made, env).check_row(row)
+        with closing(policy):
+            return run_episode(made, policy, **pins)
+
+    job = Job(row["task"], row["harness"], row["seed"])
+    try:
+        return await _in_own_thread(lambda: workers.play(job, play))
+    finally:
+        policy.is_abandoned = True
+
+
+class _RecordedPolicy(OpenAIPolicy):
+    """For one episode, on an endpoint that turns every reply into training data."""
+
+    should_stop: Callable[[], bool]
+    is_abandoned = _has_replied = False
+
+    def _find_bridges(self, tools: bool) -> None:
+        """The replies to its probes would be trained on, with the episode's reward."""
+
+    def _ask(self, body: dict[str, Any], seconds: float) -> Sampled:
+        self._raise_if_ended()
+        try:
+            sampled = super()._ask(body, seconds)
+            if _had_no_room(sampled):
+                raise ContextOverflow("the server had room for no token of a reply")
+        except ModelError:
+            self._raise_if_ended()
+            raise
+        except ContextOverflow as overflow:
+            if self._has_replied:
+                raise
+            # One long task should cost a run that task, and not its hours so far.
+            raise ValueError(f"its first prompt does not fit the model ({overflow})") from None
+        self._has_replied = True
+        return sampled
+
+    def _raise_if_ended(self) -> None:
+        if self.is_abandoned:
+            raise RuntimeError("the trainer cancelled the episode")
+        if self.should_stop():
+            if self._has_replied:
+                raise NoMoreReplies
+            raise RuntimeError("the trainer stopped the episode before the model's first reply")
+
+
+def _had_no_room(sampled: Sampled) -> bool:
+    """slime answers a prompt that fills the window with an empty reply, and not with an error."""
+    usage = sampled.sampling.get("usage", {})
+    wrote_nothing = usage.get("prompt_tokens") and not usage.get("completion_tokens")
+    return bool(wrote_nothing) and sampled.sampling["finish_reason"] == "length"
+
+
+def _workers_for(env: EnvSource, env_kwargs: Mapping[str, Any]) -> WorkerPool:
+    setup = WorkerSetup(env, dict(env_kwargs), cast(Policy, None), run_episode)
+    with _pools_lock:
+        for known, workers in _pools:
+            if known == setup:
+                return workers
+        _pools.append((setup, workers := WorkerPool.of(setup)))
+        return workers
+
+
+async def _in_own_thread(play: Callable[[], EpisodeRecord]) -> EpisodeRecord:
+    """The loop's own few threads would leave most episodes waiting, and are joined at exit."""
+    result: Future[EpisodeRecord] = Future()
+    result.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            result.set_result(play())
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=work, name="episode", daemon=True).start()
+    return await asyncio.wrap_future(result)
