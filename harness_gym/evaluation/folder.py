@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
+
 from harness_gym.evaluation.judge import judge_episodes, with_judgements
 from harness_gym.report import Report, Section
 from harness_gym.report.additions import Additions, check_no_section_is_lost
@@ -100,9 +102,7 @@ class StoredRun:
     def judged_by(self, judge: Policy, *, concurrency: int, progress: bool) -> "StoredRun":
         """Fills in the verdicts that are missing, and makes this the judge that reports show."""
         manifest = replace(self.manifest, judge=name_of(judge))
-        judge_episodes(
-            self.records(), judge, manifest.judge, self.judgements, concurrency, progress
-        )
+        judge_episodes(self.records, judge, manifest.judge, self.judgements, concurrency, progress)
         if manifest.jobs is not None:
             manifest.write(self.episodes.parent)
         return replace(self, manifest=manifest)
@@ -158,7 +158,8 @@ def _guessed_manifest(episodes: Path, additions: Additions | None) -> Manifest:
     """For episodes that no evaluation asked for."""
     first = next(read_records(episodes), None)
     settings = first.settings if first else {}
-    space = object_at(settings, "env_kwargs").get("space")
+    spec = gym.registry.get(first.env) if first else None
+    space = object_at(settings, "env_kwargs").get("space") or (spec and spec.kwargs.get("space"))
     if additions is None:
         model = object_at(settings, "policy").get("model", "")
         return Manifest(model=str(model), space=str(space or "paper"))

@@ -6,7 +6,7 @@ import re
 import sys
 import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -47,7 +47,7 @@ Scores = dict[str, float]
 
 
 def judge_episodes(
-    records: Iterable[EpisodeRecord],
+    records: Callable[[], Iterable[EpisodeRecord]],
     judge: Policy,
     name: str,
     path: Path,
@@ -56,15 +56,18 @@ def judge_episodes(
 ) -> None:
     """Appends to `path` a verdict for each scored episode that has no usable one from `name`."""
     earlier = _read(path, name)
-    settled = {key for key, scores in earlier.items() if scores}
     failures: list[str] = []
 
     def pending() -> Iterator[str]:
-        for record in records:
+        settled = {key for key, scores in earlier.items() if scores}
+        for record in records():
             text = _transcript(record) if record.score is not None else ""
             if text and (key := _key(text)) not in settled:
                 settled.add(key)
                 yield text
+
+    if progress and (count := sum(1 for _ in pending())):
+        print(f"Transcripts for {name} to judge: {count:,}.", file=sys.stderr, flush=True)
 
     def ask(text: str) -> bool:
         scores: Scores = {}
@@ -93,7 +96,7 @@ def judge_episodes(
                 break
             if progress and time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
                 last_line = time.monotonic()
-                print(f"{asked} episodes judged", file=sys.stderr, flush=True)
+                print(f"{asked} of {count} episodes judged", file=sys.stderr, flush=True)
     if failures:
         warnings.warn(
             f"the judge gave no usable verdict on {len(failures)} of {asked} transcripts; run "

@@ -75,6 +75,7 @@ def run_episode(
     core = cast(HarnessEnv, env.unwrapped)
     episode = core.episode
     tools = _copied(_as_prompt(observation, episode).get("tools") or [])
+    offered, interface = tools, episode.dialogue.tools
     steps: list[StepRecord] = []
     prompt: list[Message] = []
     total, stop = 0.0, ""
@@ -83,6 +84,11 @@ def run_episode(
         shown = _as_prompt(observation, episode)["messages"]
         kept = messages_kept(prompt, shown)
         prompt = prompt[:kept] + [_copied(message) for message in shown[kept:]]
+        changed = None
+        if episode.dialogue.tools is not interface:
+            interface, before = episode.dialogue.tools, offered
+            offered = _copied(_as_prompt(observation, episode).get("tools") or [])
+            changed = None if offered == before else offered
         try:
             with outside_env():
                 action = policy(observation)
@@ -101,6 +107,7 @@ def run_episode(
             total += float(reward)
             played = episode.dialogue.steps[taken:] or [_unplayed(action, core)]
             steps.append(_step_record(played, kept, prompt[kept:], sampled.sampling))
+            steps[-1].tools = changed
             if terminated or truncated or episode.end_reason:
                 stop = "done" if terminated else "time_limit"
     if episode.failure:
@@ -192,4 +199,5 @@ def _record(
         tools=tools,
         steps=steps,
         evidence=evidence() if evidence else {},
+        draws=dict(episode.harness.draws),
     ).fail(episode.failure)

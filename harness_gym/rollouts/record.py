@@ -23,6 +23,7 @@ class StepRecord:
     canonical terms. `sampling` is whatever the policy attached, such as token ids or usage.
     `cut_off` says that the token limit ended the reply, and `call_error` why a server or a parser
     could not read its call. `unread_calls` counts calls in a form that does not run.
+    `tools` are those shown from this step on, if the world has just changed them.
     """
 
     phase: str
@@ -37,6 +38,7 @@ class StepRecord:
     cut_off: bool = False
     call_error: str = ""
     unread_calls: int = 0
+    tools: list[dict[str, Any]] | None = None
 
 
 @dataclass
@@ -48,6 +50,7 @@ class EpisodeRecord:
     Resetting with `task`, `harness` and `seed` starts the same episode again. `evidence` is what
     the world's optional `evidence()` gave once the episode had ended. The collector fills in
     `labels`, the `job`'s id and the run's `settings`. `scored_by` is harness-gym's version.
+    `draws` names the option that the seed drew for each of the harness's distributions.
     """
 
     env: str
@@ -71,6 +74,7 @@ class EpisodeRecord:
     scored_by: str = __version__
     error_origin: str = ""
     traceback: str = ""
+    draws: dict[str, str] = field(default_factory=dict)
 
     def fail(self, failure: Failure | None) -> "EpisodeRecord":
         """Leaves it unscored, if there is a failure."""
@@ -86,6 +90,12 @@ class EpisodeRecord:
         for step in self.steps:
             prompt = prompt[: step.kept] + step.added
             yield prompt
+
+    def tools_shown(self) -> Iterator[list[dict[str, Any]]]:
+        """The tools that the policy saw before each step. `tools` are the first step's."""
+        tools = self.tools
+        for step in self.steps:
+            yield (tools := tools if step.tools is None else step.tools)
 
     def to_dict(self) -> dict[str, Any]:
         """JSON data, which shares its messages with this record."""

@@ -46,7 +46,7 @@ def first_difference(record: EpisodeRecord, again: EpisodeRecord) -> str:
     for number, (old, new) in enumerate(zip_longest(record.steps, again.steps), 1):
         if old is None or new is None:
             return f"it has {len(again.steps)} steps, not {len(record.steps)}"
-        if (old.kept, old.added) != (new.kept, new.added):
+        if (old.kept, old.added, old.tools) != (new.kept, new.added, new.tools):
             return f"the prompt of step {number} differs"
         if old.calls != new.calls:
             return f"the results of step {number} differ"

@@ -37,8 +37,11 @@ class RunSettings:
     ) -> None:
         given = {"env": env, "policy": policy, "play": play, **env_kwargs}
         code = {name: code_digest(each) for name, each in given.items() if _is_bare_code(each)}
-        self._described = {**describe_run(env, env_kwargs, policy), "code": code}
         spec = gym.registry.get(env.rpartition(":")[2]) if isinstance(env, str) else None
+        # What `register_tasks` was given.
+        own = getattr(spec and spec.kwargs.get("family"), "parts", {})
+        code |= {name: code_digest(part) for name, part in own.items()}
+        self._described = {**describe_run(env, env_kwargs, policy), "code": code}
         self._default_space = spec.kwargs.get("space", "paper") if spec else "paper"
         self._given_space = env_kwargs.get("space")
         self._space: Space | None = None
@@ -69,9 +72,10 @@ class RunSettings:
         """No refusal, since an edit that changes nothing also changes the code."""
         before, now = record.settings.get("code"), self._described["code"]
         names = [name for name in now if isinstance(before, dict) and before.get(name) != now[name]]
+        other = "another version of" if {"tasks", "tools"} & {*names} else "another function as"
         return " and ".join(names) and (
-            f"scores from another function as the {' and '.join(names)}, and they are reused as "
-            "they stand. If it acts differently, write somewhere else."
+            f"scores from {other} the {' and '.join(names)}, and they are reused as they stand. "
+            "If the change matters, write somewhere else."
         )
 
     def _definition(self, harness: str) -> str:

@@ -66,7 +66,7 @@ def test_transcripts_that_always_fail_do_not_hold_up_the_rest(tmp_path):
     judge = Judge(lambda text: verdict() if "Do t1" in text else "Too long.")
     for asked in (8, 8 + 20):
         with pytest.warns(UserWarning, match="no usable verdict"):
-            judge_episodes(records, judge, "j", tmp_path / "judgements.jsonl", 1, False)
+            judge_episodes(records.copy, judge, "j", tmp_path / "judgements.jsonl", 1, False)
         assert len(judge.seen) == asked
 
 

@@ -73,7 +73,9 @@ def test_sections_that_cannot_be_restored_are_not_written_over(tmp_path):
 
 def test_a_resumed_evaluation_keeps_its_title_notes_and_sections(tmp_path):
     def run(**added):
-        evaluate(tally_env, lambda _: "Done.", out=tmp_path, harnesses="S0T0O0C0W0", **added)
+        # One at a time, since the page numbers its messages in the order in which they came.
+        chosen = {"harnesses": "S0T0O0C0W0", "concurrency": 1}
+        evaluate(tally_env, lambda _: "Done.", out=tmp_path, **chosen, **added)
         return (tmp_path / "report.html").read_text()
 
     page = run(title="Step 100", notes=["A note."], sections=[TABLE])
