@@ -1,7 +1,7 @@
 """The flags for a model that works beside the policy: a judge or a consolidator."""
 
 from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import typer
 
@@ -15,11 +15,15 @@ _KEY = "The variable that holds its key."
 
 
 @dataclass(frozen=True)
-class _SecondModel:
+class SecondModel:
     """A subclass has three fields: the model, its server and its key's variable."""
 
     role: ClassVar[str]
     model_flag: ClassVar[str]
+
+    @property
+    def is_given(self) -> bool:
+        return astuple(self)[0] is not None
 
     def build(self, policy: models.ModelFlags | None = None) -> "Policy | None":
         """Its server is `policy`'s by default. Its errors name its own flags."""
@@ -44,7 +48,7 @@ class _SecondModel:
 
 
 @dataclass(frozen=True)
-class JudgeFlags(_SecondModel):
+class JudgeFlags(SecondModel):
     role, model_flag = "judge", "--judge-model"
 
     judge_model: Annotated[str | None, typer.Option(help="A model that grades six behaviours.")] = (
@@ -55,7 +59,7 @@ class JudgeFlags(_SecondModel):
 
 
 @dataclass(frozen=True)
-class TaskJudgeFlags(_SecondModel):
+class TaskJudgeFlags(SecondModel):
     role, model_flag = "task-judge", "--task-judge-model"
 
     task_judge_model: Annotated[
@@ -64,13 +68,9 @@ class TaskJudgeFlags(_SecondModel):
     task_judge_base_url: Annotated[str | None, typer.Option(help=_SERVER)] = None
     task_judge_api_key_env: Annotated[str | None, typer.Option(help=_KEY)] = None
 
-    def env_arguments(self, policy: models.ModelFlags | None = None) -> dict[str, Any]:
-        judge = self.build(policy)
-        return {} if judge is None else {"task_judge": judge}
-
 
 @dataclass(frozen=True)
-class ConsolidatorFlags(_SecondModel):
+class ConsolidatorFlags(SecondModel):
     role, model_flag = "consolidator", "--consolidator"
 
     consolidator: Annotated[

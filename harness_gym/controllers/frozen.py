@@ -1,9 +1,7 @@
 """Asks a frozen model, and counts what that costs."""
 
-import json
-import math
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,14 +9,13 @@ from harness_gym.envs.core.limits import Limits
 from harness_gym.rollouts import ContextOverflow, Policy, Sampled, StepRecord
 from harness_gym.rollouts.cancellation import outside_env
 from harness_gym.rollouts.loop import annotated
+from harness_gym.rollouts.usage import reported_tokens, tokens_by_length
 from harness_space import UsageError
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
 from harness_space.parsing.call_blocks import Request
-from harness_space.parsing.reply import read_reply, text_of
+from harness_space.parsing.reply import read_reply
 from harness_space.parsing.sampled import with_notes
-
-CHARACTERS_PER_TOKEN = 4
 
 
 class ModelFailure(Exception):
@@ -72,7 +69,7 @@ class FrozenModel:
 
     def __call__(self, observation: Observation) -> Sampled:
         # Measured first, since the policy is free to change what it is given.
-        prompt_length = _length(observation["messages"], observation.get("tools"))
+        by_length = tokens_by_length(observation["messages"], observation.get("tools"))
         started = self._clock()
         try:
             with outside_env():
@@ -84,11 +81,11 @@ class FrozenModel:
         self.seconds += self._clock() - started
         sampled = given if isinstance(given, Sampled) else Sampled(given)
         sampling = dict(sampled.sampling)
-        prompt, completion = (_count(sampling, name) for name in ("prompt", "completion"))
+        prompt, completion = (reported_tokens(sampling, side) for side in ("prompt", "completion"))
         if not prompt or not completion:
             message = read_reply(sampled.action, Limits().action_bytes).message
-            prompt = prompt or math.ceil(prompt_length / CHARACTERS_PER_TOKEN)
-            completion = completion or math.ceil(_length([message]) / CHARACTERS_PER_TOKEN)
+            prompt = prompt or by_length
+            completion = completion or tokens_by_length([message])
             sampling["tokens_estimated"] = self.tokens_estimated = True
         sampling["usage"] = {"prompt_tokens": prompt, "completion_tokens": completion}
         self.cache_hit |= bool(sampling.get("cache_hit"))
@@ -96,17 +93,3 @@ class FrozenModel:
         self.prompt_tokens += prompt
         self.completion_tokens += completion
         return Sampled(sampled.action, sampling)
-
-
-def _count(sampling: Mapping[str, Any], name: str) -> int:
-    usage = sampling.get("usage")
-    count: Any = usage.get(f"{name}_tokens") if isinstance(usage, Mapping) else None
-    return max(0, int(count)) if hasattr(count, "__index__") else 0
-
-
-def _length(messages: Iterable[Message], tools: object = None) -> int:
-    def data_length(data: object) -> int:
-        return len(json.dumps(data, ensure_ascii=False, default=str)) if data else 0
-
-    said = sum(len(text_of(each)) + data_length(each.get("tool_calls")) for each in messages)
-    return said + data_length(tools)

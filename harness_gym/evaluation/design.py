@@ -1,5 +1,6 @@
 """Decides which task meets which harness."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice
@@ -7,8 +8,10 @@ from math import ceil
 
 import numpy as np
 
+from harness_gym.report.effects import labels_in
 from harness_gym.report.rows import REFERENCE
 from harness_gym.rollouts import Job
+from harness_gym.stats.power import smallest_effect
 from harness_space import Harness, Space, UsageError
 from harness_space.hashing import stable_hash
 from orthogonal_designs import orthogonal_array
@@ -96,6 +99,26 @@ def outside_design(names: Sequence[str], seed: int) -> Design:
 def sample_tasks(tasks: Iterable[str], seed: int, limit: int | None) -> list[str]:
     """In a random order that depends on ids alone, so a larger limit keeps the earlier tasks."""
     return list(islice(sorted(tasks, key=lambda task: stable_hash("order", seed, task)), limit))
+
+
+def smallest_effect_of(jobs: Sequence[Job], space: Space) -> float | None:
+    """For the realization with the fewest episodes, or else between whole harnesses."""
+    jobs = [job for job in jobs if not job.labels.get(REFERENCE)]
+    tasks, harnesses = len({job.task for job in jobs}), Counter(job.harness for job in jobs)
+    labels = labels_in(space, harnesses)
+    counts = Counter(label for job in jobs for label in labels.get(job.harness, ()))
+    played = [
+        [counts[r.label] for r in c.realizations if counts[r.label]] for c in space.components
+    ]
+    varied = [own for own in played if len(own) > 1]
+    changes = [len(own) - 1 for own in varied]
+    if not varied or len(harnesses) <= sum(changes):
+        return smallest_effect(min(harnesses.values()), min(harnesses.values()), tasks)
+    pairs = sum(first * second for first, second in combinations(changes, 2))
+    # Interactions share the correction, where there are harnesses enough to tell them apart.
+    tests = sum(changes) + (pairs if len(harnesses) > sum(changes) + pairs else 0)
+    scarcest = min(varied, key=min)
+    return smallest_effect(scarcest[0], min(scarcest[1:]), tasks, tests)
 
 
 def _choices(harnesses: Iterable[Harness]) -> Choices:

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any, cast
 
 from harness_gym.envs import HarnessEnv
@@ -13,6 +14,7 @@ from harness_gym.evaluation.design import (
     outside_design,
     sample_tasks,
     shifted_design,
+    smallest_effect_of,
 )
 from harness_gym.evaluation.folder import Manifest, StoredRun, name_of
 from harness_gym.report import Section
@@ -23,7 +25,8 @@ from harness_gym.rollouts.jobs import with_ids
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore, run_folder
 from harness_gym.rollouts.settings import RunSettings
-from harness_gym.rollouts.worker import Play
+from harness_gym.rollouts.spending import Plan, Spending
+from harness_gym.rollouts.worker import Play, WorkerSetup
 from harness_space import Space, UsageError, harness_set
 from harness_space.errors import whole_number
 
@@ -53,6 +56,7 @@ def evaluate(
     title: str | None = None,
     notes: Iterable[str] = (),
     sections: Iterable[Section] = (),
+    spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> dict[str, Any]:
     """Plays or resumes an evaluation in the folder `out`, and returns its `summary.json`.
@@ -82,6 +86,10 @@ def evaluate(
     else:
         jobs = design.jobs_within(tasks, whole_number("budget", budget, 1))
 
+    spending = spending or Spending()
+    setup = WorkerSetup(env, env_kwargs, cast(Policy, policy), play)
+    effect = partial(smallest_effect_of, jobs, space)
+    spending.expect(Plan(setup, jobs, folder / EPISODES, smallest_effect=effect))
     asked = Manifest(
         model=name_of(play if policy is None else policy) if model is None else model,
         scripted=scripted,
@@ -96,7 +104,7 @@ def evaluate(
         run = StoredRun.resumed(store, asked)
         records = collect(
             env,
-            cast(Policy, policy),
+            setup.policy,
             jobs,
             env_kwargs=env_kwargs,
             out=store,
@@ -106,6 +114,7 @@ def evaluate(
             play=play,
             give_up_after=GiveUpRule.usual(whole_number("concurrency", concurrency, 1), tasks),
             processes=processes,
+            spending=spending,
         )
         store.check_records(RunSettings(env, env_kwargs, policy, play), asked.jobs)
         run.manifest.write(folder)
@@ -114,8 +123,12 @@ def evaluate(
                 report = run.report(space, sections, records)
             else:
                 deque(records, maxlen=0)
-                run = run.judged_by(judge, concurrency=concurrency, progress=progress)
+                if not spending.is_capped:
+                    run = run.judged_by(judge, concurrency=concurrency, progress=progress)
                 report = run.report(space, sections)
+        if spending.is_capped:
+            report.notes += spending.notes()
+            report.summary["stopped_at_cap"] = True
         if run.additions and not sections:
             report.rewrite(folder)
         else:

@@ -55,7 +55,31 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Passage:
+    """`effect` is a difference of scores, between the episodes of the two `harnesses`."""
+
+    label: str
+    text: str
+    effect: Estimate | None
+    harnesses: tuple[str, str]
+    note: str = ""
+    is_marked: bool = False
+    is_struck: bool = False
+
+
+@dataclass(frozen=True)
+class MarkedText:
+    """A text in passages, each beside its effect."""
+
+    title: str
+    passages: Sequence[Passage]
+
+
+@dataclass(frozen=True)
 class Section:
+    """One that `replaces_findings` is for a run whose episodes should not be pooled."""
+
     title: str
     text: str = ""
-    items: Sequence[LinePlot | IntervalPlot | Table] = ()
+    items: Sequence[LinePlot | IntervalPlot | Table | MarkedText] = ()
+    replaces_findings: bool = False

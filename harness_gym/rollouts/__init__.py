@@ -6,6 +6,7 @@ from harness_gym.rollouts.loop import ContextOverflow, Policy, Sampled, run_epis
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
 from harness_gym.rollouts.record_lines import read_records
 from harness_gym.rollouts.replaying import replay
+from harness_gym.rollouts.spending import Spending
 
 __all__ = [
     "CollectionError",
@@ -14,6 +15,7 @@ __all__ = [
     "Job",
     "Policy",
     "Sampled",
+    "Spending",
     "StepRecord",
     "collect",
     "read_records",

@@ -3,22 +3,28 @@
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, closing
+from itertools import chain
 from typing import Any
 
+from harness_gym.pool import usable_cpus
 from harness_gym.rollouts.building import EnvSource, check_env_source
 from harness_gym.rollouts.edited_tasks import warn_of_edited_tasks
 from harness_gym.rollouts.giving_up import GiveUpRule
 from harness_gym.rollouts.jobs import Job, with_ids
 from harness_gym.rollouts.loop import Policy, run_episode
-from harness_gym.rollouts.processes import Processes, is_safe_to_copy, usable_cores
+from harness_gym.rollouts.processes import Processes, is_safe_to_copy
 from harness_gym.rollouts.progress import ProgressDisplay, announce_resuming, log_ending
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.rollouts.record_file import encode
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import RunSettings
+from harness_gym.rollouts.spending import Spending
 from harness_gym.rollouts.threads import JobThreads
 from harness_gym.rollouts.worker import Play, WorkerPool, WorkerSetup, reserve_files
 from harness_space.errors import UsageError, whole_number
+
+# Short episodes finish first, so those that are still running may cost more than the mean.
+_CAUTION = 2
 
 
 def collect(
@@ -34,6 +40,7 @@ def collect(
     play: Play = run_episode,
     give_up_after: int | GiveUpRule | None = None,
     processes: int | None = None,
+    spending: Spending | None = None,
 ) -> Generator[EpisodeRecord, None, None]:
     """Yields one record for each job, as they finish. Nothing runs until you iterate.
 
@@ -48,6 +55,9 @@ def collect(
 
     The episodes are shared among `processes`, each with a copy of `env`, `policy` and `play`. By
     default, more are added only when all three are harness-gym's own and this one is short of CPU.
+
+    Under a `spending` with a cap, the jobs that share a task and a seed are played together or
+    not at all, and those that do not fit give no record.
     """
     check_env_source(env)
     if play is run_episode and not callable(policy):
@@ -62,14 +72,17 @@ def collect(
     setup, rule = WorkerSetup(env, dict(env_kwargs or {}), policy, play), give_up_after
 
     def records() -> Generator[EpisodeRecord, None, None]:
+        meter = spending or Spending()
+        meter.expect_batch(total)
         with ExitStack() as stack:
             store = out if isinstance(out, RunStore | None) else stack.enter_context(RunStore(out))
-            run = _Run(RunSettings(env, setup.env_kwargs, policy, play), store, rule, progress)
+            settings = RunSettings(env, setup.env_kwargs, policy, play)
+            run = _Run(settings, store, rule, meter, progress)
             if store is not None and (written_at := store.records.written_at):
                 warn_of_edited_tasks(setup.env_kwargs.get("tasks"), store.path, written_at)
             workers = _workers(setup, concurrency, ray, processes, stack)
             threads = stack.enter_context(closing(JobThreads(workers.play, run.keep)))
-            display = stack.enter_context(closing(ProgressDisplay(total))) if progress else None
+            display = stack.enter_context(closing(ProgressDisplay(meter))) if progress else None
             for record in run.records(jobs, threads, concurrency):
                 if display is not None:
                     display.add(record)
@@ -92,7 +105,7 @@ def _workers(
         stack.callback(cluster.close)
         return stack.enter_context(closing(WorkerPool(cluster.new_worker)))
     reserve_files(concurrency)
-    most = min(concurrency, processes or (usable_cores() if is_safe_to_copy(setup) else 1))
+    most = min(concurrency, processes or (usable_cpus() if is_safe_to_copy(setup) else 1))
     if most == 1:
         return stack.enter_context(closing(WorkerPool.of(setup)))
     return stack.enter_context(closing(Processes(setup, most, at_once=processes is not None)))
@@ -100,30 +113,50 @@ def _workers(
 
 class _Run:
     def __init__(
-        self, settings: RunSettings, store: RunStore | None, rule: GiveUpRule | None, progress: bool
+        self,
+        settings: RunSettings,
+        store: RunStore | None,
+        rule: GiveUpRule | None,
+        spending: Spending,
+        progress: bool,
     ) -> None:
-        self._settings, self._store, self._rule, self._progress = settings, store, rule, progress
+        self._settings, self._store, self._rule = settings, store, rule
+        self._spending, self._progress = spending, progress
 
     def records(
         self, jobs: Iterable[Job], threads: JobThreads, concurrency: int
     ) -> Iterator[EpisodeRecord]:
-        store, named = self._store, with_ids(jobs)
-        is_listed = isinstance(jobs, Sequence)
+        store, spending, named = self._store, self._spending, with_ids(jobs)
+        is_listed, has_cap = isinstance(jobs, Sequence), spending.token_cap is not None
+        groups: dict[tuple[str, int], list[tuple[str, Job]]] = {}
+        if has_cap and is_listed:
+            for job_id, job in named:
+                groups.setdefault((job.task, job.seed), []).append((job_id, job))
+            named = chain.from_iterable(groups.values())
         if store is not None and is_listed and store.records.written_at:
             # Other settings and damaged records must be refused before one episode is added.
             listed = sorted(named, key=lambda pair: not store.records.is_scored(pair[0]))
             store.check_records(self._settings, (job_id for job_id, _ in listed))
             named = iter(listed)
+        group = None
         for job_id, job in named:
             if store is not None and store.records.is_scored(job_id):
                 if not is_listed:
                     store.check_records(self._settings, [job_id])
                 if self._progress:
                     announce_resuming(store.path)
-                yield self._noted(store.records.finished(job_id))
+                yield self._noted(store.records.finished(job_id), is_resumed=True)
                 continue
             if self._rule is not None:
                 self._rule.check()
+            if has_cap and group != (job.task, job.seed):
+                group = job.task, job.seed
+                size = self._unplayed(groups[group]) if groups else 1
+                while threads.busy and not spending.has_room_for(_CAUTION * (threads.busy + size)):
+                    yield self._noted(threads.next_record())
+                if spending.stops_before(size):
+                    break
+            spending.start(aloud=self._progress)
             threads.start(job_id, job)
             if threads.busy == concurrency:
                 yield self._noted(threads.next_record())
@@ -144,7 +177,12 @@ class _Run:
             self._store.records.append(job_id, data)
         return record
 
-    def _noted(self, record: EpisodeRecord) -> EpisodeRecord:
+    def _unplayed(self, named: Iterable[tuple[str, Job]]) -> int:
+        store = self._store
+        return sum(store is None or not store.records.is_scored(job_id) for job_id, _ in named)
+
+    def _noted(self, record: EpisodeRecord, is_resumed: bool = False) -> EpisodeRecord:
+        self._spending.add(record, is_resumed)
         if self._rule is not None:
             store = self._store
             self._rule.note(record, store is not None and store.records.failed_before(record.job))

@@ -41,10 +41,6 @@ class HelperLost(Exception):
     pass
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def is_safe_to_copy(setup: WorkerSetup) -> bool:
     """A user's own code may count or collect in this process, so it is never moved unasked."""
     spec = gym.registry.get(setup.env) if isinstance(setup.env, str) else None

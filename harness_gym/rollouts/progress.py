@@ -4,12 +4,14 @@ import logging
 import sys
 import time
 from collections import Counter
+from datetime import timedelta
 from functools import cache
 from pathlib import Path
 
 from harness_gym.rollouts.giving_up import failure_in_words, why_no_score
 from harness_gym.rollouts.mishaps import count_mishaps
 from harness_gym.rollouts.record import EpisodeRecord
+from harness_gym.rollouts.spending import Spending
 
 _log = logging.getLogger(__name__)
 
@@ -18,7 +20,7 @@ _SECONDS_BETWEEN_LINES = 30
 
 class Counts:
     def __init__(self) -> None:
-        self.episodes = self.unscored = self.tokens = 0
+        self.episodes = self.unscored = 0
         self.end_reasons: Counter[str] = Counter()
         self.mishaps: Counter[str] = Counter()
         self._total_score = 0.0
@@ -29,10 +31,6 @@ class Counts:
         self.end_reasons[record.end_reason] += 1
         self.mishaps.update(count_mishaps(record))
         self._total_score += record.score or 0.0
-        for step in record.steps:
-            if isinstance(usage := step.sampling.get("usage"), dict):
-                counts = (usage.get("prompt_tokens"), usage.get("completion_tokens"))
-                self.tokens += sum(count for count in counts if isinstance(count, int))
 
     @property
     def score(self) -> float | None:
@@ -42,8 +40,7 @@ class Counts:
 
     def __str__(self) -> str:
         score = "no score" if self.score is None else f"mean score {self.score:.3f}"
-        tokens = f", {self.tokens:,} tokens" if self.tokens else ""
-        return f"{score}, {self.unscored} unscored{tokens}"
+        return f"{score}, {self.unscored} unscored"
 
 
 def log_ending(record: EpisodeRecord) -> None:
@@ -63,31 +60,44 @@ def announce_resuming(path: Path) -> None:
 class ProgressDisplay:
     """A bar on a terminal. In a log, a line now and then."""
 
-    def __init__(self, total: int | None) -> None:
+    def __init__(self, spending: Spending) -> None:
         from rich.console import Console
-        from rich.progress import MofNCompleteColumn, Progress
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
-        self._counts, self._total, self._last_line = Counts(), total, time.monotonic()
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        self._counts, self._spending, self._last_line = Counts(), spending, time.monotonic()
         self._bar = Progress(
-            *columns,
+            BarColumn(bar_width=20),
+            MofNCompleteColumn(),
+            "{task.description}",
             console=Console(stderr=True),
             transient=True,
             refresh_per_second=2,
             redirect_stdout=False,
             disable=not sys.stderr.isatty(),
         )
-        self._task = self._bar.add_task("starting", total=total)
+        self._task = self._bar.add_task("", total=spending.planned, completed=spending.episodes)
         self._bar.start()
 
     def add(self, record: EpisodeRecord) -> None:
-        counts = self._counts
-        counts.add(record)
-        self._bar.update(self._task, advance=1, description=str(counts))
-        if self._bar.disable and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+        spending = self._spending
+        self._counts.add(record)
+        if not self._bar.disable:
+            self._bar.update(self._task, completed=spending.episodes, description=self._status())
+        elif time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            of_total = f" of {self._total}" if self._total else ""
-            print(f"{counts.episodes}{of_total} episodes: {counts}", file=sys.stderr, flush=True)
+            of_total = f" of {spending.planned}" if spending.planned else ""
+            line = f"{spending.episodes}{of_total} episodes: {self._status()}"
+            print(line, file=sys.stderr, flush=True)
+
+    def _status(self) -> str:
+        spending, parts = self._spending, [str(self._counts)]
+        if spending.tokens:
+            parts.append(f"{'about ' * spending.usage.is_estimated}{spending.tokens:,} tokens")
+        if spending.prices is not None:
+            parts.append(f"${spending.usage.cost(spending.prices):,.2f}")
+        if (seconds := spending.seconds_left()) is not None:
+            parts.append(f"{timedelta(seconds=round(seconds))} left")
+        return ", ".join(parts)
 
     def close(self) -> None:
         if not self._bar.disable:

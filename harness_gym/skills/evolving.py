@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from contextlib import closing
 from hashlib import blake2b
+from pathlib import Path
 from typing import Any, cast
 
 from harness_gym.envs import HarnessEnv
@@ -17,7 +18,8 @@ from harness_gym.rollouts.building import EnvSource, build_env
 from harness_gym.rollouts.giving_up import USUAL_EPISODES, GiveUpRule
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore
-from harness_gym.rollouts.worker import Play
+from harness_gym.rollouts.spending import Plan, Spending
+from harness_gym.rollouts.worker import Play, WorkerSetup
 from harness_gym.skills.analyses import analysis_sections
 from harness_gym.skills.consolidation import episodes_of
 from harness_gym.skills.folder import LATEST, BankFolder
@@ -43,6 +45,7 @@ def evolve(
     concurrency: int = 16,
     ray: str | bool | None = None,
     progress: bool = False,
+    spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> SkillBank:
     """Plays or resumes a run in the folder `out`, writes its report, and returns the last bank.
@@ -61,6 +64,9 @@ def evolve(
         Job(job.task, job.harness, job.seed, {**job.labels, "window": number // every})
         for number, job in enumerate(chosen)
     ]
+    spending = spending or Spending()
+    setup = WorkerSetup(env, {**env_kwargs, "bank": current.for_play()}, cast(Policy, policy), play)
+    spending.expect(Plan(setup, chosen, Path(out, EPISODES).expanduser()))
     rule = GiveUpRule(min(every, USUAL_EPISODES), [job.task for job in chosen])
     with closing(BankFolder(out)) as folder, RunStore(folder.path / EPISODES) as store:
         _claim(store, chosen, current, consolidator)
@@ -69,7 +75,7 @@ def evolve(
         for window, first in enumerate(range(0, len(chosen), every), 1):
             played = collect(
                 env,
-                cast(Policy, policy),
+                setup.policy,
                 chosen[first : first + every],
                 env_kwargs={**env_kwargs, "bank": current.for_play()},
                 out=store,
@@ -78,10 +84,13 @@ def evolve(
                 ray=ray,
                 play=play,
                 give_up_after=rule,
+                spending=spending,
             )
             records = list(played)
             # Before the bank moves on without this window's evidence.
             rule.check()
+            if spending.is_capped:
+                break
             episodes = episodes_of(records)
             if (settled := _settled_bank(folder, window, len(episodes))) is not None:
                 current = settled
@@ -93,7 +102,10 @@ def evolve(
             read_records(folder.path / EPISODES) if chosen else (),
             model=name_of(policy or play),
             scripted=scripted,
-            notes=[f"The skill bank was consolidated after every {every} episodes."],
+            notes=[
+                f"The skill bank was consolidated after every {every} episodes.",
+                *spending.notes(),
+            ],
             space=core.space,
             sections=analysis_sections(current),
         ).write(folder.path)

@@ -10,6 +10,7 @@ from harness_gym.cli import models, options
 from harness_gym.cli.envs import EnvFlags
 from harness_gym.cli.flag_groups import with_flag_groups
 from harness_gym.cli.judge_flags import ConsolidatorFlags
+from harness_gym.cli.spending_flags import SpendingFlags
 
 app = typer.Typer(
     help="Show, update and analyse a skill bank.", rich_markup_mode=None, no_args_is_help=True
@@ -77,6 +78,7 @@ def update(
 def evolve(
     model: models.ModelFlags,
     env_flags: EnvFlags,
+    spending_flags: SpendingFlags,
     consolidator_flags: ConsolidatorFlags,
     out: Annotated[Path, typer.Option(help="A folder. A run in it is resumed.")],
     env: options.Env = "HarnessBPE-ALFWorld-v0",
@@ -90,18 +92,20 @@ def evolve(
     from harness_gym import skills
 
     arguments = env_flags.arguments(bank=start and _file(start))
-    bank = skills.evolve(
-        env,
-        model.policy(),
-        out=out,
-        consolidator=consolidator_flags.build(model),
-        consolidate_every=consolidate_every,
-        seed=seed,
-        concurrency=concurrency,
-        ray=ray,
-        progress=True,
-        **arguments,
-    )
+    with spending_flags.metered() as spending:
+        bank = skills.evolve(
+            env,
+            spending.policy(model),
+            out=out,
+            consolidator=spending.second_model(consolidator_flags, model),
+            consolidate_every=consolidate_every,
+            seed=seed,
+            concurrency=concurrency,
+            ray=ray,
+            progress=True,
+            spending=spending,
+            **arguments,
+        )
     print(f"Consolidations: {bank.meta.updates}. See {out / 'report.html'} and {_file(out)}.")
 
 

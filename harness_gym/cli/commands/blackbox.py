@@ -7,7 +7,9 @@ import typer
 from harness_gym.cli import models, options
 from harness_gym.cli.commands.report import show_summary
 from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.gate_flags import GateFlags
 from harness_gym.cli.judge_flags import TaskJudgeFlags
+from harness_gym.cli.spending_flags import SpendingFlags
 
 Agents = Annotated[
     list[str],
@@ -36,6 +38,8 @@ def blackbox(
     agents: Agents,
     model: models.ModelFlags,
     task_judge: TaskJudgeFlags,
+    spending_flags: SpendingFlags,
+    gate: GateFlags,
     out: options.RunFolder,
     programs: Programs = None,
     tasks: options.Tasks = None,
@@ -53,37 +57,37 @@ def blackbox(
     """Evaluate a model inside real agent programs."""
     from harness_gym.blackbox import Agent, Lineup
     from harness_gym.evaluation import evaluate
+    from harness_gym.evaluation.gate import Figures
     from harness_space import UsageError
 
     if programs and len(programs) != len(agents):
         raise UsageError("give --program once for each --agent, in the same order, or not at all")
-    lineup = Lineup(
-        [
-            Agent(name, programs[number] if programs else None, context_tokens=context_tokens)
-            for number, name in enumerate(agents)
-        ],
-        max_turns=max_turns,
-        seconds=seconds,
-    )
-    policy = model.policy()
-    judge = task_judge.env_arguments(model)
-    summary = evaluate(
-        options.DEFAULT_ENV,
-        policy,
-        out=out,
-        play=lineup.play,
-        outside=lineup.names,
-        runs=runs,
-        limit=limit,
-        seed=seed,
-        scripted=scripted,
-        concurrency=concurrency,
-        progress=True,
-        tasks=tasks,
-        python=python,
-        **lineup.env_kwargs,
-        **judge,
-    )
+    chosen = [
+        Agent(name, programs[number] if programs else None, context_tokens=context_tokens)
+        for number, name in enumerate(agents)
+    ]
+    lineup = Lineup(chosen, max_turns=max_turns, seconds=seconds)
+    with spending_flags.metered(as_json) as spending:
+        policy = spending.policy(model, asides=all(each.adapter.native_tools for each in chosen))
+        judge = spending.second_model(task_judge, model)
+        summary = evaluate(
+            options.DEFAULT_ENV,
+            policy,
+            out=out,
+            play=lineup.play,
+            outside=lineup.names,
+            runs=runs,
+            limit=limit,
+            seed=seed,
+            scripted=scripted,
+            concurrency=concurrency,
+            progress=True,
+            spending=spending,
+            tasks=tasks,
+            python=python,
+            **lineup.env_kwargs | ({} if judge is None else {"task_judge": judge}),
+        )
     show_summary(summary, out, as_json)
+    gate.enforce(Figures.of_evaluation(summary))
     if summary["score"] is None:
         raise typer.Exit(1)

@@ -8,7 +8,9 @@ from harness_gym.cli import models, options
 from harness_gym.cli.commands.report import show_summary
 from harness_gym.cli.envs import EnvFlags
 from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.gate_flags import GateFlags
 from harness_gym.cli.judge_flags import JudgeFlags, TaskJudgeFlags
+from harness_gym.cli.spending_flags import SpendingFlags
 
 Harnesses = Annotated[
     str | None,
@@ -47,6 +49,8 @@ def run_evaluation(
     env_flags: EnvFlags,
     judge: JudgeFlags,
     task_judge: TaskJudgeFlags,
+    spending_flags: SpendingFlags,
+    gate: GateFlags,
     out: options.RunFolder,
     env: options.Env = options.DEFAULT_ENV,
     harnesses: Harnesses = None,
@@ -65,29 +69,35 @@ def run_evaluation(
 ) -> None:
     """Find which part of a harness a model leans on."""
     from harness_gym.evaluation import evaluate
+    from harness_gym.evaluation.gate import Figures
 
-    policy = model.policy()
-    arguments = env_flags.arguments(
-        live_hosts=live_hosts, search_url=search_url, **task_judge.env_arguments(model)
-    )
-    summary = evaluate(
-        env,
-        policy,
-        out=out,
-        harnesses=harnesses,
-        runs=runs,
-        budget=budget,
-        limit=limit,
-        base=base,
-        seed=seed,
-        scripted=scripted,
-        judge=judge.build(model),
-        concurrency=concurrency,
-        ray=ray,
-        processes=processes,
-        progress=True,
-        **arguments,
-    )
+    with spending_flags.metered(as_json) as spending:
+        policy = spending.policy(model)
+        arguments = env_flags.arguments(
+            live_hosts=live_hosts,
+            search_url=search_url,
+            task_judge=spending.second_model(task_judge, model),
+        )
+        summary = evaluate(
+            env,
+            policy,
+            out=out,
+            harnesses=harnesses,
+            runs=runs,
+            budget=budget,
+            limit=limit,
+            base=base,
+            seed=seed,
+            scripted=scripted,
+            judge=spending.second_model(judge, model),
+            concurrency=concurrency,
+            ray=ray,
+            processes=processes,
+            progress=True,
+            spending=spending,
+            **arguments,
+        )
     show_summary(summary, out, as_json)
+    gate.enforce(Figures.of_evaluation(summary))
     if summary["score"] is None:
         raise typer.Exit(1)

@@ -17,6 +17,7 @@ from harness_gym.cli.controller_flags import (
 )
 from harness_gym.cli.envs import FamilyFlags
 from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.spending_flags import SpendingFlags
 
 Controller = Annotated[Path, typer.Argument(help="A controller's file, or a run's folder.")]
 Log = Annotated[Path, typer.Argument(help="A trajectory log, or a run's folder.")]
@@ -40,6 +41,7 @@ def register(app: typer.Typer) -> None:
 def compile_baseline(
     model: models.ModelFlags,
     family: FamilyFlags,
+    spending_flags: SpendingFlags,
     out: Annotated[Path, typer.Option("--out", help="The controller's file.")],
     demonstrations: Annotated[int, typer.Option(min=1, help="How many to keep.")] = 4,
     limit: Annotated[int, typer.Option(min=1, help="The most tasks to try.")] = 32,
@@ -54,9 +56,15 @@ def compile_baseline(
 
     if out.is_dir():
         raise UsageError(f"{out} is a folder; name a file, such as {out / 'static.json'}")
-    with gym.make(env, **family.arguments()) as made:
+    with spending_flags.metered() as spending, gym.make(env, **family.arguments()) as made:
         baseline, records = compile_static(
-            made, model.policy(), demonstrations=demonstrations, limit=limit, seed=seed
+            made,
+            spending.policy(model),
+            demonstrations=demonstrations,
+            limit=limit,
+            seed=seed,
+            progress=True,
+            spending=spending,
         )
     baseline.save(out)
     tokens = sum(record.terms.get("tokens", 0) for record in records)
@@ -71,6 +79,7 @@ def collect_log(
     model: models.ModelFlags,
     run: TuningFlags,
     family: FamilyFlags,
+    spending_flags: SpendingFlags,
     episodes: Annotated[int, typer.Option(min=1, help="How many to play.")] = 300,
     weights: Weights = None,
 ) -> None:
@@ -78,15 +87,17 @@ def collect_log(
     from harness_gym.controllers import tuning
 
     env_kwargs = check_fit(run.env, family.arguments(weights=read_weights(weights)))
-    result = tuning.tune(
-        run.env,
-        model.policy(),
-        budget=episodes,
-        confirm_pairs=0,
-        optimiser="random",
-        **run.arguments(model),
-        **env_kwargs,
-    )
+    with spending_flags.metered(run.as_json) as spending:
+        result = tuning.tune(
+            run.env,
+            spending.policy(model),
+            budget=episodes,
+            confirm_pairs=0,
+            optimiser="random",
+            spending=spending,
+            **run.arguments(model),
+            **env_kwargs,
+        )
     tune.show(result, run)
 
 
@@ -96,15 +107,23 @@ def evaluate_controller(
     model: models.ModelFlags,
     run: TuningFlags,
     family: FamilyFlags,
+    spending_flags: SpendingFlags,
     runs: Annotated[int, typer.Option(min=1, help="Pairs on each held-out task.")] = 1,
 ) -> None:
     """Compare a controller with its starting point on held-out tasks."""
     from harness_gym.controllers import load_controller, tuning
 
     loaded, env_kwargs = load_controller(controller, "levers"), family.arguments()
-    result = tuning.confirm(
-        run.env, model.policy(), loaded, runs=runs, **run.arguments(model), **env_kwargs
-    )
+    with spending_flags.metered(run.as_json) as spending:
+        result = tuning.confirm(
+            run.env,
+            spending.policy(model),
+            loaded,
+            runs=runs,
+            spending=spending,
+            **run.arguments(model),
+            **env_kwargs,
+        )
     tune.show(result, run)
 
 

@@ -9,6 +9,7 @@ import typer
 from harness_gym.cli import models, options
 from harness_gym.cli.envs import FamilyFlags
 from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.spending_flags import SpendingFlags
 
 Run = Annotated[Path, typer.Argument(help="The folder that `mdp collect` wrote.")]
 Out = Annotated[Path, typer.Option("--out", help="A folder. A collection in it is resumed.")]
@@ -26,11 +27,8 @@ Base = Annotated[
 ]
 MaxSteps = Annotated[int | None, typer.Option("--max-steps", min=1, help="Default: 10.")]
 CostBudget = Annotated[
-    float | None, typer.Option("--cost-budget", help="Dollars for an episode. Default: 1.")
-]
-Prices = Annotated[
-    tuple[float, float] | None,
-    typer.Option("--prices", help="Dollars for a million tokens, read and written. Default: 1 4."),
+    float | None,
+    typer.Option("--cost-budget", help="Dollars an episode, at --prices or 1 4. Default: 1."),
 ]
 PartialCredit = Annotated[
     bool, typer.Option("--partial-credit", help="Reward the verifier's partial credit.")
@@ -64,6 +62,7 @@ def collect(
     env: options.Env,
     model: models.ModelFlags,
     family: FamilyFlags,
+    spending_flags: SpendingFlags,
     out: Out,
     rollouts: Rollouts = 20,
     epsilon: Epsilon = 0.25,
@@ -72,36 +71,36 @@ def collect(
     seed: options.Seed = 0,
     max_steps: MaxSteps = None,
     cost_budget: CostBudget = None,
-    prices: Prices = None,
     partial_credit: PartialCredit = False,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
     ray: models.Ray = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Play the training tasks under Base, with some random steps."""
-    policy = model.policy(tools=False)
     from harness_gym.controllers.mdp import collect_buffer
     from harness_gym.envs.core.transcript import printable
 
-    counts = collect_buffer(
-        env,
-        policy,
-        out=out,
-        rollouts=rollouts,
-        epsilon=epsilon,
-        base=base,
-        limit=limit,
-        seed=seed,
-        concurrency=concurrency,
-        ray=ray,
-        progress=True,
-        **family.arguments(
-            max_steps=max_steps,
-            cost_budget=cost_budget,
-            prices=prices,
-            partial_credit=partial_credit or None,
-        ),
-    )
+    with spending_flags.metered(as_json) as spending:
+        counts = collect_buffer(
+            env,
+            spending.policy(model, tools=False),
+            out=out,
+            rollouts=rollouts,
+            epsilon=epsilon,
+            base=base,
+            limit=limit,
+            seed=seed,
+            concurrency=concurrency,
+            ray=ray,
+            spending=spending,
+            progress=True,
+            **family.arguments(
+                max_steps=max_steps,
+                cost_budget=cost_budget,
+                prices=spending_flags.prices,
+                partial_credit=partial_credit or None,
+            ),
+        )
     lines = [f"{_played(counts)} Tasks: {counts['tasks']:,}."]
     if counts["error"]:
         lines.append(f"One reason for no score: {counts['error']}")
@@ -144,6 +143,7 @@ def evaluate(
     run: Run,
     model: models.ModelFlags,
     family: FamilyFlags,
+    spending_flags: SpendingFlags,
     out: OtherOut = None,
     rollouts: Rollouts = 3,
     limit: options.Limit = None,
@@ -154,23 +154,24 @@ def evaluate(
     as_json: options.AsJson = False,
 ) -> None:
     """Compare the controllers with Base and Forced CHECK on held-out tasks."""
-    policy = model.policy(tools=False)
     from harness_gym.controllers.mdp import evaluate_controllers
     from harness_gym.envs.core.transcript import printable
 
-    summary = evaluate_controllers(
-        run,
-        policy,
-        out=out,
-        rollouts=rollouts,
-        limit=limit,
-        seed=seed,
-        scripted=scripted,
-        concurrency=concurrency,
-        ray=ray,
-        progress=True,
-        **family.arguments(),
-    )
+    with spending_flags.metered(as_json) as spending:
+        summary = evaluate_controllers(
+            run,
+            spending.policy(model, tools=False),
+            out=out,
+            rollouts=rollouts,
+            limit=limit,
+            seed=seed,
+            scripted=scripted,
+            concurrency=concurrency,
+            ray=ray,
+            spending=spending,
+            progress=True,
+            **family.arguments(),
+        )
     lines = ["These numbers come from a scripted policy."] * scripted + [_played(summary)]
     lines += [f"One reason for no score: {error}" for error in list(summary["errors"])[:1]]
     for name, each in summary["mdp"]["controllers"].items():

@@ -9,6 +9,7 @@ import typer
 
 from harness_gym.cli import models, options
 from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.gate_flags import GateFlags
 from harness_gym.cli.judge_flags import JudgeFlags
 
 StoredSpace = Annotated[
@@ -24,6 +25,7 @@ def register(app: typer.Typer) -> None:
 def write_report(
     run: Annotated[Path, typer.Argument(help="An evaluation's folder, or a file of episodes.")],
     judge_flags: JudgeFlags,
+    gate: GateFlags,
     out: Annotated[
         Path | None,
         typer.Option("--out", help="A folder. Default: the evaluation's, or <file>-report."),
@@ -33,7 +35,9 @@ def write_report(
     as_json: options.AsJson = False,
 ) -> None:
     """Write the report for recorded episodes, finished or not."""
+    from harness_gym.evaluation.ablation.result import stored_result
     from harness_gym.evaluation.folder import StoredRun
+    from harness_gym.evaluation.gate import Figures
 
     stored = StoredRun.at(run)
     if judge := judge_flags.build():
@@ -41,7 +45,18 @@ def write_report(
     # A loose file may lie beside someone's own summary.json.
     folder = out or (run if run.is_dir() else run.with_name(f"{run.stem}-report"))
     report = stored.rebuild(folder, space)
-    show_summary(report.summary, folder, as_json, report.notes)
+    if ablation := stored_result(stored):
+        show_ablation(ablation, folder, as_json)
+        gate.enforce(Figures.of_ablation(ablation))
+    else:
+        show_summary(report.summary, folder, as_json, report.notes)
+        gate.enforce(Figures.of_evaluation(report.summary))
+
+
+def show_ablation(result: dict[str, Any], folder: Path, as_json: bool) -> None:
+    from harness_gym.evaluation.ablation.wording import terminal_text
+
+    print(json.dumps(result, indent=2) if as_json else terminal_text(result, folder))
 
 
 def show_summary(

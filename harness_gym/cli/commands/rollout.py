@@ -10,6 +10,7 @@ import typer
 from harness_gym.cli import models, options
 from harness_gym.cli.envs import EnvFlags, make_chat_env
 from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.spending_flags import SpendingFlags
 
 if TYPE_CHECKING:
     from harness_gym.envs import HarnessEnv
@@ -24,6 +25,7 @@ def register(app: typer.Typer) -> None:
 def rollout(
     model: models.ModelFlags,
     env_flags: EnvFlags,
+    spending_flags: SpendingFlags,
     out: Annotated[Path, typer.Option(help="A .jsonl file of records. A rerun resumes from it.")],
     env: options.Env = options.DEFAULT_ENV,
     harnesses: Annotated[
@@ -39,10 +41,12 @@ def rollout(
     as_json: options.AsJson = False,
 ) -> None:
     """Play many episodes with a model, and write one record for each."""
-    from harness_gym.rollouts import CollectionError, collect
+    from harness_gym.rollouts import CollectionError, collect, run_episode
     from harness_gym.rollouts.giving_up import GiveUpRule, failure_in_words
     from harness_gym.rollouts.mishaps import mishaps_in_words
     from harness_gym.rollouts.progress import Counts
+    from harness_gym.rollouts.spending import Plan
+    from harness_gym.rollouts.worker import WorkerSetup
     from harness_space import UsageError
 
     if schedule and harnesses:
@@ -54,30 +58,34 @@ def rollout(
             if schedule
             else _paired(made, runs, limit, seed)
         )
-    policy = model.policy()
-    records = collect(
-        env,
-        policy,
-        jobs,
-        env_kwargs=arguments,
-        out=out.expanduser(),
-        concurrency=concurrency,
-        progress=True,
-        ray=ray,
-        give_up_after=GiveUpRule.usual(concurrency, {job.task for job in jobs}),
-        processes=processes,
-    )
-    counts, last_error = Counts(), ""
-    with closing(records):
-        for record in records:
-            counts.add(record)
-            last_error = failure_in_words(record) or last_error
+    with spending_flags.metered(as_json) as spending:
+        policy = spending.policy(model)
+        setup = WorkerSetup(env, arguments, policy, run_episode)
+        spending.expect(Plan(setup, jobs, out.expanduser()))
+        records = collect(
+            env,
+            policy,
+            jobs,
+            env_kwargs=arguments,
+            out=out.expanduser(),
+            concurrency=concurrency,
+            progress=True,
+            ray=ray,
+            give_up_after=GiveUpRule.usual(concurrency, {job.task for job in jobs}),
+            processes=processes,
+            spending=spending,
+        )
+        counts, last_error = Counts(), ""
+        with closing(records):
+            for record in records:
+                counts.add(record)
+                last_error = failure_in_words(record) or last_error
     endings = dict(counts.end_reasons.most_common())
     if as_json:
         summary = {"episodes": counts.episodes, "unscored": counts.unscored, "score": counts.score}
         print(json.dumps({**summary, "end_reasons": endings, "mishaps": counts.mishaps}))
     else:
-        print(f"{counts.episodes} episodes in {out}: {counts}")
+        print(f"{counts.episodes} episodes in {out}: {counts}, {spending.tokens:,} tokens")
         print(f"Endings: {', '.join(f'{reason} {count}' for reason, count in endings.items())}")
         if mishaps := mishaps_in_words(counts.mishaps):
             print(mishaps)

@@ -10,6 +10,7 @@ from harness_gym.cli import models
 from harness_gym.cli.controller_flags import TuningFlags, Weights, check_fit, read_weights
 from harness_gym.cli.envs import EnvFlags
 from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.spending_flags import SpendingFlags
 
 if TYPE_CHECKING:
     from harness_gym.controllers.tuning import Tuning
@@ -43,6 +44,7 @@ def run_tuning(
     model: models.ModelFlags,
     run: TuningFlags,
     env_flags: EnvFlags,
+    spending_flags: SpendingFlags,
     budget: Budget = 120,
     confirm_pairs: ConfirmPairs = None,
     optimiser: Optimiser = "effects",
@@ -58,19 +60,21 @@ def run_tuning(
 
     compiled = None if baseline is None else load_controller(baseline, "levers")
     env_kwargs = check_fit(run.env, env_flags.arguments(weights=read_weights(weights)))
-    tuning = tune(
-        run.env,
-        model.policy(),
-        budget=budget,
-        confirm_pairs=confirm_pairs,
-        optimiser=optimiser,
-        start=start,
-        warm=warm,
-        baseline=compiled,
-        max_violations=max_violations,
-        **run.arguments(model),
-        **env_kwargs,
-    )
+    with spending_flags.metered(run.as_json) as spending:
+        tuning = tune(
+            run.env,
+            spending.policy(model),
+            budget=budget,
+            confirm_pairs=confirm_pairs,
+            optimiser=optimiser,
+            start=start,
+            warm=warm,
+            baseline=compiled,
+            max_violations=max_violations,
+            spending=spending,
+            **run.arguments(model),
+            **env_kwargs,
+        )
     show(tuning, run)
 
 

@@ -12,9 +12,11 @@ from harness_gym.controllers.levers.configuration import STATIC
 from harness_gym.controllers.levers.controller import LeverController
 from harness_gym.controllers.levers.env import LeversEnv, levers_env
 from harness_gym.controllers.levers.memory import Example
-from harness_gym.rollouts import CollectionError, EpisodeRecord, Policy
+from harness_gym.rollouts import CollectionError, EpisodeRecord, Job, Policy
 from harness_gym.rollouts.giving_up import GiveUpRule, failure_in_words
 from harness_gym.rollouts.progress import log_ending
+from harness_gym.rollouts.spending import Plan, Spending
+from harness_gym.rollouts.worker import WorkerSetup
 from harness_space.errors import UsageError, whole_number
 from harness_space.hashing import stable_hash
 
@@ -28,6 +30,8 @@ def compile_static(
     demonstrations: int = 4,
     limit: int = 32,
     seed: int = 0,
+    progress: bool = False,
+    spending: Spending | None = None,
 ) -> tuple[LeverController, list[EpisodeRecord]]:
     """The baseline, and the episodes that compiling it cost: one each on up to `limit` tasks."""
     core = levers_env(env)
@@ -41,17 +45,31 @@ def compile_static(
     tasks.sort(key=lambda task: stable_hash("compile", seed, task))
     records, rule = [], GiveUpRule(_GIVE_UP_AFTER, tasks)
 
-    def play(task: str) -> EpisodeRecord:
+    tasks, meter = tasks[: whole_number("limit", limit, 1)], spending or Spending()
+    jobs = [Job(task, STATIC.name, seed) for task in tasks]
+    meter.expect(Plan(WorkerSetup(lambda: env, {}, policy, _play), jobs, at_most=len(jobs)))
+
+    def play(task: str) -> EpisodeRecord | None:
+        if meter.stops_before(1):
+            return None
+        meter.start(aloud=progress)
         records.append(record := core.play(policy, task, STATIC, seed))
+        meter.add(record)
         log_ending(record)
         rule.note(record)
         rule.check()
         return record
 
-    kept = _bootstrap(play, tasks[: whole_number("limit", limit, 1)], wanted)
+    kept = _bootstrap(play, tasks, wanted)
     if all(record.score is None for record in records):
         raise CollectionError(f"no episode was scored: {failure_in_words(records[-1])}")
     return _controller(core, kept, seed), records
+
+
+def _play(
+    env: gym.Env[Any, Any], policy: Policy, *, task: str, harness: str, seed: int
+) -> EpisodeRecord:
+    return levers_env(env).play(policy, task, STATIC, seed)
 
 
 def _controller(env: LeversEnv, kept: list[Example], seed: int) -> LeverController:
@@ -62,7 +80,7 @@ def _controller(env: LeversEnv, kept: list[Example], seed: int) -> LeverControll
 
 
 def _bootstrap(
-    play: Callable[[str], EpisodeRecord], tasks: list[str], wanted: int
+    play: Callable[[str], EpisodeRecord | None], tasks: list[str], wanted: int
 ) -> list[Example]:
     """The predictor plays a whole episode through our policy, so DSPy itself calls no model."""
     # Otherwise LiteLLM, which DSPy may import, downloads a price list.
@@ -76,7 +94,8 @@ def _bootstrap(
 
     class Agent(dspy.Predict):  # type: ignore[misc]
         def forward(self, task: str) -> Any:
-            record = play(task)
+            if (record := play(task)) is None:
+                return dspy.Prediction(won=False)
             shown = {name: record.evidence.get(name, "") for name in ("request", "work")}
             prediction = dspy.Prediction(**shown, won=record.score == 1)
             dspy.settings.trace.append((self, {"task": task}, prediction))

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, cast
@@ -43,6 +44,9 @@ from harness_gym.rollouts.building import build_env
 from harness_gym.rollouts.giving_up import GiveUpRule
 from harness_gym.rollouts.run_store import RunStore, run_folder
 from harness_gym.rollouts.settings import RunSettings
+from harness_gym.rollouts.spending import Plan, Spending
+from harness_gym.rollouts.worker import WorkerSetup
+from harness_gym.stats.power import smallest_effect
 from harness_space.errors import UsageError, suggestion, whole_number
 from harness_space.hashing import stable_hash
 
@@ -69,6 +73,7 @@ def collect_buffer(
     concurrency: int = 16,
     ray: str | bool | None = None,
     progress: bool = False,
+    spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> dict[str, Any]:
     """Plays or resumes exploring episodes of the training tasks, and returns their counts.
@@ -84,10 +89,12 @@ def collect_buffer(
         for rollout in range(whole_number("rollouts", rollouts, 1))
         for task in tasks
     ]
+    setup, spending = _setup(env, env_kwargs, controller_set), spending or Spending()
+    spending.expect(Plan(setup, jobs, folder.buffer))
     with RunStore(folder.buffer) as store:
         # Training reads the whole buffer, so other jobs' settings count too.
         store.check_records(RunSettings(env, env_kwargs, controller_set, play_job))
-        records = _play(env, env_kwargs, controller_set, jobs, store, concurrency, ray, progress)
+        records = _play(setup, jobs, store, concurrency, ray, progress, spending)
         with closing(records):
             results = [(record.reward, record.error) for record in records]
     rewards = [reward for reward, _ in results if reward is not None]
@@ -153,6 +160,7 @@ def evaluate_controllers(
     concurrency: int = 16,
     ray: str | bool | None = None,
     progress: bool = False,
+    spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> dict[str, Any]:
     """Plays or resumes the controllers and baselines on held-out tasks, and returns the summary.
@@ -181,11 +189,14 @@ def evaluate_controllers(
     trained = {_digest(controller): controller for controller in controllers}
     controller_set = ControllerSet(name_of(policy), script, trained=trained)
     epochs = max(controller.training["epochs"] for controller in controllers)
-    jobs = _evaluation_jobs(trained, epochs, _sample(unseen, seed, limit), rollouts, seed)
+    tasks = _sample(unseen, seed, limit)
+    jobs = _evaluation_jobs(trained, epochs, tasks, rollouts, seed)
     comparison, path = Comparison(), out / "evaluation.jsonl"
-    with closing(
-        _play(env, arguments, controller_set, jobs, path, concurrency, ray, progress)
-    ) as records:
+    setup, spending = _setup(env, arguments, controller_set), spending or Spending()
+    each = sum(job.harness == BASE for job in jobs)
+    effect = partial(smallest_effect, each, each, len(tasks))
+    spending.expect(Plan(setup, jobs, path, smallest_effect=effect))
+    with closing(_play(setup, jobs, path, concurrency, ray, progress, spending)) as records:
         title = f"Harness MDP controllers for {controller_set.model}"
         played = map(comparison.add, records)
         report = Report(played, title=title, model=controller_set.model, scripted=scripted)
@@ -195,7 +206,7 @@ def evaluate_controllers(
     if collector.get("model") != controller_set.model:
         notes.append(f"The controllers were trained for another model: {collector.get('model')}.")
     report.summary["mdp"] = {**found, "notes": notes}
-    report.notes += [*notes, "The overall score pools all the controllers."]
+    report.notes += [*spending.notes(), *notes, "The overall score pools all the controllers."]
     finished = [each for each in controllers if each.training["epochs"] == epochs]
     report.sections += [
         sections.reward_section(found),
@@ -226,26 +237,30 @@ def _evaluation_jobs(
     ]
 
 
+def _setup(env: str, env_kwargs: Mapping[str, Any], controller_set: ControllerSet) -> WorkerSetup:
+    return WorkerSetup(env, env_kwargs, cast(Policy, controller_set), play_job)
+
+
 def _play(
-    env: str,
-    env_kwargs: Mapping[str, Any],
-    controller_set: ControllerSet,
+    setup: WorkerSetup,
     jobs: list[Job],
     out: Path | RunStore,
     concurrency: int,
     ray: str | bool | None,
     progress: bool,
+    spending: Spending,
 ) -> Generator[EpisodeRecord, None, None]:
     return collect(
-        env,
-        cast(Policy, controller_set),
+        setup.env,
+        setup.policy,
         jobs,
-        env_kwargs=env_kwargs,
+        env_kwargs=setup.env_kwargs,
         out=out,
         concurrency=concurrency,
         progress=progress,
         ray=ray,
-        play=play_job,
+        play=setup.play,
+        spending=spending,
         give_up_after=GiveUpRule.usual(
             whole_number("concurrency", concurrency, 1), {job.task for job in jobs}
         ),

@@ -2,9 +2,10 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,13 @@ from harness_gym.controllers.tuning.sections import tuning_sections
 from harness_gym.controllers.tuning.session import TuningRun
 from harness_gym.envs import HarnessEnv
 from harness_gym.report import Report
-from harness_gym.rollouts import EpisodeRecord, Policy
+from harness_gym.rollouts import EpisodeRecord, Job, Policy
 from harness_gym.rollouts.building import EnvSource, build_env
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore
+from harness_gym.rollouts.spending import Plan, Spending
+from harness_gym.rollouts.worker import WorkerSetup
+from harness_gym.stats.power import smallest_effect
 from harness_gym.storage.json_files import write_json
 from harness_space.errors import UsageError, whole_number
 from harness_space.hashing import stable_hash
@@ -46,6 +50,7 @@ def tune(
     model: str = "",
     scripted: bool = False,
     progress: bool = False,
+    spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> Tuning:
     """Searches the levers of a levers env, or else the env's harness space, and resumes from `out`.
@@ -90,14 +95,18 @@ def tune(
     if not problem.training or (pairs and not problem.held_out):
         raise UsageError(f"{problem.source} needs both training and held-out tasks to be tuned on")
 
+    spending = spending or Spending()
+    spending.expect(_plan(problem, env, env_kwargs, policy, out, budget, pairs))
     with _store(out) as store:
         session = TuningRun(
-            problem, env, env_kwargs, policy, store, seed, concurrency, progress, model
+            problem, env, env_kwargs, policy, store, seed, concurrency, progress, model, spending
         )
         searched = session.search(budget - 2 * pairs)
-        is_testable = pairs and not problem.is_capped
+        is_testable = pairs and not problem.is_capped and not spending.is_capped
         compared = session.compare(pairs, _state(problem, searched)) if is_testable else []
-        tuning = with_unspent(judged(problem, searched, compared), budget, problem.is_capped)
+        tuning = with_unspent(
+            judged(problem, searched, compared), budget, problem.is_capped or spending.is_capped
+        )
         _write(session, tuning, searched, compared, scripted)
         if problem.controller is not None:
             problem.controller.holds_start = bool(pairs) and not tuning.improved
@@ -118,6 +127,7 @@ def confirm(
     model: str = "",
     scripted: bool = False,
     progress: bool = False,
+    spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> Tuning:
     """Compares what a controller learnt with its start, `runs` times on each held-out task."""
@@ -129,10 +139,11 @@ def confirm(
     if not problem.held_out:
         raise UsageError(f"{problem.source} has no held-out tasks")
     problem.sample(seed, limit)
-    pairs = runs * len(problem.held_out)
+    pairs, spending = runs * len(problem.held_out), spending or Spending()
+    spending.expect(_plan(problem, env, env_kwargs, policy, out, 2 * pairs, pairs))
     with _store(out) as store:
         session = TuningRun(
-            problem, env, env_kwargs, policy, store, seed, concurrency, progress, model
+            problem, env, env_kwargs, policy, store, seed, concurrency, progress, model, spending
         )
         if session.stored("search"):
             raise UsageError(
@@ -142,6 +153,21 @@ def confirm(
         tuning = judged(problem, [], compared)
         _write(session, tuning, [], compared, scripted)
     return tuning
+
+
+def _plan(
+    problem: TuningProblem,
+    env: EnvSource,
+    env_kwargs: Mapping[str, Any],
+    policy: Policy,
+    out: str | os.PathLike[str],
+    episodes: int,
+    pairs: int,
+) -> Plan:
+    sample = [Job(task, problem.start, 0) for task in problem.training or problem.held_out]
+    effect = partial(smallest_effect, pairs, pairs, min(pairs, len(problem.held_out)))
+    setup = WorkerSetup(env, env_kwargs, policy, problem.play)
+    return Plan(setup, sample, Path(out, EPISODES), episodes, effect if pairs else None)
 
 
 def _state(problem: TuningProblem, searched: Sequence[EpisodeRecord]) -> str:
@@ -177,7 +203,7 @@ def _write(
         title=f"Tuning on {problem.source}",
         model=session.model,
         scripted=scripted,
-        notes=[tuning.verdict, *([note] if searched else [])],
+        notes=[tuning.verdict, *session.spending.notes(), *([note] if searched else [])],
         space=problem.space,
         sections=tuning_sections(problem, tuning, searched, compared),
     ).write(session.out)

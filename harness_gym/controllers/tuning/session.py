@@ -1,6 +1,6 @@
 """Plays a tuning run's episodes through the collector, and takes up where its folder left off."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import Any
 
 from harness_gym.controllers.levers.log import TrajectoryLog
 from harness_gym.controllers.tuning.problems import TuningProblem
-from harness_gym.rollouts import EpisodeRecord, Job, Policy, collect
+from harness_gym.rollouts import EpisodeRecord, Job, Policy, Spending, collect
 from harness_gym.rollouts.building import EnvSource
 from harness_gym.rollouts.giving_up import GiveUpRule
 from harness_gym.rollouts.run_store import RunStore
@@ -32,6 +32,7 @@ class TuningRun:
     concurrency: int
     progress: bool
     model: str
+    spending: Spending
     log: TrajectoryLog | None = None
 
     def __post_init__(self) -> None:
@@ -52,6 +53,7 @@ class TuningRun:
             )
         for record in records:
             problem.learn(record)
+            self.spending.add(record, is_resumed=True)
             self._log(record)
         done = {record.labels["episode"] for record in records}
         numbers = [n for n in range(episodes) if n not in done][: episodes - len(records)]
@@ -64,7 +66,7 @@ class TuningRun:
                 name, probability = problem.choose(task, number)
                 yield self._job("search", number, task, name, number, probability=probability)
 
-        for record in self._play(_Lazy(jobs, len(numbers))):
+        for record in self._play(jobs()):
             problem.learn(record)
             records.append(record)
         return records
@@ -126,6 +128,7 @@ class TuningRun:
             progress=self.progress,
             play=self.problem.play,
             give_up_after=GiveUpRule(_GIVE_UP_AFTER),
+            spending=self.spending,
         )
         with closing(played):
             for record in played:
@@ -142,17 +145,3 @@ class TuningRun:
         labels = record.labels
         phase = " ".join(filter(None, [labels["phase"], labels.get("state")]))
         self.log.add(record, labels["episode"], labels.get("probability", 1.0), phase)
-
-
-@dataclass
-class _Lazy:
-    """Jobs that are made one at a time, with a length for the progress bar."""
-
-    jobs: Callable[[], Iterator[Job]]
-    count: int
-
-    def __iter__(self) -> Iterator[Job]:
-        return self.jobs()
-
-    def __len__(self) -> int:
-        return self.count

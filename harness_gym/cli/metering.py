@@ -1,0 +1,49 @@
+"""A command's spending, and the models that it may ask: none, in a dry run."""
+
+from typing import TYPE_CHECKING
+
+from harness_gym.evaluation.forecast import Forecast, StandIn, forecast
+from harness_gym.rollouts import Policy
+from harness_gym.rollouts.spending import Plan, Spending
+
+if TYPE_CHECKING:
+    from harness_gym.cli.judge_flags import SecondModel
+    from harness_gym.cli.models import ModelFlags
+    from harness_gym.cli.spending_flags import SpendingFlags
+
+
+class DryRunOver(Exception):
+    def __init__(self, forecast: Forecast) -> None:
+        self.forecast = forecast
+
+
+class CommandSpending(Spending):
+    def __init__(self, flags: "SpendingFlags") -> None:
+        super().__init__(flags.token_cap, flags.prices)
+        self._flags, self._stand_in = flags, StandIn()
+        self._uncounted: list[str] = []
+
+    def policy(self, model: "ModelFlags", tools: bool = True, asides: bool = False) -> Policy:
+        """`asides` says that requests without tools are no turns, as in a black box."""
+        self._stand_in = StandIn(needs_tools=asides)
+        return self._stand_in if self._flags.dry_run else model.policy(tools)
+
+    def second_model(self, flags: "SecondModel", policy: "ModelFlags") -> Policy | None:
+        if flags.is_given:
+            self._uncounted.append(flags.role.replace("-", " "))
+            if self._flags.dry_run:
+                return StandIn()
+        return flags.build(policy)
+
+    def expect(self, plan: Plan) -> None:
+        if self._flags.dry_run:
+            raise DryRunOver(forecast(plan, self._stand_in, self._flags.assume_turns))
+        super().expect(plan)
+
+    def announcement(self, to_play: int) -> str:
+        words = super().announcement(to_play)
+        advice = "--dry-run estimates the cost, and --token-cap limits it."
+        return " ".join([words, *self.uncounted_in_words(), *[advice] * (not self.token_cap)])
+
+    def uncounted_in_words(self) -> list[str]:
+        return [f"The {role}'s tokens come on top." for role in self._uncounted]

@@ -1,0 +1,132 @@
+"""What a run means to play, what it has spent, and the cap at which it stops."""
+
+import math
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness_gym.rollouts.jobs import Job
+from harness_gym.rollouts.record import EpisodeRecord
+from harness_gym.rollouts.usage import Prices, Usage, usage_of
+from harness_gym.rollouts.worker import WorkerSetup
+from harness_space.errors import UsageError, whole_number
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A whole run, before it writes or asks anything. `records` is the file that it resumes.
+
+    If some episodes depend on the results of others, `jobs` is a sample, and `at_most` bounds them
+    all. `smallest_effect` is for a run that compares things.
+    """
+
+    setup: WorkerSetup
+    jobs: Sequence[Job]
+    records: Path | None = None
+    at_most: int | None = None
+    smallest_effect: Callable[[], float | None] | None = None
+
+    @property
+    def episodes(self) -> int:
+        return len(self.jobs) if self.at_most is None else self.at_most
+
+
+class Spending:
+    """Counts the policy's tokens, those of resumed episodes included, and holds them to a cap.
+
+    `prices` are dollars for a million tokens, read and written. `is_capped` says that the cap has
+    stopped the run. Runs that share one `Spending` share its cap.
+    """
+
+    def __init__(self, token_cap: int | None = None, prices: Prices | None = None) -> None:
+        self.token_cap = None if token_cap is None else whole_number("token_cap", token_cap, 1)
+        self.prices = None if prices is None else _checked(prices)
+        self.usage, self._charged = Usage(), 0
+        self._has_plan = False
+        self._started_at: float | None
+        self._begin(None)
+
+    @property
+    def tokens(self) -> int:
+        return self.usage.total
+
+    def expect(self, plan: Plan) -> None:
+        """A run calls this once, before it opens its folder."""
+        self._begin(plan.episodes, plan.at_most is not None)
+        self._has_plan = True
+
+    def expect_batch(self, episodes: int | None) -> None:
+        """Without a plan, each batch of jobs is a run of its own."""
+        if not self._has_plan:
+            self._begin(episodes)
+
+    def start(self, aloud: bool) -> None:
+        """Before each episode. The first starts the clock, and says how many there will be."""
+        if self._started_at is None:
+            self._started_at = time.monotonic()
+            if aloud and self.planned is not None:
+                print(self.announcement(self.planned - self.episodes), file=sys.stderr, flush=True)
+
+    def announcement(self, to_play: int) -> str:
+        words = f"Episodes to play: {'up to ' * self._is_a_bound}{to_play:,}"
+        if self.episodes:
+            words += f", after {self.episodes:,} from before"
+        return words + (f". Cap: {self.token_cap:,} tokens." if self.token_cap else ".")
+
+    def add(self, record: EpisodeRecord, is_resumed: bool = False) -> None:
+        self.episodes += 1
+        self._played += not is_resumed
+        usage = usage_of(record)
+        self.usage += usage
+        self._charged += bool(usage.total)
+
+    def has_room_for(self, episodes: int) -> bool:
+        """By the mean of those so far. Until one has finished, there is no telling."""
+        if self.token_cap is None:
+            return True
+        if not self._charged:
+            return False
+        return self.tokens + episodes * self.tokens / self._charged <= self.token_cap
+
+    def stops_before(self, episodes: int) -> bool:
+        """For when nothing is running. The first episodes must run, to show what one costs."""
+        self.is_capped |= bool(self._charged) and not self.has_room_for(episodes)
+        return self.is_capped
+
+    def seconds_left(self) -> float | None:
+        """At the pace of the episodes that were really played."""
+        if self.planned is None or self._started_at is None or not self._played:
+            return None
+        pace = (time.monotonic() - self._started_at) / self._played
+        left: float = self.planned - self.episodes
+        if self.token_cap is not None and self.tokens:
+            left = min(left, (self.token_cap / self.tokens - 1) * self._charged)
+        return max(0, left) * pace
+
+    def notes(self) -> list[str]:
+        """For a report. There are none unless the cap has stopped the run."""
+        if not self.is_capped:
+            return []
+        of_all = f" of {self.planned:,}" if self.planned else ""
+        return [
+            f"The cap of {self.token_cap:,} tokens stopped the run after {self.episodes:,}{of_all} "
+            f"episodes and {self.tokens:,} tokens. Raise it, and run again to go on."
+        ]
+
+    def _begin(self, planned: int | None, is_a_bound: bool = False) -> None:
+        self.planned, self._is_a_bound = planned, is_a_bound
+        self.episodes = self._played = 0
+        self.is_capped = False
+        self._started_at = None
+
+
+def _checked(prices: Prices) -> Prices:
+    match prices:
+        case (int() | float() as read, int() | float() as written):
+            if 0 <= read < math.inf and 0 <= written < math.inf:
+                return float(read), float(written)
+    raise UsageError(
+        f"prices are two numbers, the dollars for a million tokens read and written, not {prices!r}"
+    )
