@@ -20,13 +20,13 @@ class DryRunOver(Exception):
 class CommandSpending(Spending):
     def __init__(self, flags: "SpendingFlags") -> None:
         super().__init__(flags.token_cap, flags.prices)
-        self._flags, self._stand_in = flags, StandIn()
+        self._flags, self.stand_in = flags, StandIn()
         self._uncounted: list[str] = []
 
     def policy(self, model: "ModelFlags", tools: bool = True, asides: bool = False) -> Policy:
         """`asides` says that requests without tools are no turns, as in a black box."""
-        self._stand_in = StandIn(needs_tools=asides)
-        return self._stand_in if self._flags.dry_run else model.policy(tools)
+        self.stand_in = StandIn(needs_tools=asides)
+        return self.stand_in if self._flags.dry_run else model.policy(tools)
 
     def second_model(self, flags: "SecondModel", policy: "ModelFlags") -> Policy | None:
         if flags.is_given:
@@ -37,7 +37,7 @@ class CommandSpending(Spending):
 
     def expect(self, plan: Plan) -> None:
         if self._flags.dry_run:
-            raise DryRunOver(forecast(plan, self._stand_in, self._flags.assume_turns))
+            raise DryRunOver(forecast(plan, self.stand_in, self._flags.assume_turns))
         super().expect(plan)
 
     def announcement(self, to_play: int) -> str:
