@@ -28,7 +28,7 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     """`base` with `changes` laid over it, mapping by mapping."""
     result = dict(base)
     for key, value in changes.items():
-        if isinstance(value, dict | Mapping) and isinstance(result.get(key), dict | Mapping):
+        if key in result and isinstance(value, Mapping) and isinstance(result[key], Mapping):
             result[key] = merged(result[key], value)
         else:
             result[key] = value
@@ -64,7 +64,14 @@ def sampler(value: Any, label: str, path: tuple[str, ...] = (), place: Place = (
         for key in sorted(value)
         if is_drawn(value[key])
     ]
-    return lambda random, draws: {**value, **{key: each(random, draws) for key, each in drawn}}
+
+    def sample(random: Random, draws: Draws) -> Any:
+        result = dict(value)
+        for key, each in drawn:
+            result[key] = each(random, draws)
+        return result
+
+    return sample
 
 
 def variants(value: Any) -> list[Any]:

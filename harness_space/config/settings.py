@@ -1,7 +1,7 @@
 """The schema of a harness: every key that a space's defaults or a realization may set."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from harness_space.calls import ToolSpec
 from harness_space.tools.arguments import check_schema
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
@@ -29,9 +30,22 @@ Naming = Literal["canonical", "alias", "opaque", "natural", "coded"]
 Order = Literal["given", "shuffled", "alphabetical"]
 ArgumentCase = Literal["snake", "camel", "pascal", "upper_snake", "pascal_snake"]
 
-_VOCABULARIES_KEPT = 32
 _GIVEN_TO_PROMPTS = frozenset(["task", "rules", "tools", "names", "max_turns"])
 TOOL_RESPONSE = "<tool_response>\n{{ output }}\n</tool_response>"
+
+
+_VALIDATED: dict[int, tuple[object, Any]] = {}
+_MOST_VALIDATED = 1024
+
+
+def _once(written: object, validate: Callable[[object], Any]) -> Any:
+    """For what many draws of a space share, since checking it costs more than the draw."""
+    if (known := _VALIDATED.get(id(written))) is None:
+        if len(_VALIDATED) >= _MOST_VALIDATED:
+            _VALIDATED.clear()
+        # The mapping is kept as well, so that no other can take its id.
+        known = _VALIDATED[id(written)] = written, validate(written)
+    return known[1]
 
 
 class Section(BaseModel):
@@ -60,6 +74,10 @@ class Distractor(Section):
     description: str
     arguments: dict[Name, Schema] = {}
     reply: str
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, self.arguments)
 
 
 class CallTemplate(Section):
@@ -138,19 +156,6 @@ class Vocabulary(Section):
         return {each.of: each for each in self.known}
 
 
-_VOCABULARIES: dict[int, tuple[object, Vocabulary]] = {}
-
-
-def _once(written: object, validate: Callable[[object], Vocabulary]) -> Vocabulary:
-    """Every draw of a space shares one vocabulary, and checking it costs more than the draw."""
-    if (known := _VOCABULARIES.get(id(written))) is None:
-        if len(_VOCABULARIES) >= _VOCABULARIES_KEPT:
-            _VOCABULARIES.clear()
-        # The mapping is kept as well, so that no other can take its id.
-        known = _VOCABULARIES[id(written)] = written, validate(written)
-    return known[1]
-
-
 class ToolSettings(Section):
     naming: Naming = "canonical"
     argument_naming: Naming | None = None
@@ -167,7 +172,7 @@ class ToolSettings(Section):
     mentions: str = ""
     aliases: dict[str, Names] = {}
     argument_aliases: dict[str, Names] = {}
-    distractors: tuple[Distractor, ...] = ()
+    distractors: tuple[Annotated[Distractor, WrapValidator(_once)], ...] = ()
     withheld: tuple[str, ...] = ()
     facades: tuple[Facade, ...] = ()
     translations: dict[Name, tuple[Translation, ...]] = {}
@@ -307,8 +312,8 @@ class ErrorWording(Section):
 class Settings(Section):
     prompt: PromptSettings
     errors: ErrorWording
-    tools: ToolSettings = ToolSettings()
-    protocol: ProtocolSettings = ProtocolSettings()
-    observation: ObservationSettings = ObservationSettings()
-    context: ContextSettings = ContextSettings()
-    workflow: WorkflowSettings = WorkflowSettings()
+    tools: ToolSettings = Field(default_factory=cache(ToolSettings))
+    protocol: ProtocolSettings = Field(default_factory=cache(ProtocolSettings))
+    observation: ObservationSettings = Field(default_factory=cache(ObservationSettings))
+    context: ContextSettings = Field(default_factory=cache(ContextSettings))
+    workflow: WorkflowSettings = Field(default_factory=cache(WorkflowSettings))

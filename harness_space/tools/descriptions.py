@@ -1,5 +1,6 @@
 """Rewords what a tool's schema says of it, without changing what is true."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from harness_space.hashing import stable_hash
@@ -27,8 +28,16 @@ def reword(
         if is_described(schema):
             schema["description"] = reworded(schema["description"])
         text, is_required = schema.get("description", ""), name in parameters["required"]
-        arguments.append({"name": name, "description": text, "required": is_required})
+        arguments.append((name, str(text), is_required))
     if function["description"].strip():
         text = reworded(function["description"])
-        template = settings.description or "{{ description }}"
-        function["description"] = render(template, description=text, arguments=arguments).strip()
+        function["description"] = _framed(settings.description, text, tuple(arguments))
+
+
+@lru_cache(maxsize=2048)
+def _framed(template: str, description: str, arguments: tuple[tuple[str, str, bool], ...]) -> str:
+    keys = ("name", "description", "required")
+    listed = [dict(zip(keys, argument, strict=True)) for argument in arguments]
+    return render(
+        template or "{{ description }}", description=description, arguments=listed
+    ).strip()

@@ -154,8 +154,9 @@ class ToolInterface:
             if name not in self.facades.replaced and name not in self._withheld:
                 offered[name] = ShownTool(name, spec)
         for decoy in harness.settings.tools.distractors:
-            spec = ToolSpec(decoy.name, decoy.description, decoy.arguments)
-            offered[f"distractor {decoy.name}"] = ShownTool(decoy.name, spec, reply=decoy.reply)
+            offered[f"distractor {decoy.name}"] = ShownTool(
+                decoy.name, decoy.spec, reply=decoy.reply
+            )
         for name, own in harness.settings.workflow.tools.items():
             spec = ToolSpec(name, own.description, own.arguments)
             offered[f"workflow {name}"] = ShownTool(name, spec, workflow=own)

@@ -33,11 +33,14 @@ class Mentions:
 
     def note_on(self, text: str) -> str:
         """What to show after a result, which is itself never changed."""
-        return self._note_for(found[0] for found in mentions_in(text, self._renamed))
+        mentions = self._renamed and mentions_in(text, self._renamed)
+        return self._note_for(found[0] for found in mentions) if mentions else ""
 
     def _followed(self, text: str, needs_a_verb: bool) -> str:
+        if not (mentions := mentions_in(text, self._renamed)):
+            return text
         pieces, left, end = [], [], 0
-        for found in mentions_in(text, self._renamed):
+        for found in mentions:
             is_code = text.count("```", 0, found.start()) % 2 == 1
             is_sure = _is_marked(found) and not is_code
             if is_sure and (not needs_a_verb or _is_called(found) or _follows(_MEANS, found)):

@@ -39,7 +39,13 @@ class Namer:
     ) -> dict[str, str]:
         """The shown name for each key of `specs`, in the order shown. Those in `kept` stand."""
         settings, keys, decoys = self._settings, list(specs), set(distractors)
-        own = [words_of(spec.name) for key, spec in specs.items() if key not in decoys]
+        # A tool that the vocabulary names is left out, so that adding one renames no other.
+        known = settings.vocabulary.by_description
+        own = [
+            words_of(spec.name)
+            for key, spec in specs.items()
+            if key not in decoys and spec.description not in known
+        ]
         if settings.naming in _PAPERS and settings.order is None:
             keys = self._in_papers_order(keys, "", settings.naming)
         names: dict[str, str] = {}
