@@ -16,6 +16,7 @@ _DATASETS = {
     "hotpotqa": "harness_gym.envs.hotpotqa.dataset:DATASET",
     "dbbench": "harness_gym.envs.dbbench.dataset:DATASET",
     "tau-retail": "harness_gym.envs.tau_retail.dataset:DATASET",
+    "bfcl": "harness_gym.envs.bfcl.dataset:DATASET",
 }
 
 
