@@ -5,8 +5,14 @@ Importing this package registers the env ids.
 
 from harness_gym._version import __version__ as __version__
 from harness_gym.registration import register_bundled_families, register_family
-from harness_gym.user_families import register_tasks
+from harness_gym.user_families import (
+    check_family,
+    register_installed_families,
+    register_tasks,
+    register_text_env,
+)
 
-__all__ = ["register_family", "register_tasks"]
+__all__ = ["check_family", "register_family", "register_tasks", "register_text_env"]
 
 register_bundled_families()
+register_installed_families()

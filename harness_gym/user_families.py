@@ -3,9 +3,18 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from importlib import import_module, metadata
 from typing import Any
+from warnings import warn
+
+import gymnasium as gym
 
 from harness_gym.registration import register_family
+
+ENTRY_POINTS = "harness_gym.families"
+
+_NAME = re.compile(r"\w[\w.-]*")
 
 
 def register_tasks(
@@ -35,16 +44,127 @@ def register_tasks(
 
     _check_name(name)
     kinds = tuple(unscored_on) if isinstance(unscored_on, Iterable) else (unscored_on,)
-    sentences = (rules,) if isinstance(rules, str) else tuple(rules)
-    hooks = Hooks(score, setup, teardown, user, sentences, kinds)
+    hooks = Hooks(score, setup, teardown, user, _sentences(rules), kinds)
     register_family(name, TaskSet.of(name, tasks, Toolbox(tools, handler), hooks))
+    return _env_id(name)
+
+
+def register_text_env(
+    name: str,
+    env: str | Callable[[], Any],
+    *,
+    seeds: Iterable[int] = range(100),
+    rules: Iterable[str] = (),
+    score: Callable[[list[float], Any], Any] | None = None,
+) -> str:
+    """Puts an env whose actions are text under the harnesses. Returns `HarnessScaled-<name>-v0`.
+
+    `env` is a Gymnasium id, or a function that makes anything with `reset` and `step`. Each of
+    `seeds` is a task. The score is the sum of the rewards, or `score(rewards, last_info)`.
+    """
+    from harness_gym.envs.text_envs import TextGames
+    from harness_space.errors import UsageError, whole_number
+
+    _check_name(name)
+    if not isinstance(env, str) and not callable(env):
+        raise UsageError(
+            "env must be an id or a function that makes an env: each episode needs one"
+        )
+    if not isinstance(seeds, Iterable):
+        raise UsageError(f"seeds must be a list or a range, such as range(100), not {seeds!r}")
+    tasks = {f"seed-{seed}": whole_number("a seed", seed, 0) for seed in seeds}
+    register_family(name, TextGames(name, env, tasks, _sentences(rules), score))
+    return _env_id(name)
+
+
+def check_family(
+    family: str | Callable[..., Any], tasks: Any = None, *, limit: int = 30, **options: Any
+) -> None:
+    """Raises `UsageError` with every mistake that it finds, and warns of what is doubtful.
+
+    `family` is a family's class, `"module:Class"`, or an env id. It is tried on `limit` of its
+    tasks, and no model is asked. `options` go to the family.
+    """
+    from harness_gym.envs.core.family import Runtime
+    from harness_gym.envs.family_check import FamilyCheck, described
+    from harness_gym.envs.functions.tools import misfit
+    from harness_space.errors import UsageError, whole_number
+
+    build, runtime = _builder(family), Runtime()
+    if problem := misfit(build, tasks, runtime, **options):
+        raise UsageError(f"the env builds a family as Family(tasks, runtime, **options): {problem}")
+    built = build(tasks, runtime, **options)
+    try:
+        check = FamilyCheck(built, whole_number("limit", limit, 1))
+    finally:
+        close: Any = getattr(built, "close", None)
+        if not misfit(close):
+            close()
+    for line in described(check.advice):
+        warn(line, stacklevel=2)
+    if check.errors:
+        raise UsageError("\n- ".join(["the family has mistakes:", *described(check.errors)]))
+
+
+def register_installed_families() -> None:
+    """Imports none of them, so a package that is broken fails only when its env is made."""
+    for entry in metadata.entry_points(group=ENTRY_POINTS):
+        if not _NAME.fullmatch(entry.name) or _env_id(entry.name) in gym.registry:
+            warn(f"{entry.value} is left out: {entry.name!r} is taken or no name", stacklevel=2)
+        elif entry.attr:
+            register_family(entry.name, f"{entry.module}:{entry.attr}")
+        else:
+            register_family(entry.name, _RegisteredOnImport(entry.name, entry.module))
+
+
+@dataclass(frozen=True)
+class _RegisteredOnImport:
+    """For an entry point that names a module, which calls `register_tasks` or the like."""
+
+    name: str
+    module: str
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        from harness_space import UsageError
+
+        import_module(self.module)
+        build = _builder(_env_id(self.name))
+        if isinstance(build, _RegisteredOnImport):
+            raise UsageError(f"importing {self.module} registers no family called {self.name}")
+        return build(*arguments, **options)
+
+
+def _builder(family: str | Callable[..., Any]) -> Callable[..., Any]:
+    from gymnasium.envs.registration import load_env_creator
+
+    from harness_space.errors import UsageError, suggestion
+
+    if isinstance(family, str) and re.search(r"-v\d+$", family):
+        module, _, env_id = family.rpartition(":")
+        if module:
+            import_module(module)
+        if "family" not in getattr(gym.registry.get(env_id), "kwargs", ()):
+            raise UsageError(f"no family has the id {env_id}. {suggestion(env_id, gym.registry)}")
+        family = gym.registry[env_id].kwargs["family"]
+    if isinstance(family, str) and ":" in family:
+        return load_env_creator(family)
+    if not callable(family):
+        raise UsageError(f'family must be a class, "module:Class" or an env id, not {family!r:.80}')
+    return family
+
+
+def _env_id(name: str) -> str:
     return f"HarnessScaled-{name}-v0"
+
+
+def _sentences(rules: Iterable[str]) -> tuple[str, ...]:
+    return (rules,) if isinstance(rules, str) else tuple(rules)
 
 
 def _check_name(name: object) -> None:
     from harness_space import UsageError
 
-    if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name):
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise UsageError(
             f"a family's name goes into env ids, so it must be letters, digits, '_', '-' or '.', "
             f"not {name!r}"

@@ -41,6 +41,21 @@ class TaskSet:
             raise UsageError("rules must be a list of sentences")
         return cls(name, read_tasks(tasks), toolbox, hooks)
 
+    @property
+    def parts(self) -> dict[str, object]:
+        """What a rerun compares, so that it can warn of scores from before an edit."""
+        hooks, box = self.hooks, self.toolbox
+        tools = (
+            json.dumps(each, default=_kind) if isinstance(each, Mapping) else each
+            for each in box.given
+        )
+        return {
+            "tasks": json.dumps(list(self.tasks.values()), default=_kind, skipkeys=True),
+            "tools": (*tools, box.chooser, box.handler),
+            "setup": (hooks.setup, hooks.user, *hooks.rules),
+            "score": hooks.score,
+        }
+
     def __call__(self, tasks: TaskSource | None, runtime: Runtime) -> "FunctionFamily":
         if tasks is None or (isinstance(tasks, str) and tasks == self.name):
             return FunctionFamily(self, self.name, self.tasks, runtime)
@@ -68,6 +83,11 @@ class FunctionFamily:
 
     def close(self) -> None:
         pass
+
+
+def _kind(value: object) -> str:
+    """Not its text, which may hold an address that differs from run to run."""
+    return type(value).__name__
 
 
 def _check_hook(

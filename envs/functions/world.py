@@ -50,14 +50,14 @@ class FunctionWorld:
     ) -> None:
         self._task, self._hooks, self._limits = deepcopy(task), hooks, limits
         self._calls: list[ToolCall] = []
-        self.state: Any = {}
+        self.user_state: Any = {}
         with ExitStack() as cleanup:
             if (setup := hooks.setup) is not None:
                 extras = dict.fromkeys(hooks.extras(setup, "setup"), seed)
-                self.state = awaited(setup(self._task, **extras))
+                self.user_state = awaited(setup(self._task, **extras))
             if (teardown := hooks.teardown) is not None:
-                cleanup.callback(lambda: awaited(teardown(self.state)))
-            self._tools = toolbox.open(self._task, self.state, cleanup, limits.checker_seconds)
+                cleanup.callback(lambda: awaited(teardown(self.user_state)))
+            self._tools = toolbox.open(self._task, self.user_state, cleanup, limits.checker_seconds)
             self._cleanup = cleanup.pop_all()
         specs = tuple(tool.spec for tool in self._tools.values())
         self.briefing = Briefing(task["prompt"], specs, hooks.rules)
@@ -66,9 +66,9 @@ class FunctionWorld:
 
     def call(self, call: ToolCall) -> ToolResult:
         self._calls.append(ToolCall(call.tool, deepcopy(call.arguments)))
-        fatal = (ToolBroken, *self._hooks.unscored_on)
+        fatal: tuple[type[Exception], ...] = (ToolBroken, *self._hooks.unscored_on)
         try:
-            begun = self._tools[call.tool].run(self.state, deepcopy(call.arguments))
+            begun = self._tools[call.tool].run(self.user_state, deepcopy(call.arguments))
             value = awaited(begun, self._limits.command_seconds)
             return value if isinstance(value, ToolResult) else ToolResult(as_text(value))
         except Refused as refusal:
@@ -88,19 +88,23 @@ class FunctionWorld:
     def score(self, ending: Ending) -> Score:
         check = self._hooks.score
         extras = dict.fromkeys(self._hooks.extras(check, "score"), self._calls)
-        given = awaited(check(self._task, self.state, ending.final_message, **extras))
-        if isinstance(given, Score):
-            return given
-        if not isinstance(given, Real | Decimal | np.bool_):
-            raise TypeError(f"score must give a number, a bool or a Score, not {given!r:.80}")
-        return Score(float(given))
+        given = awaited(check(self._task, self.user_state, ending.final_message, **extras))
+        return as_score(given)
 
     def close(self) -> None:
         self._cleanup.close()
 
     def _user_reply(self, message: str) -> Any:
         assert self._hooks.user is not None
-        return awaited(self._hooks.user(self._task, self.state, message))
+        return awaited(self._hooks.user(self._task, self.user_state, message))
+
+
+def as_score(given: Any, rule: str = "score must give a Score, a bool or") -> Score:
+    if isinstance(given, Score):
+        return given
+    if not isinstance(given, Real | Decimal | np.bool_):
+        raise TypeError(f"{rule} a number, not {given!r:.80}")
+    return Score(float(given))
 
 
 def as_text(value: Any) -> str:
