@@ -40,6 +40,7 @@ def register_family(name: str, family: str | Callable[..., Any], *, fixed: bool 
 def register_bundled_families() -> None:
     register_family("ClawGym", "harness_gym.envs.clawgym:ClawGym", fixed=True)
     register_family("ALFWorld", "harness_gym.envs.alfworld:ALFWorld", fixed=True)
+    register_family("BFCL", "harness_gym.envs.bfcl:BFCL")
     _register("ALFWorldText-v0", "harness_gym.envs.alfworld:TextEnv")
     for name, rules in (
         ("ALFWorld", "alfworld_rules:ALFWorldRules"),

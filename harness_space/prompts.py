@@ -11,7 +11,7 @@ from harness_space.templates import render
 from harness_space.text import encodable
 from harness_space.tools.interface import ToolInterface
 
-_UNATTENDED = re.compile("nobody can answer questions", re.IGNORECASE)
+_UNATTENDED = re.compile(r"(nobody can|no one is there to) answer (a )?question", re.IGNORECASE)
 
 
 def task_prompt(

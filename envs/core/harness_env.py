@@ -20,6 +20,7 @@ from harness_gym.envs.core.failures import Failure
 from harness_gym.envs.core.family import Family
 from harness_gym.envs.core.fingerprint import misfit, row_hash
 from harness_gym.envs.core.limits import Limits
+from harness_gym.envs.core.renaming_check import RenamingWatch
 from harness_gym.envs.core.shared_prompts import register_shared_prompts
 from harness_gym.envs.core.task_sampler import TaskSampler
 from harness_gym.envs.core.transcript import format_messages, format_tools
@@ -48,6 +49,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
     ## Starting state
     `reset(options={"task": ..., "harness": ...})` pins either or both. Otherwise the env walks the
     tasks, each under its `k` harnesses in turn. A seed restarts the walk and sets its order.
+    In a space with draws it also sets the wording, and a task's `k` episodes share one.
     `options` may also be a whole row of a schedule, which pins the seed too.
 
     ## Rewards
@@ -133,6 +135,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
         if even_anchors:
             self.assigner = Assigner(self.harnesses, k, assignment_seed, pairing, self._known_tasks)
         warm_up(self.harnesses[0])
+        self._renaming = RenamingWatch()
         self._sampler: TaskSampler | None = None
         self._episode: LiveEpisode | None = None
 
@@ -173,6 +176,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
         harness = harness.drawn(episode_seed)
         self._drop_episode()
         self._episode = LiveEpisode(self.family, task, harness, episode_seed, self._options)
+        self._renaming.look_at(self._episode)
         info = self._info(self._episode, self._world_info(self._episode))
         return self._episode.dialogue.observation(), info
 
@@ -249,6 +253,8 @@ class HarnessEnv(gym.Env[Observation, Any]):
         given = self._world_info(episode)
         if episode.failure:
             episode.fail(episode.failure)
+        if episode.end_reason:
+            self._renaming.look_at(episode)
         scored, failed = episode.score is not None, episode.failure is not None
         info = self._info(episode, given)
         return episode.dialogue.observation(), episode.reward, scored, failed, info

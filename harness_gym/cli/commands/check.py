@@ -1,9 +1,12 @@
-"""`harness-gym check`: finds the mistakes in a space's file."""
+"""`harness-gym check`: finds the mistakes in a space's file, and unfair renamings."""
 
 from math import prod
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from harness_gym.cli.envs import FamilyFlags, make_chat_env
+from harness_gym.cli.flag_groups import with_flag_groups
 
 if TYPE_CHECKING:
     from harness_space import Space
@@ -13,13 +16,59 @@ def register(app: typer.Typer) -> None:
     app.command()(check)
 
 
+@with_flag_groups
 def check(
-    file: Annotated[str, typer.Argument(help="A space's YAML file, or a bundled space's name.")],
+    family_flags: FamilyFlags,
+    file: Annotated[
+        str | None, typer.Argument(help="A space's YAML file, or a bundled space's name.")
+    ] = None,
     show: Annotated[
         bool, typer.Option("--show", help="Print a sample conversation for each realization.")
     ] = False,
+    env: Annotated[
+        str | None,
+        typer.Option("--env", help="An env id: check that renaming leaves its tasks fair."),
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, help="With --env: open this many tasks.")] = 30,
+    call_tools: Annotated[
+        bool,
+        typer.Option(
+            "--call-tools",
+            help="With --env: really call each tool with sample values, and check its result too.",
+        ),
+    ] = False,
 ) -> None:
-    """Check a space's file: render every template, and dry-run every realization."""
+    """Check a space's file, or whether a space is fair to an env's tasks."""
+    from harness_space import UsageError
+
+    if env is not None:
+        _check_env(env, family_flags.arguments(space=file), limit, call_tools)
+    elif file is not None:
+        _check_space(file, show)
+    else:
+        raise UsageError("name a space's file, or an env with --env, or both")
+
+
+def _check_env(env: str, arguments: dict[str, Any], limit: int, call_tools: bool) -> None:
+    from harness_gym.envs.core.renaming_check import renaming_report
+    from harness_gym.envs.core.transcript import printable
+    from harness_gym.evaluation.design import sample_tasks
+
+    with make_chat_env(env, **arguments) as made:
+        tasks = sample_tasks(made.task_ids, 0, limit)
+        found = list(renaming_report(made.family, made.space, tasks, call_tools))
+        checked = f"{len(tasks):,} of {len(made.task_ids):,} tasks in the space {made.space.name!r}"
+    for is_unfair, text in sorted(found, key=lambda each: each[0]):
+        print(printable(f"{'warning' if is_unfair else 'note'}: {text}"))
+    count = sum(is_unfair for is_unfair, _ in found)
+    print(printable(f"{env}: {count or 'no'} unfair renaming{'s' * (count != 1)} in {checked}"))
+    if not call_tools:
+        print("No tool was called, so results were not checked; --call-tools does that.")
+    if count:
+        raise typer.Exit(1)
+
+
+def _check_space(file: str, show: bool) -> None:
     from harness_gym.envs.clawgym.tools import TOOLS
     from harness_gym.envs.core.transcript import format_prompts, printable
     from harness_space.config.dry_run import dry_run, solo_harnesses, warnings_about

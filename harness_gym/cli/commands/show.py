@@ -55,9 +55,12 @@ def show(
             print(printable(f"error: {info['error']}"), file=sys.stderr)
             raise typer.Exit(1)
         parts = [f"{each.label}: {each.title}" for each in made.episode.harness.realizations]
+        draws = [f"{name}={option}" for name, option in made.episode.harness.draws.items()]
 
     if as_json:
         print(json.dumps(prompt, indent=2))
     else:
         print(f"{info['task']} under {info['harness']} ({'; '.join(parts)})")
+        if draws:
+            print(printable(f"Drawn from seed {seed}: {', '.join(draws)}"))
         print(format_tools(prompt["tools"]), format_messages(prompt["messages"]), sep="\n\n")
