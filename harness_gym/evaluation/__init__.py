@@ -2,6 +2,7 @@
 
 from harness_gym.evaluation.ablation.running import ablate
 from harness_gym.evaluation.comparison import compare
+from harness_gym.evaluation.ladder import evaluate_ladder
 from harness_gym.evaluation.running import evaluate
 
-__all__ = ["ablate", "compare", "evaluate"]
+__all__ = ["ablate", "compare", "evaluate", "evaluate_ladder"]

@@ -22,6 +22,17 @@ class Figures:
         return cls(summary["score"], _worst_drop(summary), share)
 
     @classmethod
+    def of_ladder(cls, result: Mapping[str, Any]) -> "Figures":
+        """The score is that of the unseen draws."""
+        rungs, drop = result["rungs"], result["memorised"]
+        score = rungs[2]["score"]
+        return cls(
+            score and score["estimate"],
+            drop and (drop["estimate"], "from the held-out set to unseen draws"),
+            sum(rung["unscored"] for rung in rungs) / sum(rung["episodes"] for rung in rungs),
+        )
+
+    @classmethod
     def of_ablation(cls, result: Mapping[str, Any]) -> "Figures":
         drops = [(part["estimate"], f"without {part['name']}") for part in result["parts"]]
         worst = None

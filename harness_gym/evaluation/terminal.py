@@ -7,6 +7,7 @@ from typing import Any
 from harness_gym.envs.core.failures import ORIGINS
 from harness_gym.envs.core.transcript import printable
 from harness_gym.report.behaviour import spelt_out
+from harness_gym.report.draws import draws_in_words
 from harness_gym.report.findings import cautions, gap_in_words, interval, points, without_findings
 from harness_gym.rollouts.mishaps import mishaps_in_words
 
@@ -49,6 +50,7 @@ def summary_text(summary: Mapping[str, Any], folder: Path, notes: Sequence[str])
     found = [f"* {finding['headline']}. {finding['text']}" for finding in summary["findings"]]
     lines += found or [without_findings(summary)]
     lines += cautions(summary)
+    lines += draws_in_words(summary.get("draws", ()))
     if (judged := summary["behaviour"]["model_judged"]) and judged["scores"]:
         grades = (f"{spelt_out(name)} {s['estimate']:.2f}" for name, s in judged["scores"].items())
         lines.append(f"Model-judged by {judged['judge']}: {', '.join(grades)}.")

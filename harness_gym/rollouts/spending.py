@@ -19,7 +19,8 @@ class Plan:
     """A whole run, before it writes or asks anything. `records` is the file that it resumes.
 
     If some episodes depend on the results of others, `jobs` is a sample, and `at_most` bounds them
-    all. `smallest_effect` is for a run that compares things.
+    all. `smallest_effect` is for a run that compares things. A plan that `spans_runs` stands for
+    those of the runs that follow it.
     """
 
     setup: WorkerSetup
@@ -27,6 +28,7 @@ class Plan:
     records: Path | None = None
     at_most: int | None = None
     smallest_effect: Callable[[], float | None] | None = None
+    spans_runs: bool = False
 
     @property
     def episodes(self) -> int:
@@ -44,7 +46,7 @@ class Spending:
         self.token_cap = None if token_cap is None else whole_number("token_cap", token_cap, 1)
         self.prices = None if prices is None else _checked(prices)
         self.usage, self._charged = Usage(), 0
-        self._has_plan = False
+        self._plan: Plan | None = None
         self._started_at: float | None
         self._begin(None)
 
@@ -54,12 +56,13 @@ class Spending:
 
     def expect(self, plan: Plan) -> None:
         """A run calls this once, before it opens its folder."""
-        self._begin(plan.episodes, plan.at_most is not None)
-        self._has_plan = True
+        if self._plan is None or not self._plan.spans_runs:
+            self._plan = plan
+            self._begin(plan.episodes)
 
     def expect_batch(self, episodes: int | None) -> None:
         """Without a plan, each batch of jobs is a run of its own."""
-        if not self._has_plan:
+        if self._plan is None:
             self._begin(episodes)
 
     def start(self, aloud: bool) -> None:
@@ -70,7 +73,8 @@ class Spending:
                 print(self.announcement(self.planned - self.episodes), file=sys.stderr, flush=True)
 
     def announcement(self, to_play: int) -> str:
-        words = f"Episodes to play: {'up to ' * self._is_a_bound}{to_play:,}"
+        is_a_bound = self._plan is not None and self._plan.at_most is not None
+        words = f"Episodes to play: {'up to ' * is_a_bound}{to_play:,}"
         if self.episodes:
             words += f", after {self.episodes:,} from before"
         return words + (f". Cap: {self.token_cap:,} tokens." if self.token_cap else ".")
@@ -115,8 +119,8 @@ class Spending:
             f"episodes and {self.tokens:,} tokens. Raise it, and run again to go on."
         ]
 
-    def _begin(self, planned: int | None, is_a_bound: bool = False) -> None:
-        self.planned, self._is_a_bound = planned, is_a_bound
+    def _begin(self, planned: int | None) -> None:
+        self.planned = planned
         self.episodes = self._played = 0
         self.is_capped = False
         self._started_at = None

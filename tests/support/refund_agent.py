@@ -21,7 +21,6 @@ PARAGRAPHS = [
     "End every conversation by asking whether there is anything else.",
 ]
 PROMPT = "\n\n".join(PARAGRAPHS) + "\n"
-NEEDED = {"paragraph 7", "get_order", "refund"}
 
 
 def get_order(order_id: int) -> str:

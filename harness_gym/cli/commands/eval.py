@@ -1,5 +1,8 @@
 """`harness-gym eval`: which part of a harness does this model lean on?"""
 
+import json
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -37,6 +40,19 @@ LiveHosts = Annotated[
 SearchUrl = Annotated[
     str | None, typer.Option("--search-url", help="A live search's address, holding {query}.")
 ]
+Ladder = Annotated[
+    bool,
+    typer.Option(
+        "--ladder",
+        help="Play the base harness, the held-out set and unseen draws, and say what is memorised.",
+    ),
+]
+Programs = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--programs", help="With --ladder: a folder that `blackbox` wrote for this model."
+    ),
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -58,6 +74,8 @@ def run_evaluation(
     budget: Budget = None,
     limit: options.Limit = None,
     base: Base = None,
+    ladder: Ladder = False,
+    programs: Programs = None,
     seed: options.Seed = 0,
     concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
     processes: models.Processes = None,
@@ -68,8 +86,14 @@ def run_evaluation(
     as_json: options.AsJson = False,
 ) -> None:
     """Find which part of a harness a model leans on."""
-    from harness_gym.evaluation import evaluate
+    from harness_gym.evaluation import evaluate, evaluate_ladder
     from harness_gym.evaluation.gate import Figures
+    from harness_gym.evaluation.ladder import ladder_text
+    from harness_space import UsageError
+
+    if programs and not ladder:
+        raise UsageError("--programs goes with --ladder")
+    run = partial(evaluate_ladder, programs=programs or ()) if ladder else partial(evaluate)
 
     with spending_flags.metered(as_json) as spending:
         policy = spending.policy(model)
@@ -78,7 +102,7 @@ def run_evaluation(
             search_url=search_url,
             task_judge=spending.second_model(task_judge, model),
         )
-        summary = evaluate(
+        result = run(
             env,
             policy,
             out=out,
@@ -97,7 +121,10 @@ def run_evaluation(
             spending=spending,
             **arguments,
         )
-    show_summary(summary, out, as_json)
-    gate.enforce(Figures.of_evaluation(summary))
-    if summary["score"] is None:
+    if ladder:
+        print(json.dumps(result, indent=2) if as_json else ladder_text(result, out))
+    else:
+        show_summary(result, out, as_json)
+    gate.enforce(Figures.of_ladder(result) if ladder else Figures.of_evaluation(result))
+    if result["memorised" if ladder else "score"] is None:
         raise typer.Exit(1)

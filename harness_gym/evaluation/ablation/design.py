@@ -19,7 +19,7 @@ FEWEST_TO_HOLD_OUT = 8
 ROUNDS = (0.45, 0.7, 1.0)
 """The share of the search that is spent by the end of each round."""
 
-_LEAN_SHARE = 0.25
+_LEAN_SHARE = 0.2
 _FEWEST_BLOCKS = 2
 _USUAL_EPISODES_FOR_A_PART = 45
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from harness_gym.evaluation.ablation.agent import Agent, Part
 from harness_gym.evaluation.ablation.design import ROUNDS, Design, repeats_for
@@ -13,7 +14,12 @@ from harness_gym.stats.paired import Change
 
 # In standard errors. A hint costs only more episodes, or a part that need not have stayed.
 _A_HINT = 1
+_A_FIRST_HINT_OF_LOSS = 0.5
+_A_HINT_OF_GAIN = 1.25
 _A_CLEAR_LOSS = 2
+_BEYOND_DOUBT = 8
+
+_BLOCKS_TO_TELL_A_SIZE = 24
 _MOST_TRIALS = 7
 _TRIALS_WORTH_OF_BUDGET = 12
 _FEWEST_IN_A_TRIAL = 4
@@ -36,7 +42,7 @@ class Search:
     scores: Scores
     removed: list[Part] = field(default_factory=list)
     restored: list[Part] = field(default_factory=list)
-    _blocks: int = 0
+    _rounds: list[range] = field(default_factory=list)
 
     def run(self) -> None:
         self._measure()
@@ -59,19 +65,29 @@ class Search:
         return dict(zip(p, holm(list(p.values())), strict=True))
 
     def _measure(self) -> None:
-        """Each round after the first is for the parts that show a hint of an effect."""
-        parts = self.agent.parts
+        parts, played = self.agent.parts, 0
         for round_ in range(len(ROUNDS)):
             count = self.design.blocks_in(round_, len(parts), self.scores.episodes)
-            blocks = range(self._blocks, self._blocks + count)
+            blocks, played = range(played, played + count), played + count
+            self._rounds.append(blocks)
             variants = [self.agent.variant([part]) for part in parts]
             self.play(self.design.jobs(blocks, variants, repeats_for(len(parts))))
-            self._blocks += count
-            if self.scores.are_all_zero():
+            parts = self._in_doubt(played)
+            if not parts or self.scores.are_all_zero():
                 return
-            changes = {part: self.change_without(part) for part in self.agent.parts}
-            hinted = [part for part, c in changes.items() if c is None or c.is_off_zero(_A_HINT)]
-            parts = hinted or self.agent.parts
+
+    def _in_doubt(self, blocks: int) -> list[Part]:
+        """Those with a hint of an effect that is not yet certain, or else all the uncertain."""
+        loss = _A_HINT if len(self._rounds) > 1 else _A_FIRST_HINT_OF_LOSS
+        uncertain, hinted = [], []
+        for part in self.agent.parts:
+            change = self.change_without(part)
+            if change and change.is_off_zero(_BEYOND_DOUBT) and blocks >= _BLOCKS_TO_TELL_A_SIZE:
+                continue
+            uncertain.append(part)
+            if not change or change.is_below_zero(loss) or change.is_off_zero(_A_HINT_OF_GAIN):
+                hinted.append(part)
+        return hinted or uncertain
 
     def _dispensable(self) -> list[Part]:
         """The smallest first. A tool in use stays, since too few tasks may need it to show."""
@@ -88,7 +104,8 @@ class Search:
     def _restore_what_is_missed(self) -> None:
         """Two parts that say the same each seem useless. Bisection finds one to put back."""
         spare = self.design.budget - self.design.search
-        blocks = range(min(self._blocks, spare // _TRIALS_WORTH_OF_BUDGET))
+        # The first round's tasks come last, since every part has already been spared on those.
+        blocks = [*chain(*self._rounds[1:], self._rounds[0])][: spare // _TRIALS_WORTH_OF_BUDGET]
         tried: set[str] = set()
 
         def trial(parts: Sequence[Part]) -> Change | None:
