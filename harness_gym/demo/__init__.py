@@ -1,4 +1,4 @@
-"""Two scripted policies on real sandboxed tasks: what a harness does to one that memorised it."""
+"""Scripted policies on real tasks: what a harness does to one that memorised it."""
 
 from harness_gym.demo.run import run_demo
 

@@ -8,8 +8,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from harness_gym.demo.memorising import show_ladders
 from harness_gym.demo.scripted import Memoriser, Reader
 from harness_gym.envs.clawgym.starter import StarterTasks
+from harness_gym.envs.clawgym.tools import TOOLS
 from harness_gym.evaluation import evaluate
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_space import load_space
@@ -36,7 +38,7 @@ def run_demo(out: Path, task_count: int, sandbox: str, console: Console) -> int:
         (out / name / EPISODES).unlink(missing_ok=True)
         summaries[name] = evaluate(
             "HarnessScaled-ClawGym-v0",
-            policy(solutions),
+            policy(solutions, TOOLS),
             out=out / name,
             harnesses="train",
             model=f"the scripted {name}",
@@ -49,7 +51,8 @@ def run_demo(out: Path, task_count: int, sandbox: str, console: Console) -> int:
         )
     console.print("", _by_realization(summaries), _verdict(summaries), sep="\n")
     console.print(f"Report: {out / 'memoriser/report.html'}", soft_wrap=True)
-    return sum(summary["unscored"] for summary in summaries.values())
+    unscored: int = sum(summary["unscored"] for summary in summaries.values())
+    return unscored + show_ladders(out, 2 * task_count, console)
 
 
 def _by_realization(summaries: dict[str, Any]) -> Table:

@@ -17,7 +17,7 @@ def demo(
     limit: Annotated[int, typer.Option(min=1, max=17, help="How many starter tasks.")] = 6,
     sandbox: options.Sandbox = "auto",
 ) -> None:
-    """Run two scripted policies under the 18 harnesses, and show where one of them breaks."""
+    """Run scripted policies under many harnesses, and show where those that memorise break."""
     from rich.console import Console
 
     from harness_gym.demo import run_demo
