@@ -13,11 +13,11 @@ from traceback import extract_tb
 from typing import Any
 
 from harness_gym.envs.core.family import Ending, Score
+from harness_gym.envs.core.renaming_check import renaming_report
 from harness_gym.envs.functions.world import FunctionWorld
-from harness_space import Briefing, ToolCall, ToolResult, ToolSpec
+from harness_space import Briefing, ToolCall, ToolResult, ToolSpec, load_space
 from harness_space.steps import CallLog
 from harness_space.tools.arguments import BadArgument, checked
-from harness_space.tools.mentions import mentions_in
 
 # Each method's arguments, or None for a plain attribute.
 _FAMILY_NEEDS = {"source": None, "task_ids": None, "open": ("task_id", "seed"), "close": ()}
@@ -49,9 +49,13 @@ class FamilyCheck:
         self._family, self._task = family, ""
         if self._has_parts(family, "family", _FAMILY_NEEDS, _FAMILY_MAY, _WORLD_MAY):
             ids = self._task_ids()
-            for place in sorted({n * len(ids) // most_tasks for n in range(most_tasks) if ids}):
-                self._task = ids[place]
+            places = sorted({n * len(ids) // most_tasks for n in range(most_tasks) if ids})
+            tasks = [ids[place] for place in places]
+            for self._task in tasks:
                 self._check_task()
+            if not self.errors:
+                hazards = renaming_report(family, load_space(), tasks, calls_tools=False)
+                self.advice |= {text: [""] for is_unfair, text in hazards if is_unfair}
 
     def _error(self, finding: str) -> None:
         self.errors.setdefault(finding, []).append(self._task)
@@ -147,9 +151,7 @@ class FamilyCheck:
 
     def _check_tools(self, briefing: Briefing) -> None:
         names = [tool.name for tool in briefing.tools]
-        texts = {"the task": briefing.task, "a rule": "\n".join(briefing.rules)}
         for tool in briefing.tools:
-            texts[f"the description of {tool.name}"] = tool.description
             if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", tool.name):
                 self._error(f"chat APIs refuse the name {tool.name!r}; use letters, digits and _")
             if names.count(tool.name) > 1:
@@ -158,17 +160,6 @@ class FamilyCheck:
                 self._error(f"{tool.name} lists {name!r} as optional, and has no such argument")
             for kind in _unknown_types(dict(tool.arguments)):
                 self._error(f"the schema of {tool.name} has the type {kind!r}, which JSON lacks")
-            bare = [name for name, own in tool.arguments.items() if not own.get("description")]
-            if not tool.description.strip():
-                self._advise(f"{tool.name} has no description, so renamed it cannot be recognised")
-            elif bare and len(tool.arguments) > 1:
-                self._advise(
-                    f"describe {' and '.join(bare)} of {tool.name}: a harness that renames "
-                    "arguments leaves nothing else to tell them apart"
-                )
-        for place, text in texts.items():
-            for name in dict.fromkeys(found[0] for found in mentions_in(text, names)):
-                self._advise(f"{place} names {name}, which some harnesses show under another name")
 
     def _try_silence(self, world: Any) -> None:
         self._try_hook(world, "views", (), dict)

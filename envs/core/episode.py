@@ -7,6 +7,7 @@ from warnings import warn
 from harness_gym.envs.core.failures import Failure, Origin, raised_inside
 from harness_gym.envs.core.family import Ending, Family, Score
 from harness_gym.envs.core.notes import WorldWithNotes, with_notes
+from harness_gym.envs.core.self_described import renames, self_described
 from harness_space import Briefing, Harness, ToolCall, ToolResult, UsageError, load_space
 from harness_space.dialogue import Dialogue, DialogueOptions
 from harness_space.templates import TemplateFailure
@@ -30,7 +31,8 @@ class LiveEpisode:
         self._is_open = True
         try:
             self._opened = family.open(task, seed)
-            self.world = with_notes(self._opened, harness)
+            shown = self_described(self._opened) if renames(harness) else self._opened
+            self.world = with_notes(shown, harness)
             self.dialogue = Dialogue(harness, self.world.briefing, self.world, seed, options)
         except BaseException as error:
             self.world.close()

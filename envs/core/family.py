@@ -62,7 +62,8 @@ class World(Protocol):
       With None, it is the final message.
     - `current_tools() -> Sequence[ToolSpec]` gives the tools to show, and is asked after each turn.
 
-    With `exact_tools = True`, the tool that reads notes is added only where a harness saves any.
+    With `exact_tools = True`, the tool that reads notes is added only where a harness saves any,
+    and a harness that renames a tool or an argument with no description describes it by its name.
     """
 
     @property

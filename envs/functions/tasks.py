@@ -63,7 +63,10 @@ def _table_rows(text: str, path: Path) -> _Placed:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
     text = text.lstrip("\n") if text.strip() else "prompt"
     first = text.partition("\n")[0]
-    headers = {mark: _columns(next(csv.reader([first], delimiter=mark))) for mark in _DELIMITERS}
+    headers = {
+        mark: _columns(next(csv.reader([first], delimiter=mark, skipinitialspace=True)))
+        for mark in _DELIMITERS
+    }
     fitting = [mark for mark, columns in headers.items() if "prompt" in columns]
     if not fitting:
         raise UsageError(f"{path} needs a column called prompt; its first line is {first[:200]!r}")
@@ -71,7 +74,10 @@ def _table_rows(text: str, path: Path) -> _Placed:
     columns = headers[delimiter]
     if twice := [name for name in columns if name and columns.count(name) > 1]:
         raise UsageError(f"{path} has two columns called {twice[0]!r}")
-    rows = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True)
+    is_spaced = f"{delimiter} " in first
+    rows = csv.reader(
+        io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=is_spaced
+    )
     line = 1
     try:
         for row in rows:

@@ -10,5 +10,6 @@ from support.pages import examples
 
 @pytest.mark.parametrize("page", ["docs/environment.md", "docs/families.md"])
 def test_python_examples(page, tmp_path):
-    (example,) = examples(page)
-    subprocess.run([sys.executable, "-c", example], cwd=tmp_path, check=True)
+    assert examples(page)
+    program = "\n".join(examples(page))
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

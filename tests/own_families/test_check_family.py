@@ -11,7 +11,7 @@ import pytest
 from harness_gym import check_family, register_tasks
 from harness_gym.envs import Briefing, ToolSpec
 from harness_space import UsageError
-from support.tally import Tally, TallyWorld
+from support.tally import ECHO, Tally, TallyWorld
 
 
 def tally(world=(), family=()):
@@ -33,8 +33,8 @@ def offering(*tools, task="Go."):
 @pytest.mark.parametrize(
     ("family", "tasks"),
     [
-        (Tally, None),
-        ("support.tally:Tally", None),
+        (tally(offering(ECHO)), None),
+        ("harness_gym.envs.crm:CRM", None),
         ("HarnessScaled-CRM-v0", None),
         ("HarnessHeldOut-ALFWorld-v0", "generated:2"),
     ],
@@ -93,24 +93,15 @@ def test_a_check_that_an_odd_answer_breaks_is_a_mistake():
 def test_doubtful_things_are_warned_of_and_no_tool_of_a_user_s_is_called():
     shared = []
 
-    def move_money(state, source: str, target: str):
+    def move_money(state):
         """Move it."""
-        state.append(source)
+        state.append(1)
 
-    def bare():
-        pass
-
-    tasks, tools = ["Call move_money."], [move_money, bare]
+    tasks, tools = ["Call move_money."], [move_money]
     env_id = register_tasks("Bank", tasks, tools, setup=lambda task: shared, score=lambda *a: 1)
     with pytest.warns(UserWarning) as caught:
         check_family(env_id)
-    starts = [
-        "describe source and",
-        "bare has no",
-        "the task names",
-        "doing nothing",
-        "every episode",
-    ]
+    starts = ["doing nothing", "every episode", "the task"]
     assert len(caught) == len(starts) and not shared
     assert all(map(str.startswith, (str(each.message) for each in caught), starts))
 

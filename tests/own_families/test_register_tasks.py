@@ -93,6 +93,21 @@ def test_only_a_harness_with_side_files_adds_the_tool_that_reads_them(own):
     assert tool_names(env.reset(options={"harness": "S2T0O2C1W2"})[0]) == ["read_note"]
 
 
+def test_a_name_that_is_taken_away_leaves_its_meaning(own):
+    def move_file(source: str, newPath: str):
+        pass
+
+    def texts(observation):
+        function = next(t["function"] for t in observation["tools"] if "ath" in str(t))
+        arguments = function["parameters"]["properties"].values()
+        return {each.get("description", "") for each in (function, *arguments)}
+
+    env = own([move_file])
+    assert texts(env.first) == {""}
+    renamed = env.reset(options={"harness": "S0T2O0C0W0"})[0]
+    assert texts(renamed) == {"Move file.", "Source.", "New path."}
+
+
 def test_it_keeps_gymnasium_s_contract_and_goes_to_another_process(own):
     env = own(**REFUNDS)
     check_env(env.unwrapped, skip_render_check=True)
@@ -269,6 +284,7 @@ def test_a_mistake_is_named_at_registration(given, message):
         ("a.json", '[{"id": 1, "prompt": "é, \\"b\\"\\nc", "n": "2"}, {"prompt": "d", "n": ""}]'),
         ("a.csv", 'id,prompt,n\n1,"é, ""b""\nc",2\n,d\n'),
         ("a.CSV", '\ufeffID; Prompt;n;\r\n1;"é, ""b""\nc";2;\r\n;d;;\r\n;;;\r\n'),
+        ("a.csv", 'id, "prompt", n\n1, "é, ""b""\nc", 2\n, d\n'),
         ("a.tsv", 'id\tprompt\tn\n1\t"é, ""b""\nc"\t2\n\td\t\n'),
     ],
 )
