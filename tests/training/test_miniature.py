@@ -81,7 +81,10 @@ def test_an_update_favours_the_reply_with_the_higher_advantage(make):
 def test_the_command_writes_its_runs_and_a_plot(tmp_path, monkeypatch):
     monkeypatch.setattr(experiment, "Budget", lambda **given: replace(Budget(**given), **TINY))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    small = ["--seeds", "2", "--steps", "2", "--test-games", "18", "--processes", "1"]
+    small = ["--seeds", "2", "--steps", "2", "--test-games", "18"]
+    # As on macOS.
+    monkeypatch.delattr("os.sched_getaffinity", raising=False)
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
     result = CliRunner().invoke(app, ["miniature", *small, "--out", str(tmp_path)])
     results = Results.from_dict(json.loads((tmp_path / "results.json").read_text()))
     assert results.table() in result.output

@@ -38,11 +38,12 @@ def miniature(
     from harness_gym.miniature.experiment import ARMS, Budget
     from harness_gym.miniature.plot import save_plot
     from harness_gym.miniature.results import Results, play_all
+    from harness_gym.pool import usable_cpus
     from harness_gym.storage.atomic_write import write_atomically
 
     out.mkdir(parents=True, exist_ok=True)
     budget = Budget(steps=steps, test_games=test_games)
-    runs = play_all(budget, seeds, processes or len(os.sched_getaffinity(0)))
+    runs = play_all(budget, seeds, processes or usable_cpus())
     shown = track(runs, "runs", len(ARMS) * seeds, console=Console(stderr=True), transient=True)
     results = Results(budget, list(shown))
     write_atomically(out / "results.json", json.dumps(results.to_dict()) + "\n")
