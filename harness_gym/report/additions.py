@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar
 
+from harness_gym.report.draws import TITLE as DRAWS_TITLE
 from harness_gym.report.sections import Section
 from harness_gym.storage import formats
 from harness_gym.storage.json_files import read_stamped, write_json
@@ -53,7 +54,8 @@ def check_no_section_is_lost(folder: Path, kept: Sequence[Section]) -> None:
     if not (folder / PAGE).is_file():
         return
     page = (folder / PAGE).read_bytes().decode(errors="replace")
-    titles = {section.title for section in kept}
+    # The episodes give that one back.
+    titles = {DRAWS_TITLE, *(section.title for section in kept)}
     if lost := [t for t in map(html.unescape, _SECTION_TITLE.findall(page)) if t not in titles]:
         raise UsageError(
             f"{folder / PAGE} has sections that would be lost ({', '.join(map(repr, lost))}); "

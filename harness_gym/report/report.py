@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness_gym import __version__
 from harness_gym.report.additions import PAGE, Additions
+from harness_gym.report.draws import draw_effects, draw_sections
 from harness_gym.report.page import render_page
 from harness_gym.report.rows import row_of, with_distinct_tasks
 from harness_gym.report.sections import Section
@@ -63,6 +64,8 @@ class Report:
             "sources": sorted({row.source for row in self._rows} - {""}),
             **summarize(self._rows, self._space),
         }
+        if draws := draw_effects(self._rows, self._space):
+            self.summary["draws"] = draws
 
     @property
     def played(self) -> int:
@@ -101,7 +104,7 @@ class Report:
         page = render_page(
             title=self.title,
             notes=self.notes,
-            sections=self.sections,
+            sections=[*self.sections, *draw_sections(self.summary)],
             summary=self.summary,
             space=self._space,
             rows=self._rows,

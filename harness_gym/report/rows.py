@@ -13,6 +13,8 @@ REFERENCE = "reference"
 """The label of an episode that was played under the base harness only to measure the gap."""
 JUDGEMENT = "judgement"
 """The label that holds a judge's verdict: `{"model": ..., "scores": {behaviour: 0.2 to 1}}`."""
+STEP, VALIDATION = "step", "validation"
+"""The labels of an episode that was kept from training."""
 
 _NOTE_CHARS = 500
 
@@ -39,11 +41,15 @@ class Row:
     error_origin: str = ""
     judge: str = ""
     judged: dict[str, float] = field(default_factory=dict)
+    draws: dict[str, str] = field(default_factory=dict)
+    step: int | None = None
+    is_validation: bool = False
 
 
 def row_of(record: EpisodeRecord) -> Row:
     usages = [object_at(step.sampling, "usage") for step in record.steps]
     judgement = object_at(record.labels, JUDGEMENT)
+    step = record.labels.get(STEP)
     return Row(
         task=record.task,
         harness=record.harness,
@@ -63,6 +69,9 @@ def row_of(record: EpisodeRecord) -> Row:
         error_origin=record.error_origin,
         judge=judgement.get("model", ""),
         judged=judgement.get("scores", {}),
+        draws=record.draws,
+        step=step if type(step) is int else None,
+        is_validation=record.labels.get(VALIDATION) is True,
     )
 
 

@@ -4,7 +4,7 @@ import json
 import re
 import zlib
 from base64 import b64encode
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from typing import Any
 
@@ -43,6 +43,8 @@ def entries_of(record: EpisodeRecord) -> list[Entry]:
                 old.remove(message)
             else:
                 entries += _said(message)
+        if step.tools is not None:
+            entries.append(tool_list(replace(record, tools=step.tools)))
         entries += _replied(step)
         seen = [*prompt, step.reply]
     for call in record.steps[-1].calls if record.steps else ():
