@@ -76,6 +76,7 @@ def _script_data(
             row.seed,
             int(row.is_reference),
             own_parts,
+            number(_stage(row)),
         ]
         for row, own_parts in zip(rows, parts, strict=True)
     ]
@@ -92,6 +93,11 @@ def _script_data(
         "leading": next((f["where"][0] for f in summary["findings"]), None),
         "partsPerBlock": _PARTS_PER_BLOCK,
     }
+
+
+def _stage(row: Row) -> str:
+    """When in training it was played, if it was."""
+    return "" if row.step is None else f"{row.step}{', validation' * row.is_validation}"
 
 
 def _cell(value: object) -> str:

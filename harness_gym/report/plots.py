@@ -16,7 +16,7 @@ from harness_gym.report.sections import LinePlot
 from harness_space.text import encodable
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 _DASHES = ("-", "--", ":", "-.")
 _LEGEND_CHARS = 32
 _STYLE = {
@@ -70,7 +70,7 @@ def line_plot_address(plot: LinePlot) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(9, 3.8), layout="constrained")
         axes = figure.subplots()
-        looks = cycle((colour, dash) for dash in _DASHES for colour in _COLOURS)
+        looks = cycle((colour, dash) for dash in _DASHES for colour in COLOURS)
         lines = []
         for series, (colour, dash) in zip(plot.series, looks, strict=False):
             marker = "o" if len(series.x) <= 25 else ""
@@ -79,13 +79,13 @@ def line_plot_address(plot: LinePlot) -> str:
             if series.low is not None:
                 low, high = np.array(series.low, float), np.array(series.high, float)
                 axes.fill_between(series.x, low, high, color=colour, alpha=0.15, linewidth=0)
-        axes.set(xlabel=_drawable(plot.x_label), ylabel=_drawable(plot.y_label), axisbelow=True)
-        labels = [fill(_drawable(series.label), _LEGEND_CHARS) for series in plot.series]
+        axes.set(xlabel=drawable(plot.x_label), ylabel=drawable(plot.y_label), axisbelow=True)
+        labels = [fill(drawable(series.label), _LEGEND_CHARS) for series in plot.series]
         if any(labels):
             figure.legend(lines, labels, loc="outside right upper", frameon=False)
         figure.savefig(image, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"
 
 
-def _drawable(text: str) -> str:
+def drawable(text: str) -> str:
     return printable(encodable(text))

@@ -22,13 +22,15 @@ def episodes_csv(rows: list[Row], space: Space) -> str:
     keys = [component.key for component in space.components] if labels else []
     counts = list(COUNTS) if labels or any(row.logs_calls for row in rows) else []
     judged = list(JUDGED) if any(row.judge for row in rows) else []
+    stage = ["step", "is_validation"] if any(row.step is not None for row in rows) else []
     text = StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     header = ["episode", *_FIELDS, *keys, *counts, *(f"model_judged_{name}" for name in judged)]
-    writer.writerow(map(_inert, header))
+    writer.writerow(map(_inert, header + stage))
     for number, row in enumerate(rows):
         cells = [number, *(getattr(row, name) for name in _FIELDS), *labels.get(row.harness, ())]
         cells += [*map(row.counts.get, counts), *map(row.judged.get, judged)]
+        cells += [getattr(row, name) for name in stage]
         writer.writerow(map(_inert, cells))
     return text.getvalue()
 

@@ -72,11 +72,11 @@ def _demonstrate(
 ) -> EpisodeRecord:
     core = cast(HarnessEnv, env.unwrapped)
     for name in (labels["from_harness"], pins["harness"]):
-        _require_plain_calls(core.space.harness(name))
-    return run_episode(env, _Demonstrator(core, labels), **pins)
+        require_plain_calls(core.space.harness(name))
+    return run_episode(env, Demonstrator(core, labels), **pins)
 
 
-def _require_plain_calls(harness: Harness) -> None:
+def require_plain_calls(harness: Harness) -> None:
     settings = harness.settings
     if settings.protocol.form != "native":
         obstacle = "writes its calls as text"
@@ -90,7 +90,7 @@ def _require_plain_calls(harness: Harness) -> None:
     )
 
 
-class _Demonstrator:
+class Demonstrator:
     def __init__(self, env: HarnessEnv, labels: dict[str, Any]) -> None:
         self._env, self._labels = env, labels
         self._turns: list[Turn] = labels["turns"]
@@ -128,9 +128,11 @@ class _Demonstrator:
 
     def _renamed(self, text: str) -> str:
         """A name that is also a plain word, such as `search`, changes only inside backticks."""
+        if "from_harness" not in self._labels:
+            return text
         episode = self._env.episode
         before = tool_interface(
-            self._env.space.harness(self._labels["from_harness"]),
+            self._env.space.harness(self._labels["from_harness"]).drawn(episode.seed),
             episode.world.briefing.tools,
             str(episode.seed) if self._labels["fresh_names"] else "",
         )

@@ -1,5 +1,6 @@
 """What a recipe comes to before any trainer starts: its rows and its tokenizer."""
 
+import warnings
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from harness_gym.policies.templates import load_template
 from harness_gym.schedule.schedule import Row, Schedule
 from harness_gym.training.recipe import EnvChoice, Recipe
 from harness_gym.training.server_parity import differences_from_a_server
-from harness_space import UsageError
+from harness_space import UsageError, harness_set
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,13 @@ class TrainingPlan:
             rows = list(Schedule(env, recipe.steps, recipe.tasks_per_step, recipe.seed))
             needs_tools = sends_tools(env)
         validation_rows = []
-        if recipe.validation:
-            with closing(recipe.validation.env.make()) as env:
+        if recipe.validation and recipe.validation_env:
+            with closing(recipe.validation_env.make()) as env:
                 tasks = len(cast(HarnessEnv, env.unwrapped).task_ids)
                 width = min(recipe.validation.episodes, tasks)
                 validation_rows = list(Schedule(env, 1, width, recipe.seed))
                 needs_tools |= sends_tools(env)
-        plan = cls(recipe, rows, validation_rows, _tokenizer(recipe), template_kwargs or {})
+        plan = cls(recipe, rows, validation_rows, load_tokenizer(recipe), template_kwargs or {})
         if needs_tools:
             plan._trail().check_tools()
         return plan
@@ -67,17 +68,31 @@ class TrainingPlan:
     def longest_prompt(self) -> tuple[int, Row]:
         """The most tokens that any scheduled episode starts with, and that episode's row."""
         sizes = self._prompt_sizes(self.recipe.env, self.rows)
-        if self.recipe.validation:
-            sizes += self._prompt_sizes(self.recipe.validation.env, self.validation_rows)
+        if self.recipe.validation_env:
+            sizes += self._prompt_sizes(self.recipe.validation_env, self.validation_rows)
         return max(sizes, key=lambda entry: entry[0])
 
     def _prompt_sizes(self, choice: EnvChoice, rows: list[Row]) -> list[tuple[int, Row]]:
-        distinct = {(row["task"], row["harness"]): row for row in rows}
         trail = self._trail()
         with closing(choice.make()) as env:
+            is_drawn = getattr(cast(HarnessEnv, env.unwrapped).space, "has_draws", False)
+            distinct = {(r["task"], r["harness"], is_drawn and r["seed"]): r for r in rows}
             return [
                 (len(trail.prompt_ids(env.reset(options=row)[0])), row) for row in distinct.values()
             ]
+
+
+def drop_impossible_validation(recipe: Recipe) -> None:
+    """Validation is on unless it is turned off, but a small space may hold nothing out."""
+    if recipe.validation is None or recipe.validation.env is not None:
+        return
+    with closing(recipe.env.make()) as env:
+        space = cast(HarnessEnv, env.unwrapped).space
+    try:
+        harness_set("heldout", space)
+    except UsageError as error:
+        warnings.warn(f"this run is not validated: {error}", stacklevel=2)
+        recipe.validation = None
 
 
 def sends_tools(env: Any) -> bool:
@@ -85,7 +100,7 @@ def sends_tools(env: Any) -> bool:
     return any(each.settings.protocol.form == "native" for each in env.unwrapped.harnesses)
 
 
-def _tokenizer(recipe: Recipe) -> Any:
+def load_tokenizer(recipe: Recipe) -> Any:
     from transformers import AutoTokenizer
 
     try:

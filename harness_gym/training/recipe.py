@@ -7,22 +7,34 @@ from typing import Any, Literal
 
 import gymnasium as gym
 import yaml
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
+from harness_gym.rollouts.settings import describe_run
+from harness_gym.training.episode_log import KEPT_EPISODES, EpisodeLog
 from harness_gym.training.hook import TrainingHook
-from harness_gym.training.settings_files import read_override, read_settings
-from harness_space.config.yaml_file import YamlFile
-from harness_space.errors import UsageError, suggestion
-from harness_space.space import merged
+from harness_gym.training.micro_batches import MICRO_BATCH_TOKENS
+from harness_gym.training.settings_files import load_settings, read_override
+from harness_space.errors import UsageError
+from harness_space.space import Space
 
 _BUNDLED = Path(__file__).parent / "recipes"
+_ASSIGNMENT = ("harnesses", "k", "pairing", "even_anchors", "assignment_seed")
 
 
-class _Section(BaseModel):
+class Keys(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
+    def to_yaml(self) -> str:
+        return yaml.safe_dump(self.model_dump(), sort_keys=False, allow_unicode=True)
 
-class EnvChoice(_Section):
+
+class EnvChoice(Keys):
     id: str
     arguments: dict[str, Any] = {}
 
@@ -33,37 +45,58 @@ class EnvChoice(_Section):
             raise UsageError(f"env.arguments do not suit {self.id}: {error}") from error
 
 
-class Validation(_Section):
-    """One rollout on each of `episodes` tasks, every `every` steps."""
+class Validation(Keys):
+    """One rollout on each of `episodes` tasks, every `every` steps.
 
-    env: EnvChoice
+    With no `env`, it is training's own under the held-out harnesses, on `tasks` if they are named.
+    """
+
+    env: EnvChoice | None = None
+    tasks: str | None = None
     every: PositiveInt = 20
     episodes: PositiveInt = 128
 
 
-class HookChoice(_Section):
+class HookChoice(Keys):
     factory: str
     arguments: dict[str, Any] = {}
 
 
-class Tokens(_Section):
+class Tokens(Keys):
     """`prompt` and `response` together bound a segment. `reply` bounds one turn."""
 
     prompt: PositiveInt
     response: PositiveInt
     reply: PositiveInt
+    micro_batch: PositiveInt = MICRO_BATCH_TOKENS
 
     @property
     def window(self) -> int:
         return self.prompt + self.response
 
 
-class Recipe(_Section):
+class Hardware(Keys):
+    """What a recipe is for. `memory_gb` is each GPU's, as it is sold."""
+
+    gpus: PositiveInt
+    memory_gb: PositiveFloat
+
+
+class Lora(Keys):
+    """An adapter on every linear layer but the output's. `alpha` is twice the rank by default."""
+
+    rank: PositiveInt
+    alpha: PositiveInt | None = None
+
+
+class Recipe(Keys):
     """`settings` are the trainer's own, under its own names."""
 
     format: Literal[1]
     trainer: Literal["trl", "verl"]
+    hardware: Hardware | None = None
     model: str
+    lora: Lora | None = None
     chat_template: str | None = None
     call_format: str | None = None
     out: str
@@ -73,9 +106,32 @@ class Recipe(_Section):
     rollouts: PositiveInt
     seed: NonNegativeInt = 0
     tokens: Tokens
-    validation: Validation | None = None
+    validation: Validation | None = Validation()
+    keep_checkpoints: PositiveInt = 2
+    keep_episodes: NonNegativeInt = KEPT_EPISODES
     hook: HookChoice | None = None
     settings: dict[str, Any] = {}
+
+    @property
+    def validation_env(self) -> EnvChoice | None:
+        if self.validation is None:
+            return None
+        held_out = {k: v for k, v in self.env.arguments.items() if k not in _ASSIGNMENT}
+        held_out |= {"harnesses": "heldout", "k": 1, "even_anchors": True}
+        env = self.validation.env or EnvChoice(id=self.env.id, arguments=held_out)
+        tasks = {"tasks": self.validation.tasks} if self.validation.tasks else {}
+        return EnvChoice(id=env.id, arguments=env.arguments | tasks)
+
+    @property
+    def imported_names(self) -> list[str]:
+        """Those that may name a module of the user's."""
+        envs = (self.env, self.validation_env)
+        return [*(env.id for env in envs if env), *([self.hook.factory] if self.hook else [])]
+
+    def episode_log(self, space: Space) -> EpisodeLog:
+        envs = {False: self.env, True: self.validation_env or self.env}
+        settings = {key: describe_run(env.id, env.arguments, None) for key, env in envs.items()}
+        return EpisodeLog(self.out, space, self.keep_episodes, settings, self.model)
 
     def make_hook(self) -> TrainingHook:
         if self.hook is None:
@@ -92,9 +148,6 @@ class Recipe(_Section):
             raise UsageError(f"{self.hook.factory} must return a TrainingHook, not {hook!r}")
         return hook
 
-    def to_yaml(self) -> str:
-        return yaml.safe_dump(self.model_dump(), sort_keys=False, allow_unicode=True)
-
 
 def bundled_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_BUNDLED.glob("*.yaml"))}
@@ -102,25 +155,7 @@ def bundled_recipes() -> dict[str, Path]:
 
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     """A bundled recipe or a file, with overrides such as `settings.learning_rate=2e-6`."""
-    path = bundled_recipes().get(name, Path(name).expanduser())
-    if not path.is_file():
-        hint = suggestion(name, bundled_recipes())
-        raise UsageError(f"{name} is neither a bundled recipe nor a file. {hint}")
-    file = read_settings(path)
-    document = file.data
-    for override in overrides:
-        document = merged(document, read_override(override))
-    try:
-        return Recipe.model_validate(document)
-    except ValidationError as error:
-        first = error.errors()[0]
-        if overrides:
-            # The value may not be the file's, so a line number could mislead.
-            file = YamlFile(Path(name))
-        cause = first["msg"]
-        if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
-            cause = f"there is no such key. {suggestion(first['loc'][0], Recipe.model_fields)}"
-        raise file.mistake(first["loc"], cause) from None
+    return load_settings(Recipe, name, bundled_recipes(), list(map(read_override, overrides)))
 
 
 def flat_settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -3,16 +3,18 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from harness_gym.report.transcripts import object_at
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import describe_run, described
 from harness_gym.storage import formats
+from harness_gym.storage.json_files import read_stamped
 from harness_gym.training.plan import TrainingPlan
-from harness_gym.training.recipe import flat_settings
+from harness_gym.training.recipe import Recipe, flat_settings
 from harness_space.hashing import stable_hash
 
 MANIFEST = "training.json"
@@ -21,8 +23,13 @@ _RESULTS = ("checkpoint-*", "global_step_*", "*.safetensors")
 _NOT_THE_EXPERIMENT = re.compile(
     r"(^|[._+])(logging|logger|log_(?!prob)\w+|save|eval|val|ckpt|report_to|tqdm|resume|cache|hub"
     r"|(project|experiment|run)_name|gpu|gpus|nnodes|workers|offload|checkpointing|per_device"
-    r"|parallel|server|sleep|use_cpu|transfer_queue|ray)([._]|$)"
+    r"|parallel|server|sleep|use_cpu|transfer_queue|ray|fused)([._]|$)"
 )
+_MAY_CHANGE: dict[str, Any] = {
+    **dict.fromkeys(("format", "out", "steps", "validation", "hardware"), True),
+    **dict.fromkeys(("keep_checkpoints", "keep_episodes", "settings"), True),
+    "tokens": {"micro_batch"},
+}
 
 
 @contextmanager
@@ -31,7 +38,12 @@ def training_run(plan: TrainingPlan, dry: bool = False) -> Iterator[None]:
     is_first = not dry and os.environ.get("RANK", "0") == "0"
     with RunStore(Path(plan.recipe.out, MANIFEST), lock=is_first) as store:
         has_results = any(any(store.folder.glob(pattern)) for pattern in _RESULTS)
-        is_known = store.claim(MANIFEST, formats.TRAINING, _identity(plan), has_results, is_first)
+        identity = _identity(plan)
+        earlier = read_stamped(store.folder / MANIFEST, formats.TRAINING) or {}
+        if object_at(earlier, "env").get("k") == 2:
+            # That is the default, which the recipes of the first releases spelt out.
+            identity["env"].setdefault("k", 2)
+        is_known = store.claim(MANIFEST, formats.TRAINING, identity, has_results, is_first)
         if has_results and not is_known:
             warnings.warn(
                 f"{store.folder} holds checkpoints but no {MANIFEST}, so they are taken to be of "
@@ -41,25 +53,32 @@ def training_run(plan: TrainingPlan, dry: bool = False) -> Iterator[None]:
         yield
 
 
-def _identity(plan: TrainingPlan) -> dict[str, Any]:
-    """`steps` is left out, so that a run can be made longer."""
-    recipe = plan.recipe
+def settings_that_matter(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in flat_settings(settings) if not _NOT_THE_EXPERIMENT.search(k)}
+
+
+def recipe_identity(recipe: Recipe) -> dict[str, Any]:
+    """All that makes it another experiment. `steps` is left out, so that a run can grow longer."""
     run = describe_run(recipe.env.id, recipe.env.arguments, None)
     hook = recipe.hook and recipe.hook.model_dump()
     if hook and isinstance(consolidator := hook["arguments"].get("consolidator"), dict):
         hook["arguments"]["consolidator"] = consolidator.get("model")
-    settings = flat_settings(recipe.settings)
     identity: dict[str, Any] = described(
         {
-            **recipe.model_dump(exclude={"format", "out", "steps", "validation", "settings"}),
+            **recipe.model_dump(exclude=_MAY_CHANGE),
             "model": recipe.model.rstrip("/"),
-            "chat_template": f"{stable_hash(str(plan.tokenizer.chat_template)):032x}"[:12],
             "env": {"id": recipe.env.id, **recipe.env.arguments, **run["env_kwargs"]}
             | dict.fromkeys(("sandbox", "python", "search_url"))
             | run["runtime"],
-            "task_set": plan.rows[0]["hash"],
             "hook": hook,
-            "settings": {k: v for k, v in settings if not _NOT_THE_EXPERIMENT.search(k)},
+            "settings": settings_that_matter(recipe.settings),
         }
     )
     return identity
+
+
+def _identity(plan: TrainingPlan) -> dict[str, Any]:
+    return recipe_identity(plan.recipe) | {
+        "chat_template": f"{stable_hash(str(plan.tokenizer.chat_template)):032x}"[:12],
+        "task_set": plan.rows[0]["hash"],
+    }

@@ -1,4 +1,6 @@
 import codecs
+import runpy
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -8,9 +10,11 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from harness_gym.cli.app import app
+from harness_gym.training.plan import drop_impossible_validation
 from harness_gym.training.recipe import bundled_recipes, load_recipe
-from harness_space import UsageError
+from harness_space import UsageError, harness_set
 from support.ladder import BonusHook
+from support.tasks import PROJECT
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "recipe-v1.yaml"
 
@@ -21,7 +25,57 @@ SAMPLE = Path(__file__).parents[1] / "samples" / "recipe-v1.yaml"
 def test_bundled_recipes_have_the_papers_shape(name, shape):
     recipe = load_recipe(name)
     assert (recipe.tasks_per_step, recipe.rollouts) == shape
-    assert (recipe.steps, recipe.env.arguments["k"], recipe.tokens.response) == (300, 2, 32768)
+    assert (recipe.steps, recipe.tokens.response) == (300, 32768)
+    assert recipe.model == "Qwen/Qwen3-4B-Instruct-2507"
+
+
+@pytest.mark.parametrize(
+    ("ablation", "harnesses", "k"),
+    [
+        ("max_turns=50", 18, 2),
+        ("harnesses=base", 1, 1),
+        ("harnesses=cover", 3, 2),
+        ("harnesses=random", 18, 2),
+        ("harnesses=all", 243, 2),
+        ("k=1", 18, 1),
+        ("k=4", 18, 4),
+        ("pairing=random", 18, 2),
+        ("pairing=repeat", 18, 2),
+    ],
+)
+def test_each_ablation_is_one_argument_and_is_validated_on_held_out_harnesses(
+    ablation, harnesses, k
+):
+    for name in ("trl-grpo", "trl-grpo-lora", "verl-grpo", "verl-ppo"):
+        recipe = load_recipe(name, ["env.id=HarnessScaled-CRM-v0", f"env.arguments.{ablation}"])
+        with recipe.env.make() as env, recipe.validation_env.make() as held_out:
+            assert (len(env.unwrapped.harnesses), env.unwrapped.assigner.k) == (harnesses, k)
+            assert held_out.unwrapped.harnesses == harness_set("heldout")
+
+
+def test_validation_can_take_other_tasks_or_be_turned_off():
+    assert load_recipe("trl-grpo-small").validation_env.arguments["tasks"] == "crm:test"
+    assert load_recipe("trl-grpo", ["validation=null"]).validation_env is None
+
+
+def test_a_space_that_holds_nothing_out_trains_without_validation(tmp_path):
+    space = tmp_path / "space.yaml"
+    space.write_text("format: 1\nextends: paper\nsets: {heldout: [S0T0O0C0W0]}\n")
+    recipe = load_recipe("trl-grpo-small", [f"env.arguments.space={space}"])
+    with pytest.warns(UserWarning, match="not validated"):
+        drop_impossible_validation(recipe)
+    assert recipe.validation is None
+
+
+@pytest.mark.parametrize(("found", "is_taken"), [("0.9.1+cu130", True), ("0.10.0", False)])
+def test_another_release_of_verl_is_refused(found, is_taken, monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", lambda _: found)
+    start = partial(runpy.run_path, PROJECT / "harness_gym/training/verl/__init__.py")
+    if is_taken:
+        assert start()["__all__"] == []
+    else:
+        with pytest.raises(UsageError, match=r"0\.10\.0 is installed.*verl\[vllm,fsdp\]==0\.9\.1"):
+            start()
 
 
 @pytest.mark.parametrize("name", bundled_recipes())

@@ -32,6 +32,7 @@ def start(out, *changes, recipe="trl-grpo", saves=True):
         ("env.arguments.k=1", "k was"),
         ("env.arguments.tasks=crm:test", "task_set was"),
         ("model=another", "model was"),
+        ("lora.rank=8", "lora was"),
         ("rollouts=2", "rollouts was"),
         ("settings.learning_rate=0.1", "learning_rate was"),
     ],
@@ -48,7 +49,7 @@ def test_another_arm_is_refused_once_there_is_a_checkpoint(tmp_path, change, sai
 def test_a_run_may_grow_longer_and_change_how_it_logs_saves_and_fits(tmp_path):
     start(tmp_path)
     more = "settings={save_steps: 3, report_to: wandb, vllm_gpu_memory_utilization: 0.2}"
-    start(tmp_path, "steps=5", more)
+    start(tmp_path, "steps=5", more, "tokens.micro_batch=99", "hardware.gpus=2", "keep_episodes=1")
     assert json.loads((tmp_path / "training.json").read_text())["version"] == 1
 
 
@@ -63,3 +64,4 @@ def test_the_stored_sample_is_read(tmp_path):
     (tmp_path / "checkpoint-1").mkdir()
     with pytest.raises(UsageError, match="seed was 0 and is now 7"):
         start(tmp_path, "seed=7")
+    start(tmp_path, "model=Qwen/Qwen3-4B")

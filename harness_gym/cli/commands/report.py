@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,7 +24,10 @@ def register(app: typer.Typer) -> None:
 
 @with_flag_groups
 def write_report(
-    run: Annotated[Path, typer.Argument(help="An evaluation's folder, or a file of episodes.")],
+    run: Annotated[
+        Path,
+        typer.Argument(help="An evaluation's or a training run's folder, or a file of episodes."),
+    ],
     judge_flags: JudgeFlags,
     gate: GateFlags,
     out: Annotated[
@@ -38,7 +42,22 @@ def write_report(
     from harness_gym.evaluation.ablation.result import stored_result
     from harness_gym.evaluation.folder import StoredRun
     from harness_gym.evaluation.gate import Figures
+    from harness_gym.report.additions import check_no_section_is_lost
+    from harness_gym.report.curves import training_report, training_run_at
+    from harness_space import UsageError
 
+    if training := training_run_at(run):
+        if out and (out / "episodes.jsonl").exists():
+            raise UsageError(f"{out} holds an evaluation and its report; write somewhere else")
+        if judge_flags.build() or gate != GateFlags():
+            raise UsageError("a judge or a gate needs an evaluation, and this is a training run")
+        report, curves = training_report(training, space)
+        folder = out or training / "report"
+        check_no_section_is_lost(folder, report.sections)
+        page = report.rewrite(folder)
+        lines = [*report.notes, f"Report: {page}"]
+        print(json.dumps(asdict(curves), indent=2) if as_json else "\n".join(lines))
+        return
     stored = StoredRun.at(run)
     if judge := judge_flags.build():
         stored = stored.judged_by(judge, concurrency=concurrency, progress=True)

@@ -1,6 +1,6 @@
 """`harness-gym train`: a recipe, on TRL or verl."""
 
-from importlib import import_module
+import os
 from typing import Annotated
 
 import typer
@@ -14,7 +14,9 @@ def register(app: typer.Typer) -> None:
 
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="trl-grpo, verl-grpo, verl-ppo or a YAML file.")],
+    recipe: Annotated[
+        str, typer.Argument(help="trl-grpo-lora, trl-grpo, verl-grpo, verl-ppo or a file.")
+    ],
     overrides: Annotated[
         list[str] | None,
         typer.Argument(help="Changes to it, such as rollouts=4 env.arguments.k=1."),
@@ -31,17 +33,21 @@ def train(
     out: Annotated[str | None, typer.Option("--out", help="A folder for checkpoints.")] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Default: the recipe's.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Default: the recipe's.")] = None,
+    processes: Annotated[
+        int | None,
+        typer.Option("--processes", min=1, help="For TRL. Default: one for each GPU it is for."),
+    ] = None,
     show: Annotated[bool, typer.Option("--show", help="Print the recipe, and stop.")] = False,
     check: Annotated[
         bool,
-        typer.Option("--check", help="Check the settings, the template and the prompts; stop."),
+        typer.Option("--check", help="Check the settings, prompts and memory, and stop."),
     ] = False,
 ) -> None:
     """Train a model with TRL or verl. Run it again to go on from the last checkpoint."""
-    from harness_gym.training.plan import TrainingPlan
+    from harness_gym.training.launcher import is_launched, processes_for, take_gpus, train_apart
     from harness_gym.training.recipe import load_recipe
     from harness_gym.training.reporting import NothingToLearn
-    from harness_gym.training.resuming import training_run
+    from harness_gym.training.running import adapter_of, check_recipe, train_here
     from harness_space import UsageError
 
     chosen = load_recipe(recipe, overrides or ())
@@ -54,24 +60,23 @@ def train(
     if show:
         print(chosen.to_yaml(), end="")
         return
-    validated_on = chosen.validation.env.id if chosen.validation else ""
-    for name in (chosen.env.id, validated_on, chosen.hook.factory if chosen.hook else ""):
+    for name in chosen.imported_names:
         find_users_module(name)
-    launch = import_module(f"harness_gym.training.{chosen.trainer}.launch")
-    config = launch.configure(chosen)
-    plan = TrainingPlan.of(chosen, launch.template_kwargs(config))
     if check:
-        with training_run(plan, dry=True):
-            size, row = plan.longest_prompt()
-        longest = f"The longest first prompt has {size:,} tokens ({row['task']}, {row['harness']})"
-        if size > chosen.tokens.prompt:
-            raise UsageError(f"{longest}, over tokens.prompt={chosen.tokens.prompt}; raise that")
-        print(f"{len(plan.rows):,} groups in {chosen.steps} steps. {longest}.")
-        print(*plan.notes_on_template(), sep="\n")
+        print(*check_recipe(chosen), sep="\n")
         return
+    if processes and processes > 1 and (chosen.trainer != "trl" or is_launched()):
+        raise UsageError("--processes is for TRL's recipes, where no launcher has started them")
+    if (count := processes or processes_for(chosen)) > 1:
+        adapter_of(chosen)
+        raise typer.Exit(1 if train_apart(chosen, count) else 0)
+    if chosen.trainer == "trl" and not is_launched():
+        # TRL refuses one process that can see several.
+        take_gpus(1)
     try:
-        with training_run(plan):
-            launch.train(plan, config)
+        trained = train_here(chosen)
     except NothingToLearn as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(1) from None
+    if os.environ.get("RANK", "0") == "0":
+        print(f"The model is in {trained}. `harness-gym report {chosen.out}` shows the run.")

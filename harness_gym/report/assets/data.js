@@ -3,12 +3,13 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const labelsOf = new Map(Object.entries(data.labels));
 const episodes = data.episodes.map(
-  ([task, harness, ending, note, score, turns, seed, isReference, parts], number) => ({
+  ([task, harness, ending, note, score, turns, seed, isReference, parts, step], number) => ({
     number, score, turns, seed, isReference, parts,
     task: data.strings[task],
     harness: data.strings[harness],
     ending: data.strings[ending],
     note: data.strings[note],
+    step: data.strings[step],
     labels: labelsOf.get(data.strings[harness]) ?? [],
   }),
 );
@@ -42,7 +43,7 @@ function share(score) {
 }
 
 function has(episode, labels) {
-  return labels.every((label) => episode.labels.includes(label));
+  return labels.every((label) => label === episode.harness || episode.labels.includes(label));
 }
 
 function least(items, costOf) {

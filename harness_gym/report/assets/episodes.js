@@ -3,6 +3,9 @@ const PAGE_ROWS = 15;
 const everything = { caption: "", items: episodes.map((episode) => ({ episode })) };
 let selection = everything;
 let rowsShown = PAGE_ROWS;
+// Only a training run's episodes have steps. The latest comes first.
+const steps = [...new Set(episodes.map((episode) => episode.step))].filter(Boolean)
+  .sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
 
 function drawEpisodes() {
   const query = byId("episode-search").value.trim().toLowerCase();
@@ -10,10 +13,12 @@ function drawEpisodes() {
     `${episode.task} ${episode.harness}`.toLowerCase().includes(query));
   const cell = (tag, value, isText) => element(tag, { className: isText ? "text" : "" }, value);
   const headings = ["Task", "Harness", "Ended", "Turns", "Score"];
+  if (steps.length) headings.push("Step");
   if (selection.against) headings.push(`Same task under ${selection.against}`);
   const rows = items.slice(0, rowsShown).map(({ episode, others, usual }) => {
     const task = element("button", { className: "link" }, episode.task);
     const values = [task, episode.harness, episode.ending, episode.turns, points(episode.score)];
+    if (steps.length) values.push(episode.step);
     if (selection.against) values.push(usual === null ? "–" : points(usual));
     const onclick = () => openViewer(episode, others && counterpart(episode, others));
     return element("tr", { onclick }, ...values.map((value, at) => cell("td", value, at < 3)));
@@ -32,6 +37,7 @@ function select(chosen) {
   selection = chosen;
   rowsShown = PAGE_ROWS;
   byId("episode-search").value = "";
+  if (steps.length) byId("episode-step").value = chosen.step ?? "";
   drawEpisodes();
   byId("episodes").scrollIntoView();
 }
@@ -63,6 +69,15 @@ for (const button of document.querySelectorAll("[data-ending]")) {
     caption: `that ended with ${ending}`,
     items: designed.filter((episode) => episode.ending === ending).map((episode) => ({ episode })),
   });
+}
+if (steps.length) {
+  const options = [new Option("Every step", ""), ...steps.map((step) => new Option(`Step ${step}`, step))];
+  const onchange = ({ target: { value: step } }) => select(step ? {
+    step,
+    caption: `at step ${step}`,
+    items: everything.items.filter(({ episode }) => episode.step === step),
+  } : everything);
+  byId("episode-search").after(element("select", { id: "episode-step", ariaLabel: "Step", onchange }, ...options));
 }
 byId("episode-clear").onclick = () => select(everything);
 byId("episode-search").oninput = drawEpisodes;

@@ -43,14 +43,17 @@ function entryNode([role, text, name, tags]) {
 function pane(first) {
   const siblings = [...byTask.get(first.task)].sort((a, b) => a.harness.localeCompare(b.harness));
   const choice = element("select", { ariaLabel: "Episode" }, ...siblings.map((episode) =>
-    new Option(`${episode.harness} · ${points(episode.score)} · #${episode.number}`, episode.number)));
+    new Option(
+      `${episode.harness} · ${points(episode.score)} · ${episode.step ? `step ${episode.step}` : `#${episode.number}`}`,
+      episode.number,
+    )));
   const facts = element("p", { className: "muted" });
   const entries = element("div", { className: "entries" });
   choice.value = first.number;
   choice.onchange = async () => {
     const episode = episodes[choice.value];
     const ending = `Ended: ${episode.ending}. Turns: ${episode.turns}. Seed: ${episode.seed}.`;
-    facts.textContent = `${ending} ${episode.note}`;
+    facts.textContent = `${episode.step && `Step ${episode.step}. `}${ending} ${episode.note}`;
     entries.replaceChildren("Loading…");
     const nodes = await Promise.all(episode.parts.map(readPart)).then(
       (parts) => parts.flat().map(entryNode),

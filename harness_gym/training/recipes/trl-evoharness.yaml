@@ -1,6 +1,7 @@
 # The second stage of EvoHarness-RL (Ning et al., arXiv 2608.05446), on TRL.
 format: 1
 trainer: trl
+hardware: {gpus: 8, memory_gb: 80}
 model: Qwen/Qwen3-8B  # give the first stage's checkpoint with --model
 out: runs/trl-evoharness
 env:
@@ -28,8 +29,8 @@ settings:
   loss_type: dapo  # a mean over policy tokens
   lr_scheduler_type: constant
   temperature: 1.0
-  per_device_train_batch_size: 1
   use_vllm: true
+  vllm_gpu_memory_utilization: 0.4
   vllm_importance_sampling_correction: false
   logging_steps: 1
   save_steps: 10

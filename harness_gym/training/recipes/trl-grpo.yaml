@@ -1,11 +1,11 @@
 # GRPO with the settings of Harness Scaling (Bai et al., arXiv 2610.29458), on TRL.
 format: 1
 trainer: trl
-model: Qwen/Qwen3-4B
+hardware: {gpus: 8, memory_gb: 80}
+model: Qwen/Qwen3-4B-Instruct-2507
 out: runs/trl-grpo
 env:
-  id: HarnessScaled-ClawGym-v0
-  arguments: {k: 2}
+  id: HarnessScaled-ClawGym-v0  # the array, with K=2
 steps: 300
 tasks_per_step: 16
 rollouts: 8
@@ -20,8 +20,8 @@ settings:
   # The rest are not the paper's.
   lr_scheduler_type: constant
   temperature: 1.0
-  per_device_train_batch_size: 1
   use_vllm: true
+  vllm_gpu_memory_utilization: 0.4
   vllm_importance_sampling_correction: false
   logging_steps: 1
   save_steps: 20

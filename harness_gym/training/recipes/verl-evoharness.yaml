@@ -1,6 +1,7 @@
 # The second stage of EvoHarness-RL (Ning et al., arXiv 2608.05446), on verl.
 format: 1
 trainer: verl
+hardware: {gpus: 8, memory_gb: 80}
 model: Qwen/Qwen3-8B  # give the first stage's checkpoint with --model
 out: runs/verl-evoharness
 env:
@@ -35,4 +36,4 @@ settings:
       loss_agg_mode: token-mean
       use_dynamic_bsz: true
     rollout: {name: vllm, mode: async, tensor_model_parallel_size: 1}
-  trainer: {logger: [console], nnodes: 1, n_gpus_per_node: 8, save_freq: 10}
+  trainer: {logger: [console], save_freq: 10}

@@ -1,11 +1,11 @@
 # GRPO with the settings of Harness Scaling (Bai et al., arXiv 2610.29458), on verl.
 format: 1
 trainer: verl
-model: Qwen/Qwen3-4B
+hardware: {gpus: 8, memory_gb: 80}
+model: Qwen/Qwen3-4B-Instruct-2507
 out: runs/verl-grpo
 env:
-  id: HarnessScaled-ClawGym-v0
-  arguments: {k: 2}
+  id: HarnessScaled-ClawGym-v0  # the array, with K=2
 steps: 300
 tasks_per_step: 16
 rollouts: 8
@@ -26,4 +26,4 @@ settings:
       # The rest are not the paper's.
       use_dynamic_bsz: true
     rollout: {name: vllm, mode: async, tensor_model_parallel_size: 1}
-  trainer: {logger: [console], nnodes: 1, n_gpus_per_node: 8, save_freq: 20}
+  trainer: {logger: [console], save_freq: 20}

@@ -2,22 +2,31 @@
 
 import os
 from importlib.util import find_spec
+from math import ceil
+from pathlib import Path
 from typing import Any
 
+import torch
 from datasets import Dataset
 from transformers.trainer_utils import get_last_checkpoint
 from trl import GRPOConfig
 
+from harness_gym.training.memory import Workload
 from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import Recipe
+from harness_gym.training.trl.adapters import lora_config, save_whole_model
 from harness_gym.training.trl.trainer import HarnessGRPOTrainer
 from harness_space import UsageError
 
 
-def configure(recipe: Recipe) -> GRPOConfig:
+def configure(recipe: Recipe, checking: bool = False) -> GRPOConfig:
+    """If only `checking`, this may be a machine with no GPU and no vLLM."""
     episodes = recipe.tasks_per_step * recipe.rollouts
-    at_once = recipe.settings.get("per_device_train_batch_size", 1)
     processes = int(os.environ.get("WORLD_SIZE", 1))
+    # Tokens bound a pass, so one accumulation step can hold a process's whole share.
+    steps = recipe.settings.get("gradient_accumulation_steps")
+    own = 1 if steps else max(episodes // processes, 1)
+    at_once = recipe.settings.get("per_device_train_batch_size", own)
     if type(at_once) is not int or at_once < 1 or episodes % (at_once * processes):
         raise UsageError(
             f"a step's {episodes} episodes do not divide among {processes} processes with "
@@ -36,15 +45,27 @@ def configure(recipe: Recipe) -> GRPOConfig:
         "seed": recipe.seed,
         "per_device_train_batch_size": at_once,
         "gradient_accumulation_steps": episodes // (at_once * processes),
+        "save_total_limit": recipe.keep_checkpoints,
     }
+    if os.environ.get("ACCELERATE_USE_FSDP") == "true":
+        # Otherwise each GPU holds every gradient whole until the last accumulation step.
+        defaults["accelerator_config"] = {"gradient_accumulation_kwargs": {"sync_each_batch": True}}
+    if recipe.lora:
+        # The frozen weights take no small steps, so they need no float32.
+        is_half = recipe.settings.get("bf16", not recipe.settings.get("fp16"))
+        given = recipe.settings.get("model_init_kwargs") or {}
+        if is_half and isinstance(given, dict):
+            fixed["model_init_kwargs"] = {"dtype": "bfloat16", **given}
     if recipe.validation:
         every = recipe.validation.every
         defaults |= {"eval_strategy": "steps", "eval_steps": every, "num_generations_eval": 1}
+    if checking and not torch.cuda.is_available():
+        fixed["use_cpu"] = True
     try:
         config = GRPOConfig(**defaults | recipe.settings | fixed)
     except (TypeError, ValueError) as error:
         raise UsageError(f"TRL refuses the recipe's settings: {error}") from error
-    if config.use_vllm and find_spec("vllm") is None:
+    if config.use_vllm and not checking and find_spec("vllm") is None:
         raise UsageError(
             'the recipe samples with vLLM, which is not installed: run `pip install "trl[vllm]"`, '
             "or add settings.use_vllm=false"
@@ -59,20 +80,62 @@ def template_kwargs(config: GRPOConfig) -> dict[str, Any]:
     return dict(config.chat_template_kwargs or {})
 
 
+def workload(recipe: Recipe, config: GRPOConfig, processes: int, is_sharded: bool) -> Workload:
+    episodes = recipe.tasks_per_step * recipe.rollouts
+    if episodes % processes:
+        raise UsageError(f"a step's {episodes} episodes do not divide among {processes} processes")
+    # Every release of transformers has one of these two names.
+    names = ("activation_checkpointing", "gradient_checkpointing")
+    is_half = (config.model_init_kwargs or {}).get("dtype", "float32") != "float32"
+    is_colocated = config.use_vllm and config.vllm_mode == "colocate"
+    return Workload(
+        tokens=max(recipe.tokens.micro_batch, recipe.tokens.window),
+        window=recipe.tokens.window,
+        shards=processes if is_sharded else 1,
+        weight_bytes=2 if is_half else 4,
+        compute_bytes=2 if is_half or config.bf16 or config.fp16 else 4,
+        lora_rank=recipe.lora.rank if recipe.lora else 0,
+        optimizer_states=0 if config.optim == "sgd" else 2,
+        has_reference=bool(config.beta) and not recipe.lora,
+        checkpoints_activations=any(getattr(config, name, None) for name in names),
+        vllm_share=config.vllm_gpu_memory_utilization if is_colocated else 0,
+        vllm_parallel=config.vllm_tensor_parallel_size,
+        vllm_sleeps=config.vllm_enable_sleep_mode,
+        sampled_at_once=0 if config.use_vllm else episodes // processes,
+    )
+
+
 def train(plan: TrainingPlan, config: GRPOConfig) -> None:
     """Goes on from the last checkpoint in the recipe's `out`, if there is one."""
-    recipe = plan.recipe
+    recipe, validation = plan.recipe, plan.recipe.validation_env
+    if validation and "per_device_eval_batch_size" not in recipe.settings:
+        config.per_device_eval_batch_size = _validation_batch(plan, config)
     trainer = HarnessGRPOTrainer(
         recipe.model,
         recipe.env.make,
         config,
         Dataset.from_list(plan.rows),
-        eval_dataset=Dataset.from_list(plan.validation_rows) if recipe.validation else None,
-        make_eval_env=recipe.validation.env.make if recipe.validation else None,
+        eval_dataset=Dataset.from_list(plan.validation_rows) if validation else None,
+        make_eval_env=validation.make if validation else None,
         window=recipe.tokens.window,
         hook=recipe.make_hook(),
         call_format=recipe.call_format,
+        micro_batch_tokens=recipe.tokens.micro_batch,
         processing_class=plan.tokenizer,
+        peft_config=lora_config(recipe.lora) if recipe.lora else None,
     )
+    trainer.episode_log = recipe.episode_log(trainer.space)
     trainer.train(resume_from_checkpoint=get_last_checkpoint(recipe.out))
-    trainer.save_model()
+    save_whole_model(trainer, recipe.model, Path(recipe.out))
+
+
+def trained_model(recipe: Recipe) -> Path:
+    return Path(recipe.out)
+
+
+def _validation_batch(plan: TrainingPlan, config: GRPOConfig) -> int:
+    """No more episodes at once than in training, and as few as can be played twice to fill up."""
+    own = ceil(len(plan.validation_rows) / config.world_size)
+    batches = ceil(own / (config.generation_batch_size // config.world_size))
+    batch: int = ceil(own / batches) * (config.num_generations_eval or config.num_generations)
+    return batch

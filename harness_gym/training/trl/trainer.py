@@ -6,19 +6,19 @@ from contextlib import closing
 from functools import partial
 from typing import Any, cast
 
-import torch
 from accelerate.utils import broadcast_object_list, gather_object
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import TrainerCallback
-from trl import GRPOConfig, GRPOTrainer
-from trl.models.utils import disable_gradient_checkpointing
-from trl.trainer.utils import use_adapter
+from trl import GRPOConfig
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.policies.chat_template import UnknownCallFormat
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.schedule.schedule import Row
 from harness_gym.training.batched_generation import play_in_rounds
+from harness_gym.training.episode_log import KEPT_EPISODES, EpisodeLog
 from harness_gym.training.hook import TrainingHook
+from harness_gym.training.micro_batches import MICRO_BATCH_TOKENS
 from harness_gym.training.plan import sends_tools
 from harness_gym.training.reporting import report, without_tokens
 from harness_gym.training.rollout import (
@@ -29,20 +29,25 @@ from harness_gym.training.rollout import (
     TokenFormat,
 )
 from harness_gym.training.samples import Sample, episode_samples
-from harness_gym.training.trl.batch import Batch, segment_batch, without_shared_padding
+from harness_gym.training.trl.batch import Batch, Segment
+from harness_gym.training.trl.segment_trainer import SegmentTrainer
 from harness_space import UsageError
+from harness_space.errors import whole_number
 
 # The other losses divide by rows, which would weigh an episode by its number of segments.
 _TOKEN_MEAN_LOSSES = ("dapo", "cispo")
+# cuDNN's attention makes a plan for each new length, and in sampling every token brings one.
+_SAMPLING_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
-class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
+class HarnessGRPOTrainer(SegmentTrainer):
     """`GRPOTrainer` on the rows of a schedule. Arguments that are not named here are TRL's.
 
     `make_env` builds an env; one is kept for each episode that runs at once. `make_eval_env` does
     so for `eval_dataset`, if its tasks are others. `args.max_completion_length` bounds one reply,
     and `window` bounds a segment, prompt included: by default it is the model's own.
-    `call_format` is as in `TokenTrail`.
+    `call_format` is as in `TokenTrail`. `micro_batch_tokens` bounds a forward pass, padding
+    included, and `keep_episodes` is how many of each step's go to `args.output_dir`.
     """
 
     def __init__(
@@ -56,9 +61,12 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
         window: int | None = None,
         hook: TrainingHook | None = None,
         call_format: str | None = None,
+        micro_batch_tokens: int = MICRO_BATCH_TOKENS,
+        keep_episodes: int = KEPT_EPISODES,
         **options: Any,
     ) -> None:
         _check(args, train_dataset, options)
+        self.micro_batch_tokens = whole_number("micro_batch_tokens", micro_batch_tokens, 1)
         args.shuffle_dataset = False
         super().__init__(model, episode_reward, args, train_dataset, **options)
         self.rollout_func = lambda *_: self._row_for_each_episode()
@@ -80,12 +88,17 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
                 except UnknownCallFormat as doubt:
                     # Whoever builds a trainer with such a template may well have taught it hermes.
                     warnings.warn(str(doubt), stacklevel=2)
-            self._space = cast(HarnessEnv, env.unwrapped).space
+            self.space = cast(HarnessEnv, env.unwrapped).space
         self._envs = {False: RowWorkers(make_env), True: RowWorkers(make_eval_env or make_env)}
         self._played: list[tuple[EpisodeRecord, list[Sample]]] = []
         self._unreported: list[EpisodeRecord] = []
+        self._validated: list[EpisodeRecord] = []
         self._scoring_episodes = False
-        self.add_callback(_AfterStep(self._after_step))
+        keep = whole_number("keep_episodes", keep_episodes, 0)
+        self.episode_log = EpisodeLog(
+            args.output_dir, self.space, keep, model=self.model.name_or_path
+        )
+        self.add_callback(_Callbacks(self._after_step, self._after_validation))
 
     def train(self, *arguments: Any, **options: Any) -> Any:
         try:
@@ -110,8 +123,9 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
             self._scoring_episodes = False
         played, self._played = self._played, []
         scored = zip(played, advantages, strict=True)
-        rows = [(sample, advantage) for (_, samples), advantage in scored for sample in samples]
-        return self._segment_batch(rows, validation)
+        return self._numbered(
+            [Segment(sample, advantage) for (_, samples), advantage in scored for sample in samples]
+        )
 
     def _play(self, rows: list[Row], validation: bool) -> list[EpisodeRecord]:
         main = self.accelerator.is_main_process
@@ -126,9 +140,21 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
         )
 
     def _complete(self, requests: list[GenerationRequest]) -> list[Completion]:
+        if not (self.use_vllm and self.vllm_mode == "server"):
+            return self._sample(requests)
+        # A server refuses a limit that runs past its window, and TRL sends one limit for a batch.
+        completions: dict[int, Completion] = {}
+        for limit in sorted(set(gather_object([each.max_tokens for each in requests]))):
+            self.vllm_generation.max_completion_length = limit
+            alike = {n: each for n, each in enumerate(requests) if each.max_tokens == limit}
+            completions.update(zip(alike, self._sample(list(alike.values())), strict=True))
+        return [completions[number] for number in range(len(requests))]
+
+    def _sample(self, requests: list[GenerationRequest]) -> list[Completion]:
         # A process whose episodes have all ended still has to join the others in generating.
         prompts = [request.prompt_ids for request in requests] or [[self._tokenizer.pad_token_id]]
-        ids, logprobs, _ = self._generate_single_turn(prompts, None, {}, 1)
+        with sdpa_kernel(_SAMPLING_KERNELS):
+            ids, logprobs, _ = self._generate_single_turn(prompts, None, {}, 1)
         return [
             Completion(list(ids[n]), None if logprobs is None else logprobs[n])
             for n in range(len(requests))
@@ -137,10 +163,9 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
     def _report(self, validation: bool) -> None:
         records = gather_object([without_tokens(record) for record, _ in self._played])
         metrics = self._metrics["eval" if validation else "train"]
-        for name, value in report(records, self._space, validation).items():
+        for name, value in report(records, self.space, validation).items():
             metrics[name].append(value)
-        if not validation:
-            self._unreported += records
+        (self._validated if validation else self._unreported).extend(records)
 
     def _row_for_each_episode(self) -> dict[str, Any]:
         """What TRL scores and logs: the first prompt, and all the policy's tokens in one run."""
@@ -162,59 +187,34 @@ class HarnessGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
             return None, None, None
         return super()._get_per_token_logps_and_entropies(*arguments, **options)
 
-    def _segment_batch(self, rows: list[tuple[Sample, float]], validation: bool) -> Batch:
-        # TRL drops the rows that do not divide evenly, and gathers tensors of equal size.
-        parts = 1 if validation else self.args.steps_per_generation
-        size = max(int(self._from_all(len(rows)).max()), 1)
-        size += -size % parts
-        batch = segment_batch(rows, size, self._tokenizer.pad_token_id, self.pad_to_multiple_of)
-        batch = {key: tensor.to(self.accelerator.device) for key, tensor in batch.items()}
-        batch["num_items_in_batch"] = self._from_all(int(batch["tool_mask"].sum())).sum()
-        steps_per_batch = self.args.steps_per_generation * self.num_iterations
-        if self.args.gradient_accumulation_steps % steps_per_batch:
-            batch["old_per_token_logps"] = self._logprobs(self.model, batch)
-        if self.beta and self.ref_model is not None:
-            batch["ref_per_token_logps"] = self._logprobs(self.ref_model, batch)
-        elif self.beta:
-            model = self.accelerator.unwrap_model(self.model)
-            with use_adapter(model, "ref" if "ref" in model.peft_config else None):
-                batch["ref_per_token_logps"] = self._logprobs(self.model, batch)
-        return batch
-
-    def _logprobs(self, model: Any, batch: Batch) -> Any:
-        checkpointing = self.args.gradient_checkpointing_kwargs
-        with torch.no_grad(), disable_gradient_checkpointing(self.model, checkpointing):
-            return self._get_per_token_logps_and_entropies(
-                model,
-                torch.cat([batch["prompt_ids"], batch["completion_ids"]], dim=1),
-                torch.cat([batch["prompt_mask"], batch["completion_mask"]], dim=1),
-                batch["completion_ids"].size(1),
-                self.args.per_device_train_batch_size,
-            )[0]
-
-    def _compute_loss(self, model: Any, inputs: Batch) -> Any:
-        return super()._compute_loss(model, without_shared_padding(inputs, self.pad_to_multiple_of))
-
-    def _from_all(self, number: int) -> Any:
-        return self.accelerator.gather(torch.tensor([number], device=self.accelerator.device))
-
     def _after_step(self) -> None:
         if self._step % (self.args.steps_per_generation * self.num_iterations):
             return
         records, self._unreported = self._unreported, []
         if self.accelerator.is_main_process:
+            self.episode_log.add(self.state.global_step, records)
             for name, value in (
                 self.hook.after_update(self.state.global_step, records) or {}
             ).items():
                 self._metrics["train"][name].append(value)
 
+    def _after_validation(self) -> None:
+        records, self._validated = self._validated, []
+        if self.is_in_train and self.accelerator.is_main_process:
+            self.episode_log.add(self.state.global_step, records, validation=True)
 
-class _AfterStep(TrainerCallback):  # type: ignore[misc]
-    def __init__(self, call: Callable[[], None]) -> None:
-        self._call = call
+
+class _Callbacks(TrainerCallback):  # type: ignore[misc]
+    def __init__(
+        self, after_step: Callable[[], None], after_validation: Callable[[], None]
+    ) -> None:
+        self._after_step, self._after_validation = after_step, after_validation
 
     def on_step_end(self, *_: Any, **__: Any) -> None:
-        self._call()
+        self._after_step()
+
+    def on_evaluate(self, *_: Any, **__: Any) -> None:
+        self._after_validation()
 
 
 def episode_reward(reward: list[float | None], **_: Any) -> list[float | None]:

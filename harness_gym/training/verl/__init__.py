@@ -1,12 +1,21 @@
 """verl's agent loop and trainer, playing whole episodes. `harness-gym train` starts them."""
 
-from importlib.util import find_spec
+from importlib.metadata import PackageNotFoundError, version
 
 from harness_space import UsageError
 
-if find_spec("verl") is None:
-    raise UsageError(
-        'this needs verl, in an environment of its own: `pip install "verl[vllm]==0.9.1"`'
-    )
+# The adapter overrides private parts of verl's trainer, which change from release to release.
+_VERSION = "0.9.1"
+_INSTALL = (
+    f'`pip install "verl[vllm,fsdp]=={_VERSION}"`, in an environment of its own with Python 3.11 '
+    "or 3.12"
+)
+
+try:
+    _found = version("verl")
+except PackageNotFoundError:
+    raise UsageError(f"this needs verl: {_INSTALL}") from None
+if _found.partition("+")[0] != _VERSION:
+    raise UsageError(f"this needs verl {_VERSION}, and {_found} is installed: {_INSTALL}")
 
 __all__: list[str] = []

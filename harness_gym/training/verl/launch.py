@@ -18,14 +18,19 @@ from verl.utils.device import auto_set_device
 
 from harness_gym.schedule.files import save_rows
 from harness_gym.schedule.schedule import Row
+from harness_gym.training.memory import Workload
 from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import EnvChoice, Recipe, flat_settings
 from harness_gym.training.verl.trainer import HarnessTrainer
 from harness_space import UsageError
 
+_SHARDS = ["model", "optimizer", "extra"]
 
-def configure(recipe: Recipe) -> Any:
+
+def configure(recipe: Recipe, checking: bool = False) -> Any:
     """verl's defaults under the recipe's. As in Hydra, `+key` adds a key that verl lacks."""
+    if recipe.lora:
+        raise UsageError("lora is for TRL's recipes; in verl's, use its own settings for LoRA")
     settings, fixed = dict(flat_settings(recipe.settings)), _fixed(recipe)
     if clash := sorted(fixed.keys() & settings.keys()):
         raise UsageError(f"settings.{clash[0]} follows from the rest of the recipe; set it there")
@@ -45,10 +50,31 @@ def template_kwargs(config: Any) -> dict[str, Any]:
     return dict(config.data.apply_chat_template_kwargs)
 
 
+def workload(recipe: Recipe, config: Any, *_: object) -> Workload:
+    """For verl's FSDP engine. Its own settings say how many GPUs there are."""
+    roles, trainer = config.actor_rollout_ref, config.trainer
+    return Workload(
+        tokens=roles.actor.ppo_max_token_len_per_gpu,
+        window=recipe.tokens.window,
+        shards=trainer.nnodes * trainer.n_gpus_per_node,
+        has_reference=need_reference_policy(config),
+        has_critic=need_critic(config),
+        checkpoints_activations=roles.model.enable_gradient_checkpointing,
+        keeps_logits=not roles.model.use_fused_kernels,
+        vllm_share=roles.rollout.gpu_memory_utilization,
+        vllm_parallel=roles.rollout.tensor_model_parallel_size,
+        vllm_sleeps=roles.rollout.free_cache_engine,
+    )
+
+
 def train(plan: TrainingPlan, config: Any) -> None:
     write_data(plan, config)
     auto_set_device(config)
     run_ppo(config, ray.remote(_TaskRunner))
+
+
+def trained_model(recipe: Recipe) -> Path:
+    return Path(recipe.out, f"global_step_{recipe.steps}", "actor", "huggingface")
 
 
 def write_data(plan: TrainingPlan, config: Any) -> None:
@@ -57,7 +83,7 @@ def write_data(plan: TrainingPlan, config: Any) -> None:
         config.actor_rollout_ref.model.custom_chat_template = plan.tokenizer.chat_template
     save_rows(_data(plan.rows, recipe.env), Path(config.data.train_files))
     # verl wants a validation file even if it never validates.
-    env = recipe.validation.env if recipe.validation else recipe.env
+    env = recipe.validation_env or recipe.env
     save_rows(_data(plan.validation_rows or plan.rows[:1], env), Path(config.data.val_files))
 
 
@@ -105,13 +131,22 @@ def _fixed(recipe: Recipe) -> dict[str, Any]:
 
 
 def _defaults(recipe: Recipe) -> dict[str, Any]:
-    return {
+    # verl refuses a bound under the longest segment.
+    tokens = max(recipe.tokens.micro_batch, recipe.tokens.window)
+    gpus = {"trainer.n_gpus_per_node": recipe.hardware.gpus} if recipe.hardware else {}
+    return gpus | {
+        # Beside the shards that a run resumes from, a model that anything can load.
+        "actor_rollout_ref.actor.checkpoint.save_contents": [*_SHARDS, "hf_model"],
+        "actor_rollout_ref.actor.checkpoint.load_contents": _SHARDS,
         "actor_rollout_ref.actor.ppo_mini_batch_size": recipe.tasks_per_step,
-        "actor_rollout_ref.actor.ppo_max_token_len_per_gpu": recipe.tokens.window,
+        "actor_rollout_ref.actor.ppo_max_token_len_per_gpu": tokens,
         "actor_rollout_ref.rollout.seed": recipe.seed,
         "critic.model.path": recipe.model,
-        "critic.ppo_max_token_len_per_gpu": recipe.tokens.window,
+        "critic.ppo_max_token_len_per_gpu": tokens,
         "data.dataloader_num_workers": 0,
+        "trainer.max_actor_ckpt_to_keep": recipe.keep_checkpoints,
+        "trainer.max_critic_ckpt_to_keep": recipe.keep_checkpoints,
+        "trainer.save_freq": recipe.steps,
         "trainer.project_name": "harness-gym",
         "trainer.experiment_name": Path(recipe.out).name,
         "trainer.val_before_train": recipe.validation is not None,

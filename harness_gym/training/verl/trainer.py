@@ -25,6 +25,7 @@ class HarnessTrainer(PPOTrainerSync):  # type: ignore[misc]
         self._episodes_per_step = recipe.tasks_per_step * recipe.rollouts
         with closing(recipe.env.make()) as env:
             self._space = cast(HarnessEnv, env.unwrapped).space
+        self._episode_log = recipe.episode_log(self._space)
         self._env_setup = pickle.dumps(None)
         self._is_playing = False
         self._records: list[EpisodeRecord] = []
@@ -50,6 +51,7 @@ class HarnessTrainer(PPOTrainerSync):  # type: ignore[misc]
             if self._is_playing:
                 self._read_records()
             raise
+        self._episode_log.add(self.global_steps, self._records)
         metrics.update(self._report)
         metrics.update(self.hook.after_update(self.global_steps, self._records) or {})
         return batch
@@ -66,7 +68,9 @@ class HarnessTrainer(PPOTrainerSync):  # type: ignore[misc]
     def _validate(self) -> dict[str, float]:
         self._env_setup = pickle.dumps(self.hook.before_batch(self.global_steps, True))
         metrics: dict[str, float] = super()._validate()
-        ours = report(_played(), self._space, validation=True)
+        records = _played()
+        self._episode_log.add(self.global_steps, records, validation=True)
+        ours = report(records, self._space, validation=True)
         return metrics | {f"val-{name}": value for name, value in ours.items()}
 
     def _compute_advantage(self, batch: Any, metrics: dict[str, Any]) -> Any:

@@ -15,7 +15,12 @@ from support.ladder import COMPACTING, Ladder, ladder_number, spelt_out
 class ScriptedTrainer(HarnessGRPOTrainer):
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
-        self.turns = []
+        self.turns, self.passes = [], []
+
+    def _get_per_token_logps_and_entropies(self, model, ids, *arguments, **options):
+        if not self._scoring_episodes:
+            self.passes.append(ids.shape)
+        return super()._get_per_token_logps_and_entropies(model, ids, *arguments, **options)
 
     def _generate_single_turn(self, prompts, *_):
         # Like a real sampler, it hangs unless every process joins in.
@@ -50,6 +55,12 @@ def scripted_trainer(model, out, *, steps=1, env=None, options=None, **settings)
 
 if __name__ == "__main__":
     first = 2 * int(os.environ["RANK"])
-    trainer = scripted_trainer(*sys.argv[1:], env={"first": first}, gradient_accumulation_steps=2)
+    trainer = scripted_trainer(
+        *sys.argv[1:],
+        env={"first": first},
+        options={"micro_batch_tokens": 3000},
+        per_device_train_batch_size=2,
+        gradient_accumulation_steps=1,
+    )
     trainer.train()
     trainer.save_model()

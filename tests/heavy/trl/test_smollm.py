@@ -79,7 +79,8 @@ def test_two_steps_on_compacted_episodes_change_the_weights(tmp_path):
         def _compute_loss(self, model, inputs):
             for row, mask in enumerate(inputs["completion_mask"] * inputs["tool_mask"]):
                 if runs := masked_runs(inputs["completion_ids"][row].tolist(), mask.tolist()):
-                    number = ladder_number(tokenizer, inputs["prompt_ids"][row])
+                    whole = torch.cat([inputs["prompt_ids"][row], inputs["completion_ids"][row]])
+                    number = ladder_number(tokenizer, whole)
                     advantage = inputs["advantages"][row].item()
                     trained[self.state.global_step, number].append((runs, advantage))
             return super()._compute_loss(model, inputs)

@@ -7,13 +7,16 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
 
 from harness_gym.cli.app import app
-from harness_gym.training.recipe import load_recipe
+from harness_gym.report.curves import Curves
+from harness_gym.training.recipe import Lora, load_recipe
 from harness_gym.training.reporting import NothingToLearn
+from harness_gym.training.rollout import GenerationRequest
 from harness_space import UsageError
 from support.ladder import ENV_ID, BonusHook, forget_openings
 from support.tiny_model import save_tiny_model
@@ -65,6 +68,59 @@ def test_a_step_is_the_mean_gradient_over_sampled_tokens(one_step):
     assert torch.allclose(flat(trainer.model), expected, atol=1e-4)
 
 
+IN_ONE_GO = {"per_device_train_batch_size": 4, "gradient_accumulation_steps": 1}
+
+
+@pytest.mark.parametrize(("tokens", "passes"), [(1, 6), (4000, 3), (100_000, 1)])
+def test_micro_batches_of_any_size_give_the_gradient_of_a_plain_pass(
+    one_step, model, tmp_path, tokens, passes
+):
+    options = {"micro_batch_tokens": tokens}
+    trainer = scripted_trainer(model, tmp_path, options=options, pad_to_multiple_of=64, **IN_ONE_GO)
+    trainer.train()
+    assert torch.allclose(flat(trainer.model), one_step[1], atol=1e-4)
+    assert len(trainer.passes) == passes
+    assert all(rows == 1 or rows * width <= tokens for rows, width in trainer.passes)
+
+
+def test_kl_an_entropy_bonus_and_a_second_pass_do_not_depend_on_the_micro_batches(model, tmp_path):
+    def trained(tokens, entropy_coef):
+        forget_openings()
+        settings = {"beta": 0.1, "num_iterations": 2, "max_steps": 2, "entropy_coef": entropy_coef}
+        options = {"micro_batch_tokens": tokens}
+        trainer = scripted_trainer(model, tmp_path, options=options, **settings, **IN_ONE_GO)
+        trainer.train()
+        return flat(trainer.model)
+
+    whole = trained(100_000, 0.5)
+    assert torch.allclose(trained(1, 0.5), whole, atol=1e-4)
+    assert not torch.allclose(trained(100_000, 0.0), whole, atol=1e-2)
+
+
+def test_lora_leaves_a_whole_model_that_answers_as_the_adapted_one(model, tmp_path):
+    from harness_gym.training.trl.adapters import lora_config, save_whole_model
+
+    options = {"peft_config": lora_config(Lora(rank=2))}
+    trainer = scripted_trainer(model, tmp_path, options=options, beta=0.1)
+    trainer.train()
+    save_whole_model(trainer, model, tmp_path)
+    ids = torch.arange(20)[None]
+    assert not (tmp_path / "adapter_config.json").exists()
+    assert torch.allclose(load(tmp_path)(ids).logits, trainer.model(ids).logits, atol=1e-4)
+    assert not torch.allclose(load(tmp_path)(ids).logits, load(model)(ids).logits, atol=1e-2)
+
+
+def test_a_vllm_server_is_never_asked_for_more_than_the_window_has_left(model, tmp_path):
+    trainer = scripted_trainer(model, tmp_path)
+    trainer.use_vllm, trainer.vllm_mode, trainer.vllm_generation = True, "server", SimpleNamespace()
+    trainer._generate_single_turn = lambda prompts, *_: (
+        [[*prompt, trainer.vllm_generation.max_completion_length] for prompt in prompts],
+        *(None, None),
+    )
+    requests = [GenerationRequest([n], limit) for n, limit in enumerate([64, 7, 64])]
+    assert [each.ids for each in trainer._complete(requests)] == [[0, 64], [1, 7], [2, 64]]
+
+
 def test_the_log_counts_each_episode_once(one_step):
     log = one_step[0].state.log_history[0]
     assert log["reward"] == log["harness/reward"] == log["harness/reward/C2"] == 2.0
@@ -83,7 +139,7 @@ def test_two_processes_with_unequal_segments_take_the_same_step(one_step, model,
         "GLOO_SOCKET_IFNAME": "lo",
         "WORLD_SIZE": "2",
         "OMP_NUM_THREADS": "1",
-        "PYTHONPATH": str(Path(__file__).parents[2]),
+        "PYTHONPATH": os.pathsep.join(map(str, Path(__file__).parents[2:4])),
     }
     command = [sys.executable, str(SCRIPT), model, str(tmp_path)]
     ranks = [subprocess.Popen(command, env={**shared, "RANK": n, "LOCAL_RANK": n}) for n in "01"]
@@ -188,7 +244,14 @@ def test_the_command_checks_a_recipe_and_trains_on_it(model, tmp_path):
     assert "The longest first prompt has" in run(app, [*small, "--check"]).output
     assert "over tokens.prompt=9" in str(run(app, [*small, "tokens.prompt=9", "--check"]).exception)
     forget_openings()
-    trained = run(app, small, catch_exceptions=False)
+    watched = ["keep_checkpoints=1", "settings={save_steps: 1, report_to: tensorboard}"]
+    trained = run(app, [*small, *watched], catch_exceptions=False)
+    assert [path.name for path in tmp_path.glob("checkpoint-*")] == ["checkpoint-2"]
+    [events] = tmp_path.glob("runs/*/events.*")
+    assert b"train/harness/score/T" in events.read_bytes()
+    assert [(p.step, p.validation, p.episodes) for p in Curves.read(tmp_path).points] == [
+        *[(1, False, 4), (2, False, 4), (2, True, 2)]
+    ]
     assert "eval_harness/score" in trained.output
     assert not torch.equal(flat(load(tmp_path)), flat(load(model)))
     assert "seed was 0 and is now 1" in str(run(app, [*small, "--seed", "1"]).exception)

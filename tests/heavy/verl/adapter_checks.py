@@ -19,6 +19,8 @@ from tensordict import TensorDict
 from verl.trainer.ppo.v1 import AgentLoopManagerTQ
 from verl.utils.tracking import Tracking
 
+from harness_gym.report.curves import SAMPLED_EPISODES, Curves
+from harness_gym.rollouts import read_records
 from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import load_recipe
 from harness_gym.training.reporting import NothingToLearn
@@ -113,7 +115,7 @@ def train(ray_cluster, model, tmp_path_factory):
     small = [
         f"model={model}",
         f"env={{id: '{ENV_ID}', arguments: {{harnesses: {COMPACTING}, k: 1}}}}",
-        *("steps=1", "tasks_per_step=1", "rollouts=4"),
+        *("steps=1", "tasks_per_step=1", "rollouts=4", "validation=null"),
         "settings.trainer={n_gpus_per_node: 1, save_freq: -1}",
         "settings.actor_rollout_ref.rollout.agent.num_workers=1",
         "settings.transfer_queue.backend.SimpleStorage.num_data_storage_units=1",
@@ -201,6 +203,14 @@ def test_the_log_and_the_hook_get_every_episode(grpo):
     assert (before["val-harness/reward"], second["val-harness/reward"]) == (5, 25)
 
 
+def test_the_run_can_be_watched(grpo):
+    folder = Path(grpo[0].config.trainer.default_local_dir)
+    points = [(p.step, p.validation, p.metrics["reward"]) for p in Curves.read(folder).points]
+    assert points == [(0, True, 5), (1, False, 2), (2, False, 12), (2, True, 25)]
+    kept = [record.labels["step"] for record in read_records(folder / SAMPLED_EPISODES)]
+    assert kept == [0] * 2 + [1] * 4 + [2] * 6
+
+
 def test_a_rollout_that_is_alone_in_being_scored_has_no_advantage(train):
     trainer, _ = train("verl-grpo", "env.arguments.rewards=[null, 1, null, null]")
     [ladders] = trainer.actor_rollout_wg.ladders
@@ -243,6 +253,10 @@ def test_the_recipes_give_verl_the_papers_settings(model, name, shape):
     assert (actor.optim.lr, actor.clip_ratio_low, actor.clip_ratio_high) == (1e-6, 0.2, 0.28)
     assert (actor.use_kl_loss, actor.entropy_coeff, config.data.shuffle) == (False, 0, False)
     assert rollout.max_model_len == rollout.prompt_length + rollout.response_length == 40960
+    assert "hf_model" in actor.checkpoint.save_contents
+    assert "hf_model" not in actor.checkpoint.load_contents
+    assert (config.trainer.max_actor_ckpt_to_keep, config.trainer.test_freq) == (2, 20)
+    assert launch.workload(load_recipe(name), config).shards == 8
 
 
 @pytest.mark.parametrize(

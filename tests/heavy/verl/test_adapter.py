@@ -21,7 +21,7 @@ def test_the_adapter_inside_verls_own_classes():
         [*private, sys.executable, "-m", "pytest", "-q", "--tb=short", HERE / "adapter_checks.py"],
         env={
             **os.environ,
-            "PYTHONPATH": str(HERE.parents[1]),
+            "PYTHONPATH": os.pathsep.join(map(str, HERE.parents[1:3])),
             "HF_HUB_OFFLINE": "1",
             "OMP_NUM_THREADS": "1",
             # Ray reads these as it is imported. The first keeps it to loopback.

@@ -1,0 +1,79 @@
+"""Checks a recipe, or trains on it in this process."""
+
+import os
+import warnings
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from harness_gym.training.fitting import check_fit
+from harness_gym.training.launcher import gpu_sizes, is_launched
+from harness_gym.training.memory import GIB, estimate_memory
+from harness_gym.training.model_shape import ModelShape
+from harness_gym.training.plan import TrainingPlan, drop_impossible_validation
+from harness_gym.training.recipe import Recipe
+from harness_gym.training.resuming import training_run
+from harness_space import UsageError
+
+
+def adapter_of(recipe: Recipe) -> Any:
+    """The trainer's `launch` module. Importing it refuses a trainer that is not installed."""
+    return import_module(f"harness_gym.training.{recipe.trainer}.launch")
+
+
+def check_recipe(recipe: Recipe) -> list[str]:
+    """What was found, in words. Its hardware is the recipe's, which need not be this machine's."""
+    plan, config = _planned(recipe, checking=True)
+    with training_run(plan, dry=True):
+        size, row = plan.longest_prompt()
+    longest = f"The longest first prompt has {size:,} tokens ({row['task']}, {row['harness']})"
+    if size > recipe.tokens.prompt:
+        raise UsageError(f"{longest}, over tokens.prompt={recipe.tokens.prompt}; raise that")
+    return [
+        f"{len(plan.rows):,} groups in {recipe.steps} steps. {longest}.",
+        *plan.notes_on_template(),
+        _memory_as_planned(recipe, config),
+    ]
+
+
+def train_here(recipe: Recipe) -> Path:
+    """Returns the trained model's folder."""
+    plan, config = _planned(recipe)
+    if recipe.trainer == "trl" and (cards := gpu_sizes(recipe)):
+        is_split = any(
+            os.environ.get(f"ACCELERATE_USE_{name}") == "true" for name in ("FSDP", "DEEPSPEED")
+        )
+        processes = int(os.environ["WORLD_SIZE"]) if is_launched() else 1
+        work = adapter_of(recipe).workload(recipe, config, processes, is_split)
+        try:
+            check_fit(recipe, ModelShape.of(recipe.model), work, min(cards))
+        except UsageError as doubt:
+            # The estimate is for the longest segment allowed, which may never come.
+            warnings.warn(str(doubt), stacklevel=2)
+    with training_run(plan):
+        adapter_of(recipe).train(plan, config)
+    model: Path = adapter_of(recipe).trained_model(recipe)
+    return model
+
+
+def _planned(recipe: Recipe, checking: bool = False) -> tuple[TrainingPlan, Any]:
+    adapter = adapter_of(recipe)
+    drop_impossible_validation(recipe)
+    config = adapter.configure(recipe, checking)
+    return TrainingPlan.of(recipe, adapter.template_kwargs(config)), config
+
+
+def _memory_as_planned(recipe: Recipe, config: Any) -> str:
+    try:
+        model = ModelShape.of(recipe.model)
+    except UsageError as error:
+        return f"Memory is not estimated: {error}"
+    hardware = None if recipe.settings.get("use_cpu") else recipe.hardware
+    work = adapter_of(recipe).workload(recipe, config, hardware.gpus if hardware else 1, True)
+    if hardware is None:
+        return (
+            f"Without vLLM's share, a process needs at most about {estimate_memory(model, work)}. "
+            "No GPU is named under `hardware`, or none is used, so that is not checked."
+        )
+    fit = check_fit(recipe, model, work, hardware.memory_gb * GIB)
+    return f"It is for {work.shards} \N{MULTIPLICATION SIGN} {hardware.memory_gb:g} GB. {fit}"
