@@ -15,7 +15,16 @@ _ANY_LENGTH = 200
 _PURPOSES = {
     "Start here": ("demo", "doctor", "data", "show", "play"),
     "Measure a model": ("eval", "ablate", "blackbox", "report", "compare"),
-    "Train a model": ("train", "schedule", "rollout", "replay", "sft", "serve", "miniature"),
+    "Train a model": (
+        "train",
+        "experiment",
+        "schedule",
+        "rollout",
+        "replay",
+        "sft",
+        "serve",
+        "miniature",
+    ),
     "Learn the harness": ("tune", "levers", "mdp", "bank"),
     "Check tasks and harnesses": ("audit", "check", "design"),
 }

@@ -1,0 +1,86 @@
+"""What one run has finished, kept in its folder so that any machine can go on or sum up."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from harness_gym.experiment.definition import Run, Test
+from harness_gym.report.curves import CURVES
+from harness_gym.rollouts.run_store import RunStore
+from harness_gym.rollouts.settings import described, differences
+from harness_gym.storage import formats
+from harness_gym.storage.json_files import read_stamped, write_json
+from harness_gym.storage.json_input import validated
+from harness_gym.training.resuming import recipe_identity, settings_that_matter
+
+STATE = "run.json"
+_TOLD_TO_A_MODEL = {"model", "chat_template", "call_format", "tokens"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`asked` is the test as it then stood."""
+
+    asked: dict[str, Any]
+    score: float
+    episodes: int
+    unscored: int
+
+
+@dataclass
+class RunState:
+    """`model` is where training left its result, from the run's folder."""
+
+    identity: dict[str, Any]
+    model: str | None = None
+    tests: dict[str, Outcome] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        """Refuses a folder that holds the results of other settings."""
+        path, identity = run.folder / STATE, _identity(run)
+        data = read_stamped(path, formats.EXPERIMENT_RUN)
+        state = cls(identity) if data is None else validated(data, cls, path)
+        if state.model or state.tests or Path(run.recipe.out, CURVES).exists():
+            RunStore(path, lock=False).refuse_changes(differences(state.identity, identity))
+        state.identity = identity
+        return state
+
+    def write(self, run: Run) -> None:
+        write_json(run.folder / STATE, formats.EXPERIMENT_RUN.stamped(asdict(self)))
+
+    def outcomes(self, run: Run) -> dict[str, Outcome]:
+        """Of the tests that the experiment now asks for."""
+        return {
+            name: self.tests[name]
+            for name, test in run.experiment.tests.items()
+            if name in self.tests and self.tests[name].asked == asked_of(run, test)
+        }
+
+    def is_finished(self, run: Run) -> bool:
+        return len(self.outcomes(run)) == len(run.experiment.tests)
+
+
+def asked_of(run: Run, test: Test) -> dict[str, Any]:
+    return {**described(test.model_dump()), "temperature": run.experiment.evaluation.temperature}
+
+
+def warm_start_identity(run: Run) -> dict[str, Any] | None:
+    if (start := run.experiment.warm_start) is None:
+        return None
+    shared = run.experiment.shared_recipe().model_dump(include={"model", "chat_template"})
+    own = start.model_dump(exclude={"settings"})
+    # The size of a batch is no matter of memory alone here, as it is where tokens bound a pass.
+    batch = {k: v for k, v in start.settings.items() if k == "per_device_train_batch_size"}
+    identity: dict[str, Any] = described(
+        {**shared, **own, "settings": settings_that_matter(start.settings) | batch}
+    )
+    return identity
+
+
+def _identity(run: Run) -> dict[str, Any]:
+    recipe = {**recipe_identity(run.recipe), "steps": run.recipe.steps}
+    if not run.is_trained:
+        recipe = {key: value for key, value in recipe.items() if key in _TOLD_TO_A_MODEL}
+    identity: dict[str, Any] = described({**recipe, "warm_start": warm_start_identity(run)})
+    return identity

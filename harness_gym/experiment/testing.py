@@ -1,0 +1,105 @@
+"""Evaluates one run's model, in this process or behind a server that is started for it."""
+
+import shlex
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from harness_gym.evaluation import evaluate
+from harness_gym.experiment.definition import Run, folder_name
+from harness_gym.experiment.run_state import Outcome, asked_of
+from harness_gym.policies import OpenAIPolicy, TransformersPolicy
+from harness_gym.rollouts import CollectionError, Policy
+from harness_gym.training.launcher import free_port, gpu_sizes, stopped_at_exit, visible_gpus
+from harness_gym.training.plan import load_tokenizer
+
+_SERVER_START_SECONDS = 1800
+# Of a GPU, for a local model's batch. At its peak that takes some times as much.
+_CACHE_SHARE = 0.2
+
+
+def take_test(run: Run, name: str, policy: Policy) -> Outcome:
+    """Every run meets the same tasks, harnesses and draws, since the test's seed is not its own."""
+    test, folder = run.experiment.tests[name], run.folder / "tests" / folder_name(name)
+    summary = evaluate(
+        test.env.id,
+        policy,
+        out=folder,
+        **test.model_dump(exclude={"env"}),
+        base=False,
+        model=str(run),
+        title=f"{run}: {name}",
+        concurrency=run.experiment.evaluation.concurrency,
+        processes=1 if isinstance(policy, TransformersPolicy) else None,
+        **test.env.arguments,
+    )
+    if summary["score"] is None:
+        raise CollectionError(f"too few episodes were scored; see {folder / 'report.html'}")
+    return Outcome(asked_of(run, test), summary["score"], summary["episodes"], summary["unscored"])
+
+
+@contextmanager
+def policy_for(run: Run, model: str, sharing: int) -> Iterator[Policy]:
+    """`sharing` is how many runs may be using the same GPU."""
+    evaluation, recipe = run.experiment.evaluation, run.recipe
+    if evaluation.server is None:
+        yield _local(run, model, sharing)
+        return
+    port = free_port()
+    values = {"{model}": model, "{port}": port, "{window}": recipe.tokens.window}
+    values["{gpus}"] = max(len(visible_gpus()), 1)
+    command = shlex.split(evaluation.server)
+    for mark, value in values.items():
+        command = [word.replace(mark, str(value)) for word in command]
+    address = f"http://127.0.0.1:{port}/v1"
+    with stopped_at_exit(command) as server:
+        name = _served_model(server, address)
+        # The key keeps a hosted provider's own, if it is set, from going to this server.
+        policy = OpenAIPolicy(
+            name,
+            address,
+            "none",
+            temperature=evaluation.temperature,
+            top_p=1.0,
+            max_tokens=recipe.tokens.reply,
+        )
+        yield policy
+
+
+def _served_model(server: "subprocess.Popen[bytes]", address: str) -> str:
+    import openai
+
+    deadline = time.monotonic() + _SERVER_START_SECONDS
+    with openai.OpenAI(base_url=address, api_key="none", max_retries=0, timeout=10) as client:
+        while server.poll() is None and time.monotonic() < deadline:
+            try:
+                return client.models.list().data[0].id
+            except openai.APIError:
+                time.sleep(0.5)
+    cause = "gave no answer in half an hour" if server.poll() is None else "ended as it started"
+    raise CollectionError(f"evaluation.server {cause}")
+
+
+def _local(run: Run, model: str, sharing: int) -> TransformersPolicy:
+    import torch
+    from transformers import AutoModelForCausalLM, set_seed
+
+    recipe, cards = run.recipe, gpu_sizes(run.recipe)
+    # A trainer saves float32, which it did not sample in.
+    is_half = cards and recipe.settings.get("bf16", True)
+    network: Any = AutoModelForCausalLM.from_pretrained(
+        model, dtype=torch.bfloat16 if is_half else torch.float32
+    )
+    set_seed(run.seed)
+    return TransformersPolicy(
+        network.to("cuda" if cards else "cpu"),
+        load_tokenizer(run.starting_recipe),
+        recipe.tokens.reply,
+        temperature=run.experiment.evaluation.temperature,
+        template_kwargs=recipe.settings.get("chat_template_kwargs"),
+        context_tokens=recipe.tokens.window,
+        call_format=recipe.call_format,
+        cache_bytes=int(_CACHE_SHARE * cards[0] / sharing) if cards else None,
+    )
