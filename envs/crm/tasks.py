@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
 
 from harness_gym.envs.criteria import Draft
@@ -63,6 +64,8 @@ class _Dice:
         }
 
 
+# A trainer opens an env for each of a batch's episodes, and every env lists the same requests.
+@lru_cache(maxsize=4096)
 def generate(operation: str, number: int) -> CRMRequest:
     """The person meant always has a namesake at another company."""
     task_id = f"{operation}-{number:03d}"

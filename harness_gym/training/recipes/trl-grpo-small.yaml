@@ -12,7 +12,7 @@ env:
 steps: 20
 tasks_per_step: 8
 rollouts: 8
-tokens: {prompt: 3072, response: 1024, reply: 96}
+tokens: {prompt: 2560, response: 1024, reply: 128}
 validation: {tasks: "crm:test", episodes: 64}
 settings:
   learning_rate: 1.0e-5
