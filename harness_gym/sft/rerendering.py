@@ -123,7 +123,11 @@ class Demonstrator:
 
     def _in_words(self, turn: Turn) -> str:
         tools = self._env.episode.dialogue.tools
-        names = dict.fromkeys(tools.encode(tool, {})[0] for tool, _ in turn["calls"])
+        # A plan cannot name a tool that the world has yet to offer.
+        names = dict.fromkeys(
+            tools.encode(tool, {})[0] if tool in tools.specs else "another tool"
+            for tool, _ in turn["calls"]
+        )
         return f"call {' and '.join(names)}" if names else "give the answer"
 
     def _renamed(self, text: str) -> str:
@@ -150,9 +154,8 @@ def _renamings(before: ToolInterface, after: ToolInterface) -> dict[str, str]:
     now = {tool.spec.name: tool for tool in after.shown.values() if tool.reply is None}
     meanings: dict[str, set[str]] = {}
     for old in before.shown.values():
-        if old.reply is None:
-            new = now[old.spec.name]
+        if old.reply is None and (new := now.get(old.spec.name)):
             meanings.setdefault(old.name, set()).add(new.name)
             for name, shown in old.arguments.items():
-                meanings.setdefault(shown, set()).add(new.arguments[name])
+                meanings.setdefault(shown, set()).add(new.arguments.get(name, shown))
     return {old: new.pop() for old, new in meanings.items() if len(new) == 1}

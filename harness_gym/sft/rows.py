@@ -16,13 +16,13 @@ LAYOUTS = ("segment", "step", "messages")
 def chat_rows(record: EpisodeRecord, layout: str = "segment") -> list[dict[str, Any]]:
     """With `segment` and `step`, each reply is in exactly one row's `completion`.
 
-    `segment` has a row for each stretch between compactions, and `step` one for each reply.
+    `segment` has a row for each stretch between compactions or changes of tools, and `step`
+    one for each reply.
     `messages` is `segment` with the two halves joined, so the turns that a compaction keeps are in
     two rows. `tools` is JSON text, since a table would merge the schemas of different harnesses.
     """
     check_layout(layout)
     about = {
-        "tools": json.dumps(record.tools, ensure_ascii=False),
         "task": record.task,
         "harness": record.harness,
         "score": record.score,
@@ -30,12 +30,13 @@ def chat_rows(record: EpisodeRecord, layout: str = "segment") -> list[dict[str, 
         **formats.SFT_ROW.stamped({}),
     }
     rows = []
-    for prompt, completion in _stretches(record, may_merge=layout != "step"):
+    for prompt, completion, tools in _stretches(record, may_merge=layout != "step"):
+        own = {"tools": json.dumps(tools, ensure_ascii=False), **about}
         if layout == "messages":
-            rows.append({"messages": for_template(prompt + completion), **about})
+            rows.append({"messages": for_template(prompt + completion), **own})
         else:
             halves = {"prompt": for_template(prompt), "completion": for_template(completion)}
-            rows.append({**halves, **about})
+            rows.append({**halves, **own})
     return rows
 
 
@@ -46,14 +47,14 @@ def check_layout(layout: str) -> None:
 
 def _stretches(
     record: EpisodeRecord, may_merge: bool
-) -> Iterator[tuple[list[Message], list[Message]]]:
+) -> Iterator[tuple[list[Message], list[Message], list[dict[str, Any]]]]:
     so_far: list[Message] = []
-    start = 0
+    start, tools = 0, record.tools
     for step, prompt in zip(record.steps, record.prompts(), strict=True):
-        if not (may_merge and so_far and prompt[: len(so_far)] == so_far):
+        if not (may_merge and so_far and step.tools is None and prompt[: len(so_far)] == so_far):
             if so_far:
-                yield so_far[:start], so_far[start:]
-            start = len(prompt)
+                yield so_far[:start], so_far[start:], tools
+            start, tools = len(prompt), tools if step.tools is None else step.tools
         so_far = [*prompt, step.reply]
     if so_far:
-        yield so_far[:start], so_far[start:]
+        yield so_far[:start], so_far[start:], tools

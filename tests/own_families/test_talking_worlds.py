@@ -7,6 +7,7 @@ import pytest
 from harness_gym.envs import Briefing, HarnessEnv, Score, ToolResult, ToolSpec
 from harness_gym.rollouts import replay, run_episode
 from harness_gym.rollouts.replaying import first_difference
+from harness_gym.sft import chat_rows, rerender, rerendering
 from harness_space import harness_set, load_space
 from support.chat import assert_valid_prompt, call, tool_names
 from support.playing import BASE
@@ -85,6 +86,20 @@ def test_a_change_of_tools_begins_a_segment_and_is_in_the_record():
     assert shown == [["old"]] * 16 + [["anew", "old"]] * 2
     assert [step.segment for step in record.steps] == [0] * 16 + [1] * 2
     assert first_difference(record, replay(env, record)) == ""
+
+
+def test_sft_rows_carry_the_tools_of_their_own_stretch_under_any_harness(monkeypatch):
+    monkeypatch.setattr(rerendering, "_STEPS_IN_A_PLAN", 20)
+    env = HarnessEnv(Buttons)
+    record = run_episode(env, pressing(env), harness=BASE)
+    rows = chat_rows(record)
+    assert [tool_names({"tools": json.loads(row["tools"])}) for row in rows] == [
+        ["old"],
+        ["anew", "old"],
+    ]
+    assert rows[1]["prompt"][-1]["content"] == REQUESTS[2]
+    again = rerender(lambda: HarnessEnv(Buttons), [record], ["S2T2O2C2W2", "S1T1O1C1W1"])
+    assert [each.score for each in again] == [1, 1]
 
 
 def test_a_tool_cannot_be_called_before_it_is_shown():
