@@ -41,15 +41,21 @@ async def play_row(
     sent, and the episode is scored as it stands. `policy_options` are `OpenAIPolicy`'s. Raises
     `UsageError` for a mistake that every episode would meet, such as a row for other tasks.
     """
-    check_env_source(env)
-    if not isinstance(row, Mapping) or not {"task", "harness", "seed", "hash"} <= row.keys():
-        raise UsageError("row must be a whole row of a schedule: task, harness, seed and hash")
     if not base_url:
         raise UsageError("base_url must be the trainer's address, such as http://127.0.0.1:8000/v1")
     # With no key, the policy would send the user's own OPENAI_API_KEY.
-    policy = _RecordedPolicy(model, base_url, api_key or "none", **policy_options)
+    policy = RecordedPolicy(model, base_url, api_key or "none", **policy_options)
     policy.should_stop = should_stop
-    workers = _workers_for(env, env_kwargs or {})
+    return await play_with(policy, row, env, env_kwargs or {})
+
+
+async def play_with(
+    policy: "RecordedPolicy", row: Mapping[str, Any], env: EnvSource, env_kwargs: Mapping[str, Any]
+) -> EpisodeRecord:
+    check_env_source(env)
+    if not isinstance(row, Mapping) or not {"task", "harness", "seed", "hash"} <= row.keys():
+        raise UsageError("row must be a whole row of a schedule: task, harness, seed and hash")
+    workers = _workers_for(env, env_kwargs)
 
     def play(made: gym.Env[Any, Any], _: Policy, **pins: Any) -> EpisodeRecord:
         chat_core(made, env).check_row(row)
@@ -63,7 +69,7 @@ async def play_row(
         policy.is_abandoned = True
 
 
-class _RecordedPolicy(OpenAIPolicy):
+class RecordedPolicy(OpenAIPolicy):
     """For one episode, on an endpoint that turns every reply into training data."""
 
     should_stop: Callable[[], bool]

@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import verifiers.v1 as vf
+from verifiers.v1.clients.train import ElasticRendererPool
 from verifiers.v1.envs.single_agent import SingleAgentEnvConfig
 
-from harness_gym.integrations.rows import DEFAULT_ENV, play_row
-from harness_gym.rollouts import EpisodeRecord
+from harness_gym.integrations.rows import DEFAULT_ENV, RecordedPolicy, play_with
+from harness_gym.policies.completions import UNPARSED_CALL
+from harness_gym.rollouts import EpisodeRecord, Sampled
 from harness_gym.rollouts.building import make_chat_env
 from harness_gym.schedule import read_schedule
 from harness_space import UsageError
+from harness_space.dialogue import Observation
 
 _INFO = "harness_gym"
 _SUMMARY = ("task", "harness", "score", "reward", "terms", "end_reason", "turns", "detail")
@@ -75,6 +78,39 @@ class ScheduleTaskset(vf.Taskset[RowTask, ScheduleConfig]):  # type: ignore[misc
             yield RowTask(data, config.task)
 
 
+class _InterceptedPolicy(RecordedPolicy):
+    """verifiers' training client drops a call that does not parse or names no tool. What is left of
+    the reply would pass for a final answer, so its tokens are read again."""
+
+    def __init__(self, ctx: vf.ModelContext, trace: vf.Trace, endpoint: str, secret: str) -> None:
+        super().__init__(ctx.model, endpoint, secret, timeout=_SECONDS_FOR_A_REPLY)
+        self.should_stop = lambda: trace.stop_condition is not None
+        self._context, self._trace, self._loop = ctx, trace, asyncio.get_running_loop()
+
+    def __call__(self, observation: Observation) -> Sampled:
+        sampled = super().__call__(observation)
+        if self._context.client.type == "train" and not sampled.action.get("tool_calls"):
+            reading = self._tried_a_call(observation["tools"])
+            if asyncio.run_coroutine_threadsafe(reading, self._loop).result():
+                sampled.sampling["call_error"] = UNPARSED_CALL
+        return sampled
+
+    async def _tried_a_call(self, tools: list[dict[str, Any]]) -> bool:
+        client, node = self._context.client, self._trace.nodes[self._trace.calls[-1].node]
+        opening = len(node.mask) - sum(node.mask)
+        pool = ElasticRendererPool(
+            client.renderer_model_name or self.model,
+            client.renderer,
+            chat_template_kwargs=self._context.sampling.model_dump().get("chat_template_kwargs"),
+            multiplex=client.multiplex,
+        )
+        async with pool.acquire() as slot:
+            parsed = slot.renderer.parse_response(
+                node.token_ids[opening:], prompt_ids=node.token_ids[:opening], tools=tools or None
+            )
+        return bool(parsed.tool_calls)
+
+
 class RowHarness(vf.Harness[vf.HarnessConfig]):  # type: ignore[misc]
     """Plays in this process and in harness-gym's own sandbox, so verifiers' runtime stays idle."""
 
@@ -91,15 +127,8 @@ class RowHarness(vf.Harness[vf.HarnessConfig]):  # type: ignore[misc]
         mcp_urls: dict[str, str],
         data: RowData,
     ) -> vf.ProgramResult:
-        playing = play_row(
-            data.row,
-            endpoint,
-            secret,
-            ctx.model,
-            env=data.env_id,
-            env_kwargs=data.env_kwargs,
-            should_stop=lambda: trace.stop_condition is not None,
-            timeout=_SECONDS_FOR_A_REPLY,
+        playing = play_with(
+            _InterceptedPolicy(ctx, trace, endpoint, secret), data.row, data.env_id, data.env_kwargs
         )
         _episodes[trace.id] = episode = asyncio.create_task(playing)
         # An episode that outlasts verifiers' time limit is still scored, by the task.

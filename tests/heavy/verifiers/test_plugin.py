@@ -3,9 +3,11 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
+from itertools import compress
 from pathlib import Path
 
 import gymnasium as gym
@@ -14,7 +16,8 @@ import pytest
 from harness_gym.schedule import Schedule
 from harness_gym.schedule.files import save_rows
 from harness_space import UsageError
-from support.model_server import OVERFLOW, ModelServer, failure
+from support.chat import block
+from support.model_server import OVERFLOW, ModelServer, Raw, failure
 from support.pages import examples
 from support.scripted_models import adder, shell_user
 from support.tally import tally_env
@@ -23,6 +26,7 @@ pytest.importorskip("verifiers", reason="needs an environment with the verifiers
 pytestmark = pytest.mark.heavy
 
 ID, TALLY = "harness-gym-verifiers", "VerifiersTally-v0"
+QWEN_TAGS = ("tool_call", "tool_response", "think")
 gym.register(TALLY, "support.tally:tally_env")
 
 
@@ -45,15 +49,16 @@ def evaluate(tmp_path):
     from verifiers.v1.cli.eval.runner import run_eval
     from verifiers.v1.configs.cli.eval import EvalConfig
 
-    def traces(reply, harnesses=("S0T0O0C0W0",), env_kwargs=None, **agent):
+    def traces(reply, harnesses=("S0T0O0C0W0",), env_kwargs=None, client=None, **agent):
         row = next(iter(Schedule(tally_env(), 1, 1)))
         save_rows([{**row, "harness": name} for name in harnesses], tmp_path / "rows.jsonl")
         taskset = {"id": ID, "schedule": tmp_path / "rows.jsonl", "env_id": TALLY}
-        with ModelServer(reply, api_key="key") as server:
+        with reply if client else ModelServer(reply, api_key="key") as server:
+            address = {"base_url": server.url, "api_key_var": "MODEL_KEY"}
             config = EvalConfig(
                 env={"taskset": {**taskset, "env_kwargs": env_kwargs or {}}, "agent": agent},
                 model=server.model,
-                client={"type": "eval", "base_url": server.url, "api_key_var": "MODEL_KEY"},
+                client={"type": "eval", **address, **(client or {})},
                 **{"push": False, "rich": None, "output_dir": tmp_path},
             )
             episodes = asyncio.run(run_eval(config))
@@ -74,6 +79,40 @@ def test_an_episode_is_one_trace_with_a_branch_for_each_segment(evaluate):
     assert plain.num_turns + compacted.num_turns == calls
     assert compacted.info["harness_gym"]["harness"] == "S2T2O2C2W2"
     assert compacted.metrics["task_score"] == 1
+
+
+class TokenEngine(ModelServer):
+    """vLLM's token endpoint. It writes `replies` in turn, with a token for each letter."""
+
+    def __init__(self, tokenizer, replies):
+        super().__init__(None)
+        self.tokenizer, self.replies, self.sampled = tokenizer, iter(replies), []
+
+    def answer(self, path, authorization, body):
+        if path != "/inference/v1/generate":
+            return super().answer(path, authorization, body)
+        pieces = re.findall(r"</?tool_call>|.", next(self.replies), re.DOTALL)
+        ids = [n for piece in [*pieces, "<|im_end|>"] for n in self.tokenizer.encode(piece)]
+        self.sampled += ids
+        logprobs = {"content": [{"token": f"token_id:{n}", "logprob": -1.0} for n in ids]}
+        choice = {"token_ids": ids, "logprobs": logprobs, "finish_reason": "stop"}
+        return Raw(200, {"choices": [choice]})
+
+
+def test_training_keeps_the_sampled_tokens_and_a_broken_call_is_no_answer(evaluate, tmp_path):
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct", unk_token=None)
+    tokenizer.add_tokens([f"<{end}{tag}>" for tag in QWEN_TAGS for end in ("", "/")])
+    tokenizer.save_pretrained(tmp_path)
+    add = block("add_to_tally", {"amount": 10})
+    engine = TokenEngine(tokenizer, [add, "Next. <tool_call>{oops</tool_call>", add, "Done."])
+    renderer = {"name": "qwen3", "thinking_retention": "all"}
+    client = {"type": "train", "renderer": renderer, "renderer_model_name": str(tmp_path)}
+    (trace,), _ = evaluate(engine, client=client)
+    assert (trace.ok, trace.reward, trace.num_turns, len(trace.branches)) == (True, 1, 4, 1)
+    trained = [n for node in trace.nodes for n in compress(node.token_ids, node.mask)]
+    assert trained == engine.sampled
 
 
 def test_an_unscored_episode_is_a_failed_trace_with_no_reward(evaluate):
