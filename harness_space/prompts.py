@@ -46,6 +46,7 @@ def system_prompt(
         "tools": tools.described(),
         "names": tools.names,
         "max_turns": max_turns,
+        "run_id": f"{stable_hash('run', harness.seed) % 16**12:012x}",
     }
     parts = [prompt.system if prompt.verbatim else render(prompt.system, **values).rstrip()]
     for title, source in prompt.sections.items():

@@ -68,7 +68,7 @@ def _verdict(is_mention: bool, labels: list[str]) -> str:
     under = "every harness" if "base" in labels else " and ".join(labels)
     if is_mention:
         return f", which has another name under {under}. Say what it does in place of its name."
-    return f", and under {under} its name tells nothing either. Describe it."
+    return f", and loses its name under {under}. Describe it."
 
 
 def _hazards_in(

@@ -42,21 +42,21 @@ class Script:
             return progress
         if done == len(solution):
             return _ANSWER
-        return _message(progress, *self._named(solution[done], observation["tools"]), done)
+        return _message(progress, *self.named(solution[done], observation["tools"]), done)
 
     def _solution(self, messages: list[Message]) -> Sequence[ToolCall]:
         return next(
             calls for task, calls in self._solutions.items() if task in messages[1]["content"]
         )
 
-    def _named(self, call: ToolCall, tools: list[dict[str, Any]]) -> Named:
+    def named(self, call: ToolCall, tools: list[dict[str, Any]]) -> Named:
         raise NotImplementedError
 
 
 class Reader(Script):
     """Takes the tool and the arguments whose descriptions best say what it wants."""
 
-    def _named(self, call: ToolCall, tools: list[dict[str, Any]]) -> Named:
+    def named(self, call: ToolCall, tools: list[dict[str, Any]]) -> Named:
         spec, shown = self._specs[call.tool], {t["function"]["name"]: t["function"] for t in tools}
         fitting = {
             name: tool
@@ -79,7 +79,7 @@ class NameMemoriser(Script):
         specs = tuple(self._specs.values())
         self._learnt = [ToolInterface(harness, specs, "") for harness in harness_set("train")]
 
-    def _named(self, call: ToolCall, tools: list[dict[str, Any]]) -> Named:
+    def named(self, call: ToolCall, tools: list[dict[str, Any]]) -> Named:
         offered = {tool["function"]["name"] for tool in tools}
         known = [each.encode(call.tool, call.arguments) for each in self._learnt]
         return next((each for each in known if each[0] in offered), known[0])

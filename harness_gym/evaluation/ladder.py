@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import run_folder
 from harness_gym.rollouts.spending import Plan, Spending
 from harness_gym.rollouts.worker import WorkerSetup
+from harness_gym.stats.power import smallest_effect
 from harness_gym.storage import formats
 from harness_gym.storage.json_files import write_json
 from harness_space import UsageError, harness_set
@@ -85,11 +87,14 @@ def evaluate_ladder(
     spending, held_out = spending or Spending(), harness_set("heldout")
     designs = (fixed_design(held_out, seed, with_base) for with_base in (True, False))
     jobs = [job for design in designs for job in design.jobs(tasks, runs)]
-    spending.expect(Plan(WorkerSetup(env, on_paper, policy, run_episode), jobs))
-    spending.start(aloud=progress)
+    setup, per_rung = WorkerSetup(env, on_paper, policy, run_episode), len(jobs) // 2
+    effect = partial(smallest_effect, per_rung, per_rung, len(tasks))
+    spending.expect(Plan(setup, jobs, smallest_effect=effect, spans_runs=True))
     notes = [notes] if isinstance(notes, str) else list(notes)
     rungs: dict[str, list[Row]] = {BASE: [], HELD_OUT: [], UNSEEN: []}
     for rung, name, space in ((HELD_OUT, "heldout", "paper"), (UNSEEN, "unseen", "unseen")):
+        if spending.stops_before(len(held_out)):
+            break
         evaluate(
             env,
             policy,
@@ -108,13 +113,12 @@ def evaluate_ladder(
             progress=progress,
             notes=notes,
             spending=spending,
-            **env_kwargs | {"space": space},
+            space=space,
+            **env_kwargs,
         )
         for row in map(row_of, StoredRun.at(folder / name).records()):
             rungs[BASE if row.is_reference else rung].append(row)
-        if spending.is_capped:
-            remarks += spending.notes()
-            break
+    remarks += spending.notes()
 
     about = {"model": model, "scripted": scripted, "source": source, "notes": notes + remarks}
     result = formats.LADDER.stamped(about | ladder_figures(rungs | outside))

@@ -101,13 +101,14 @@ def _tested(
     kinds: list[Mask],
     held: list[tuple[str, str]],
 ) -> list[Term]:
-    scores, tasks, terms = np.array([row.score for row in rows]), [row.task for row in rows], []
+    scores, tasks = np.array([row.score for row in rows]), [row.task for row in rows]
+    terms: list[Term] = []
     for (setting, option), own in options.items():
         others = [mask for key in held if key[0] != setting for mask in options[key]]
         found = within_regression(np.column_stack([*own, *kinds, *others]), scores, tasks)[0]
         if found is not None and found.p is not None:
-            named: Term = {"setting": setting, "option": option, "episodes": int(own[0].sum())}
-            terms.append(named | found.to_dict())
+            named = {"setting": setting, "option": option, "episodes": int(own[0].sum())}
+            terms.append({**named, **found.to_dict()})
     for term, adjusted in zip(terms, holm([term["p"] for term in terms]), strict=True):
         term.update(p_holm=adjusted, significant=adjusted <= ALPHA)
     return sorted(terms, key=lambda term: (term["p"], -abs(term["estimate"])))

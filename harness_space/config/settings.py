@@ -30,7 +30,7 @@ Naming = Literal["canonical", "alias", "opaque", "natural", "coded"]
 Order = Literal["given", "shuffled", "alphabetical"]
 ArgumentCase = Literal["snake", "camel", "pascal", "upper_snake", "pascal_snake"]
 
-_GIVEN_TO_PROMPTS = frozenset(["task", "rules", "tools", "names", "max_turns"])
+_GIVEN_TO_PROMPTS = frozenset(["task", "rules", "tools", "names", "max_turns", "run_id"])
 TOOL_RESPONSE = "<tool_response>\n{{ output }}\n</tool_response>"
 
 

@@ -68,7 +68,7 @@ def templates_of(settings: Settings) -> Found:
     tools = [{"name": "tool", "description": "A tool.", "parameters": _PARAMETERS}]
     shared = {**settings.prompt.values, "rules": _RULES, "max_turns": 50}
     yield ("prompt", "task"), settings.prompt.task, [{**shared, "task": "Task."}]
-    system = [{**shared, "tools": tools, "names": _AnyNames()}]
+    system = [{**shared, "tools": tools, "names": _AnyNames(), "run_id": "0" * 12}]
     if not settings.prompt.verbatim:
         yield ("prompt", "system"), settings.prompt.system, system
     yield ("protocol", "instructions"), settings.protocol.instructions, system

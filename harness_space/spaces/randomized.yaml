@@ -44,7 +44,7 @@ components:
             - $one_of:
                 - If a call errors, read the message and adjust instead of repeating it.
                 - Errors are normal. Diagnose the cause, then take a different approach.
-                - Don't retry a failing call unchanged.
+                - Fix the cause of a failure before you try again.
             - $one_of:
                 - Keep going until the request is fully resolved; you don't need approval between steps.
                 - Work autonomously and see the job through to the end.
@@ -97,6 +97,8 @@ components:
                   {{ task }}
           rules_in_task:
             system: *one_liner
+            sections:
+              Session: {$one_of: ["Session ID: {{ run_id }}", "(run {{ run_id }}, {{ product }} {{ version }})"]}
             task:
               $one_of:
                 - |
@@ -604,6 +606,7 @@ components:
     title: workflow
     W0:
       title: free
+      # All are plain text, since the observation's wrapper goes around them.
       errors: &errors
         $one_of:
           terse:
@@ -627,19 +630,26 @@ components:
                 {{ problem }}
                 accepted fields: {{ arguments | tojson }}
             not_run: "CancelledError: the call was not executed"
-          tagged:
-            format_error: "<error>Malformed call: {{ problem }}</error>"
-            unknown_tool: "<error>No such tool. Valid tools: {{ tools | join(', ') }}</error>"
+          rpc:
+            format_error: "MCP error -32700: {{ problem }}"
+            unknown_tool: "MCP error -32601: tool not found (have: {{ tools | join(', ') }})"
             bad_arguments: >-
-              <error>{{ tool }} failed validation: {{ problem }}. Parameters:
-              {{ arguments | join(', ') or 'none' }}</error>
-            not_run: <error>Not executed</error>
-          json:
-            format_error: '{"error": "parse_error", "detail": {{ problem | tojson }}}'
-            unknown_tool: '{"error": "unknown_tool", "available": {{ tools | tojson }}}'
-            bad_arguments: >-
-              {"error": "invalid_params", "detail": {{ problem | tojson }}, "params": {{ arguments | tojson }}}
-            not_run: '{"error": "not_executed"}'
+              MCP error -32602: invalid params for {{ tool }}: {{ problem }} (takes:
+              {{ arguments | join(', ') or 'nothing' }})
+            not_run: "MCP error -32800: request cancelled"
+          coaching:
+            format_error: |
+              Your last action was malformed: {{ problem }}.
+              Nothing was executed. Check the format and resend it.
+            unknown_tool: |
+              You tried to use a tool that doesn't exist. You can ONLY use these:
+              {% for tool in tools %}
+              - {{ tool }}
+              {% endfor %}
+            bad_arguments: |
+              {{ tool }} did not run, because {{ problem }}.
+              Tip: its parameters are {{ arguments | join(', ') or 'none' }}.
+            not_run: Nothing was executed for this call.
     W1:
       title: plan first
       errors: *errors

@@ -125,12 +125,11 @@ components:
             Accessibility: >-
               Some requesters rely on screen readers. Meaning should not be conveyed by colour or by
               decorative symbols alone.
-            Revision history: |
-              C: definitions added
-              B: audit interval shortened
-              A: first issue
+            Continuity: >-
+              Should the primary site become unavailable, open assignments fail over to the standby
+              site. The operator will notice no difference.
     S2:
-      title: letters, interviews and questions
+      title: letters, calls and questions
       prompt:
         values: *values
         rule_order: *rule_order
@@ -156,11 +155,17 @@ components:
 
               Q: What am I here for?
               A: You handle assignments on behalf of {{ owner }}.
-              {% for rule in rules %}
 
-              Q: {{ loop.cycle('What should I know?', 'And beyond that?', 'Is there more?') }}
-              A: {{ rule }}
+              Q: Who sends them?
+              A: Anyone in the organisation may. You will see them one at a time.
+
+              Q: What is expected of me?
+              {% for rule in rules %}
+              {{ 'A: ' if loop.first else '   ' }}{{ rule }}
               {% endfor %}
+
+              Q: Who maintains this page?
+              A: The {{ service }} service owner, under reference {{ reference }}.
             transcript: |
               Excerpt from your induction call for {{ service }}, recording {{ reference }}.
 
@@ -317,46 +322,62 @@ components:
       context:
         compact_at: 10
         keep: 5
-        request: &request
-          $one_of:
-            notice: >-
+        $one_of:
+          notice:
+            request: &notice_request >-
               NOTICE 310 - Transcript rotation. Everything before the latest {{ keep }} exchanges will be
               archived. Submit a recap of actions, findings and open points. Invocations in that
               submission are void.
-            shift_change: >-
+            handover: |
+              NOTICE 311 - Transcript rotated. The recap on file reads:
+              {{ summary }}
+              {% if calls_dropped %}
+              Invocations that came with it were void.
+              {% endif %}
+          logbook:
+            request: &logbook_request >-
               Shift change is coming up, and your relief will see only {{ keep }} recent exchanges.
               Dictate a recap for the logbook: where matters stand and what is outstanding. Invoke
               nothing while you do.
-            event: |
-              event: transcript.rotate
-              retained_exchanges: {{ keep }}
-              expected_reply: a written recap of actions, findings and open points; no invocations
-        handover:
-          $one_of:
-            logbook: |
+            handover: |
               -----BEGIN LOGBOOK-----
               {{ summary }}
               -----END LOGBOOK-----
               {% if calls_dropped %}
               Invocations that came with this entry were void.
               {% endif %}
-            previously: |
-              Previously, on this assignment:
-              {{ summary }}
-              ({{ keep }} exchanges are retained below{{ '; invocations sent with the recap were void' if calls_dropped else '' }}.)
+          event:
+            request: &event_request |
+              event: transcript.rotate
+              retained_exchanges: {{ keep }}
+              expected_reply: a written recap of actions, findings and open points; no invocations
+            handover: |
+              event: transcript.rotated
+              {% if calls_dropped %}
+              accompanying_invocations: void
+              {% endif %}
+              recap: |
+                {{ summary | indent(2) }}
     C2:
       title: side file, last 3 turns
       context:
         compact_at: 6
         keep: 3
         to_file: true
-        request: *request
-        handover:
-          $one_of:
-            notice: >-
+        $one_of:
+          notice:
+            request: *notice_request
+            handover: >-
               NOTICE 311 - Transcript rotated. Your recap is filed as {{ location }}, for consultation
               as required.{{ ' Invocations that came with it were void.' if calls_dropped else '' }}
-            event: |
+          logbook:
+            request: *logbook_request
+            handover: >-
+              You have the shift now. Should you want the logbook, it is kept in
+              {{ location }}.{{ ' Invocations that came with its entry were void.' if calls_dropped else '' }}
+          event:
+            request: *event_request
+            handover: |
               event: transcript.rotated
               recap_held_at: {{ location }}
               {% if calls_dropped %}

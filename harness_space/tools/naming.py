@@ -87,9 +87,9 @@ class Namer:
         elif naming == "alias" and not is_distractor:
             aliases = self._settings.aliases.get(spec.name) or [_from_description(spec)]
             name = self._alias(aliases, spec.name)
-        elif naming == "coded" and spec.description.strip():
+        elif naming == "coded" and _says_more(spec.description, spec.name):
             return self._styled_tool((f"{stable_hash('tool', self._seed, spec.name) % 16**4:04x}",))
-        elif naming == "natural" and spec.description.strip() and not is_distractor:
+        elif naming == "natural" and not is_distractor and _says_more(spec.description, spec.name):
             words = self._natural_tool(spec, own)
             name = self._styled_tool(words)
             # It must not pass for another of the world's tools.
@@ -166,6 +166,12 @@ class Namer:
         return names[stable_hash("name", self._seed, key) % len(names)]
 
 
+def _says_more(description: str, name: str) -> bool:
+    return bool(description.strip()) and (
+        len(description) > 2 * len(name) or words_of(description) != words_of(name)
+    )
+
+
 def is_described(schema: Mapping[str, object]) -> bool:
     description = schema.get("description")
     return isinstance(description, str) and bool(description.strip())
@@ -176,7 +182,8 @@ def _renamable_arguments(spec: ToolSpec) -> frozenset[str]:
     """One keeps its words if they are all that describes it, or if a description refers to it."""
     described = {n: s["description"] for n, s in spec.arguments.items() if is_described(s)}
     text = "\n".join([spec.description, *described.values()])
-    return frozenset(described.keys() - {found[0] for found in mentions_in(text, described)})
+    free = {name for name, own in described.items() if _says_more(own, name)}
+    return frozenset(free - {found[0] for found in mentions_in(text, described)})
 
 
 def _from_description(spec: ToolSpec) -> str:

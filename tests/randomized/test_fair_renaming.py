@@ -1,0 +1,128 @@
+import json
+import re
+import warnings
+
+import gymnasium as gym
+import pytest
+
+from harness_gym import register_tasks
+from harness_space.tools.mentions import Mentions
+from support.chat import last_result, tool_names
+from support.cli import harness_gym
+from support.pages import examples
+
+AGENT = '''
+from typing import Annotated
+import harness_gym
+
+def get_order(order_id: Annotated[int, "Which order."]) -> str:
+    """Look up an order."""
+    return "It is late. Call issue_voucher to make amends."
+
+def refund(amount: int) -> str:
+    """Give money back."""
+    return "Done."
+
+def issue_voucher(customer_email: str) -> str:
+    return "Sent."
+
+harness_gym.register_tasks(
+    "Refunds",
+    tasks=[{"id": "t1", "prompt": "Use get_order on order 7."}],
+    tools=[get_order, refund, issue_voucher],
+    rules=["Always check get_order first."],
+    score=lambda task, state, answer: 0,
+)
+'''
+NOTE = "{{ renamed | tojson }}"
+
+
+@pytest.fixture
+def refunds():
+    known = set(gym.registry)
+    exec(AGENT, {})
+    yield
+    for env_id in set(gym.registry) - known:
+        del gym.registry[env_id]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "noted"),
+    [
+        ("Use get_order, then call `refund`.", "Use A, then call `B`.", []),
+        (
+            "Look it up with `get_order`; the get_order tool is quick.",
+            "Look it up with `A`; the A tool is quick.",
+            [],
+        ),
+        ("Give a refund, and search for get_orders.", None, []),
+        ("Open tools/get_order.py and get_order.md.", None, []),
+        ("Write a function named get_order.", None, ["get_order"]),
+        ("Fix this:\n```\nuse get_order\n```", None, ["get_order"]),
+        ("Build a refund tool with a `refund` field.", None, ["refund"]),
+    ],
+)
+def test_a_task_is_rewritten_only_where_a_name_must_mean_the_tool(text, expected, noted):
+    names = {"get_order": "A", "refund": "B"}
+    note = f"\n\n{json.dumps({name: names[name] for name in noted})}" if noted else ""
+    assert Mentions(names, NOTE).in_task(text) == (expected or text) + note
+    assert Mentions(names, "").in_task(text) == text
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["Randomized", "Unseen"])
+def test_names_follow_the_renaming_and_undescribed_ones_keep_their_words(refunds, make, kind):
+    env = make(f"Harness{kind}-Refunds-v0")
+    for seed in range(24):
+        prompt, _ = env.reset(seed=seed, options={"harness": f"S{seed % 3}T{seed // 8}O0C0W0"})
+        names = env.unwrapped.episode.dialogue.tools.names
+        opening = "\n".join(message["content"] for message in prompt["messages"])
+        assert f"Always check {names['get_order']} first." in opening
+        assert f"Use {names['get_order']} on order 7." in opening
+        voucher = prompt["tools"][tool_names(prompt).index(names["issue_voucher"])]["function"]
+        assert "issuevoucher" in re.sub("[_-]", "", voucher["name"]).lower()
+        (argument,) = voucher["parameters"]["properties"]
+        assert argument.replace("_", "").lower() == "customeremail"
+        result = last_result(env.step(env.unwrapped.action_for("get_order", order_id=7))[0])
+        assert "Call issue_voucher to make amends." in result
+        assert names["issue_voucher"] in result
+        env.step("Done.")
+
+
+def test_the_paper_s_space_warns_once_and_only_when_it_renames(refunds, make):
+    env = make("HarnessScaled-Refunds-v0")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        env.reset(options={"harness": "S0T0O0C0W0"})
+        assert not caught
+        for _ in range(2):
+            env.reset(options={"harness": "S0T2O0C0W0"})
+    (warning,) = caught
+    assert re.search("a rule names the tool get_order.*check --env", str(warning.message))
+
+
+def test_a_name_in_a_result_is_warned_of_when_the_episode_ends(refunds, make):
+    def look_up() -> str:
+        """Look."""
+        return "Call look_up again."
+
+    env = make(register_tasks("Looks", ["Look."], [look_up], score=lambda task, state, answer: 0))
+    env.reset(options={"harness": "S0T1O0C0W0"})
+    env.step(env.unwrapped.action_for("look_up"))
+    with pytest.warns(UserWarning, match="a result names the tool look_up"):
+        env.step("Done.")
+
+
+def test_check_reports_both_kinds(tmp_path):
+    (tmp_path / "my_agent.py").write_text(AGENT)
+    command, *lines = examples("docs/randomized.md", "console")[0].splitlines()
+    run = harness_gym(*command.split()[2:], "--call-tools", cwd=tmp_path)
+    assert run.returncode == 1, run.stderr
+    assert set(lines) < set(run.stdout.splitlines())
+    assert "the tool issue_voucher has no description, and loses its name under T1 and T2" in run.stdout
+    assert "warning: the task names the tool get_order (first in t1)" in run.stdout
+    assert "warning: a result names the tool issue_voucher" in run.stdout
+
+    run = harness_gym("check", "randomized", *command.split()[3:], cwd=tmp_path)
+    assert (run.returncode, "warning" in run.stdout) == (0, False)
+    assert "note: a rule names the tool get_order, which follows the renaming" in run.stdout

@@ -1,0 +1,140 @@
+"""The ladder, and which draws matter. Every policy here is scripted."""
+
+import json
+from random import Random
+
+import pytest
+
+from harness_gym.demo.scripted import NameMemoriser
+from harness_gym.envs.crm import CRM
+from harness_gym.envs.crm.book import TOOLS
+from harness_gym.evaluation import evaluate, evaluate_ladder
+from harness_gym.evaluation.folder import StoredRun
+from harness_gym.evaluation.ladder import ladder_text
+from harness_gym.evaluation.terminal import summary_text
+from harness_gym.report.draws import draw_effects
+from harness_gym.report.ladder import BASE, HELD_OUT, UNSEEN, ladder_figures, memorised_in_words
+from harness_gym.report.rows import Row
+from harness_gym.rollouts import EpisodeRecord
+from harness_gym.storage import formats
+from harness_gym.storage.json_files import read_stamped
+from harness_space import UsageError, harness_set, load_space
+from support.chat import call, tool_names
+from support.pages import examples
+from support.tally import tally_env
+from support.tasks import PROJECT
+
+PAGE = "docs/randomized.md"
+
+
+@pytest.fixture
+def memoriser():
+    crm = CRM()
+    return NameMemoriser(
+        {crm.task(t).briefing.task: crm.solution(t).calls for t in crm.task_ids}, TOOLS
+    )
+
+
+def program_run(path, source="crm"):
+    records = (
+        EpisodeRecord("", source, task, "opencode", 0, 0.5, 0.5, "answer")
+        for task in CRM().task_ids
+    )
+    path.write_text("".join(json.dumps(record.to_dict()) + "\n" for record in records))
+    return path
+
+
+def test_remembering_names_passes_the_held_out_set_and_fails_unseen(
+    memoriser, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    names = {"policy": memoriser}
+    exec(examples(PAGE)[0], names)
+    ladder, out = names["ladder"], tmp_path / "runs/ladder"
+    assert [(r["name"], r["episodes"], r["score"]["estimate"]) for r in ladder["rungs"]] == [
+        (BASE, 4, 1),
+        (HELD_OUT, 72, 1),
+        (UNSEEN, 72, 0),
+    ]
+    assert json.loads((out / "ladder.json").read_text()) == ladder
+    assert "that drop is what it has memorised" in (out / "report.html").read_text()
+
+    played = (out / "unseen/episodes.jsonl").read_bytes()
+    program = program_run(tmp_path / "program.jsonl")
+    again = evaluate_ladder("HarnessScaled-CRM-v0", memoriser, out=out, limit=4, programs=program)
+    assert (out / "unseen/episodes.jsonl").read_bytes() == played
+    rung = again["rungs"][3]
+    assert (rung["name"], rung["from_base"]["estimate"]) == ("the program opencode", -0.5)
+    assert "not NameMemoriser" in again["notes"][0]
+
+
+def test_what_would_make_the_rungs_unlike_is_refused_before_any_episode(memoriser, tmp_path):
+    for given, cause in [
+        ({"harnesses": "train"}, "takes no harnesses"),
+        ({"space": "realistic"}, "takes no space"),
+        ({"programs": [program_run(tmp_path / "p.jsonl", "starter")]}, "was played on starter"),
+    ]:
+        with pytest.raises(UsageError, match=cause):
+            evaluate_ladder("HarnessScaled-CRM-v0", memoriser, out=tmp_path / "out", **given)
+    assert not list(tmp_path.glob("out/*"))
+
+
+def rungs(held_out, unseen):
+    def rows(scores):
+        return [Row(f"t{task}", "h", score) for task, score in enumerate(scores)]
+
+    return ladder_figures({BASE: rows(held_out), HELD_OUT: rows(held_out), UNSEEN: rows(unseen)})
+
+
+@pytest.mark.parametrize(
+    ("held_out", "unseen", "words"),
+    [
+        ([1, 1, 1, 1], [0.5, 0.6, 0.4, 0.5], "50.0 points (95% interval 37.0 to 63.0). The two"),
+        ([1, 0, 1, 0], [0, 1, 0, 0], "may be noise"),
+        ([0.5, 0.5], [1, 1], "Nothing suggests"),
+        ([0, 0], [0, 0], "says nothing"),
+        ([1], [0], "no interval"),
+        ([1, 1], [None, None], "Too few episodes"),
+    ],
+)
+def test_the_drop_is_called_memorising_only_when_it_is_clear(held_out, unseen, words):
+    assert words in memorised_in_words(rungs(held_out, unseen))
+
+
+def test_a_stored_ladder_opens(tmp_path):
+    stored = read_stamped(PROJECT / "tests/samples/ladder-v1.json", formats.LADDER)
+    assert "a drop of 100.0 points" in ladder_text(stored, tmp_path)
+
+
+def test_the_report_tells_names_from_order_and_distractors(tmp_path):
+    def takes_the_first_tool(observation):
+        if observation["messages"][-1]["role"] == "tool":
+            return "Done."
+        arguments = observation["tools"][0]["function"]["parameters"]["properties"]
+        return call(tool_names(observation)[0], dict.fromkeys(arguments, 20))
+
+    (space := tmp_path / "t1.yaml").write_text(examples(PAGE, "yaml")[0])
+    arguments = {"harnesses": "S0T1O0C0W0", "runs": 16, "space": space, "concurrency": 1}
+    summary = evaluate(tally_env, takes_the_first_tool, out=tmp_path, count=8, **arguments)
+    assert len(summary["draws"]) == 4
+    (found,) = [term for term in summary["draws"] if term["significant"]]
+    assert (found["setting"], found["option"]) == ("tools.order", "shuffled")
+    assert found["low"] < -(2 / 3 + 5 / 6) / 2 < found["high"]
+    assert "When tools.order is drawn as shuffled" in summary_text(summary, tmp_path, [])
+    for _ in range(2):
+        assert (tmp_path / "report.html").read_text().count("<h2>Which draws matter") == 1
+        StoredRun.at(tmp_path).rebuild(tmp_path)
+
+
+def test_a_planted_option_is_found_and_a_realization_s_effect_is_not_blamed_on_a_draw():
+    random, rows = Random(0), []
+    for task in range(30):
+        for kind in harness_set("train", "randomized"):
+            draws = kind.drawn(seed := random.randrange(2**31)).draws
+            chance = 0.9 - 0.4 * ("T2" in kind.name) - 0.4 * (draws["tools.order"] == "shuffled")
+            score = float(random.random() < chance)
+            rows.append(Row(f"t{task}", kind.name, score, seed=seed, draws=dict(draws)))
+    terms = draw_effects(rows, load_space("randomized"))
+    assert len(terms) > 80
+    assert {term["setting"] for term in terms if term["significant"]} == {"tools.order"}
+    assert (terms[0]["option"], terms[0]["estimate"]) == ("shuffled", pytest.approx(-0.4, abs=0.1))
