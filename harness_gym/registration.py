@@ -41,6 +41,7 @@ def register_bundled_families() -> None:
     register_family("ClawGym", "harness_gym.envs.clawgym:ClawGym", fixed=True)
     register_family("ALFWorld", "harness_gym.envs.alfworld:ALFWorld", fixed=True)
     register_family("BFCL", "harness_gym.envs.bfcl:BFCL")
+    register_family("Harbor", "harness_gym.envs.harbor:Harbor")
     _register("ALFWorldText-v0", "harness_gym.envs.alfworld:TextEnv")
     for name, rules in (
         ("ALFWorld", "alfworld_rules:ALFWorldRules"),
