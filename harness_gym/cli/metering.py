@@ -25,7 +25,7 @@ class CommandSpending(Spending):
 
     def policy(self, model: "ModelFlags", tools: bool = True, asides: bool = False) -> Policy:
         """`asides` says that requests without tools are no turns, as in a black box."""
-        self.stand_in = StandIn(needs_tools=asides)
+        self.stand_in = StandIn(asides, model.max_tokens)
         return self.stand_in if self._flags.dry_run else model.policy(tools)
 
     def second_model(self, flags: "SecondModel", policy: "ModelFlags") -> Policy | None:

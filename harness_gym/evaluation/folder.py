@@ -40,6 +40,7 @@ class Manifest:
     judge: str = ""
     jobs: list[str] | None = None
     harness_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    is_ablation: bool = False
 
     def write(self, folder: Path) -> None:
         write_json(folder / MANIFEST, formats.EVALUATION.stamped(asdict(self)))
@@ -78,6 +79,9 @@ class StoredRun:
             check_no_section_is_lost(folder, ())
         if earlier is None or not episodes.exists():
             return cls(episodes, asked)
+        if earlier.is_ablation != asked.is_ablation and store.records.provenance():
+            kind = "an ablation" if earlier.is_ablation else "a run of another kind"
+            raise UsageError(f"{folder} holds {kind}; write somewhere else")
         # A model or a harness may change until it has a score, so that a broken one can be mended.
         if scored := {each.harness for each in store.records.provenance()}:
             store.refuse_changes(differences({"model": earlier.model}, {"model": asked.model}))

@@ -10,7 +10,6 @@ from harness_gym.rollouts.giving_up import failure_in_words
 from harness_gym.rollouts.jobs import with_ids
 from harness_gym.rollouts.spending import Plan
 from harness_gym.rollouts.usage import (
-    CHARACTERS_PER_TOKEN,
     Prices,
     Usage,
     tokens_by_length,
@@ -23,6 +22,8 @@ from harness_space.hashing import stable_hash
 ASSUMED_TURNS = 6
 _REPLY_TOKENS = 150
 _RESULT_TOKENS = 300
+# What a chat template says about calling tools, which no message shows.
+_TEMPLATE_TOKENS = 100
 _PROMPTS_MEASURED = 8
 
 
@@ -32,7 +33,8 @@ class StandIn:
     With `needs_tools`, a request that offers none is a program's aside, such as for a title.
     """
 
-    def __init__(self, needs_tools: bool = False) -> None:
+    def __init__(self, needs_tools: bool = False, max_tokens: int | None = None) -> None:
+        self.max_tokens = max_tokens
         self.prompt_tokens: list[int] = []
         self._needs_tools = needs_tools
 
@@ -97,16 +99,17 @@ def forecast(plan: Plan, stand_in: StandIn, turns: int | None = None) -> Forecas
         basis = f"That is by the mean of the {counts['scored']:,} episodes in {plan.records}."
         return Forecast(plan, to_play, earlier.scaled(to_play / counts["scored"]), basis)
 
-    first = _mean_first_prompt(plan, stand_in)
+    first = _mean_first_prompt(plan, stand_in) + _TEMPLATE_TOKENS
+    reply = min(_REPLY_TOKENS, stand_in.max_tokens or _REPLY_TOKENS)
     turns = turns or min(ASSUMED_TURNS, plan.setup.env_kwargs.get("max_turns", ASSUMED_TURNS))
     # Each turn reads the whole conversation again.
-    read = turns * first + (_REPLY_TOKENS + _RESULT_TOKENS) * turns * (turns - 1) // 2
+    read = turns * first + (reply + _RESULT_TOKENS) * turns * (turns - 1) // 2
     basis = (
-        f"A first prompt is about {first:,} tokens, at {CHARACTERS_PER_TOKEN} characters each. "
-        f"The rest is assumed: {turns} turns, with replies of {_REPLY_TOKENS} tokens and results "
+        f"A first prompt is about {first:,} tokens, by its length. "
+        f"The rest is assumed: {turns} turns, with replies of {reply} tokens and results "
         f"of {_RESULT_TOKENS}."
     )
-    usage, least = Usage(read, turns * _REPLY_TOKENS), Usage(first, _REPLY_TOKENS)
+    usage, least = Usage(read, turns * reply), Usage(first, reply)
     return Forecast(plan, to_play, usage.scaled(to_play), basis, least.scaled(to_play))
 
 

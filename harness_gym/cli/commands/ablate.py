@@ -25,7 +25,7 @@ Harness = Annotated[
     typer.Option("--harness", help="Take all but the system prompt from this. Default: the base."),
 ]
 
-_MOST_PROMPT_BYTES = 1_000_000
+_MOST_PROMPT_BYTES = 2**20
 
 
 def register(app: typer.Typer) -> None:
@@ -52,8 +52,9 @@ def run_ablation(
     """Find which paragraphs and tools your own agent needs."""
     from harness_gym.evaluation import ablate
     from harness_gym.evaluation.gate import Figures
+    from harness_gym.storage.json_input import read_text
 
-    text = _read_prompt(prompt)
+    text = read_text(prompt, _MOST_PROMPT_BYTES)
     with spending_flags.metered(as_json) as spending:
         result = ablate(
             env,
@@ -73,16 +74,3 @@ def run_ablation(
     gate.enforce(Figures.of_ablation(result))
     if result["score"] is None:
         raise typer.Exit(1)
-
-
-def _read_prompt(path: Path) -> str:
-    from harness_space import UsageError
-
-    with path.open("rb") as file:
-        data = file.read(_MOST_PROMPT_BYTES + 1)
-    if len(data) > _MOST_PROMPT_BYTES:
-        raise UsageError(f"{path} is over {_MOST_PROMPT_BYTES:,} bytes, the most for a prompt")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None

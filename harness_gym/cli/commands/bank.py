@@ -1,6 +1,7 @@
 """`harness-gym bank`: the scratchpad's skill bank."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -62,6 +63,9 @@ def update(
 
     stored = read_records(records)
     model = consolidator_flags.build()
+    if model:
+        scored = sum(record.score is not None for record in read_records(records))
+        print(f"Episodes for the consolidator to read: up to {scored:,}.", file=sys.stderr)
     exists = bank.expanduser().exists()
     retries = bool(model and exists and read_bank(bank).ledger.pending)
     if not update_bank(bank, stored, model) and not retries:

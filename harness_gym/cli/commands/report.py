@@ -39,7 +39,7 @@ def write_report(
     as_json: options.AsJson = False,
 ) -> None:
     """Write the report for recorded episodes, finished or not."""
-    from harness_gym.evaluation.ablation.result import stored_result
+    from harness_gym.evaluation.ablation.stored import stored_result
     from harness_gym.evaluation.folder import StoredRun
     from harness_gym.evaluation.gate import Figures
     from harness_gym.report.additions import check_no_section_is_lost

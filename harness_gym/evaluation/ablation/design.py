@@ -66,7 +66,7 @@ class Design:
     def jobs(
         self, blocks: Iterable[int], variants: Sequence[str], repeats: int, held_out: bool = False
     ) -> list[Job]:
-        """Blocks walk the tasks, lap after lap. No job names its round, so more budget reuses it."""
+        """Blocks go round the tasks. No job names its round, so a larger budget reuses it."""
         tasks, jobs = self.held_out if held_out else self.tasks, []
         for block in blocks:
             lap, place = divmod(block, len(tasks))

@@ -5,13 +5,9 @@ from typing import Any
 
 from harness_gym.evaluation.ablation.agent import FULL, Part, variant_name
 from harness_gym.evaluation.ablation.search import Search
-from harness_gym.evaluation.folder import StoredRun
 from harness_gym.rollouts.giving_up import why_no_score
 from harness_gym.stats import clustered_mean
 from harness_gym.stats.estimate import ALPHA
-from harness_gym.storage import formats
-from harness_gym.storage.json_files import read_stamped
-from harness_space import UsageError
 
 RESULT = "ablation.json"
 LEAN_PROMPT = "lean-prompt.txt"
@@ -41,16 +37,6 @@ def result_of(search: Search) -> Result:
         "parts": [_part(search, part, adjusted.get(part)) for part in search.agent.parts],
         "lean": _lean(search) if search.removed and not withheld else None,
     }
-
-
-def stored_result(run: StoredRun) -> Result | None:
-    """None unless the run is an ablation, whose pooled score would mean nothing."""
-    if FULL not in run.manifest.harness_settings:
-        return None
-    result = read_stamped(run.episodes.with_name(RESULT), formats.ABLATION)
-    if result is None:
-        raise UsageError(f"the ablation in {run.episodes.parent} is unfinished; run it again")
-    return formats.ABLATION.stamped(result)
 
 
 def _part(search: Search, part: Part, p_holm: float | None) -> Result:

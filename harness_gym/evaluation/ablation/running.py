@@ -80,10 +80,10 @@ def ablate(
         scripted=scripted,
         title=f"Ablation of {name}",
         harness_settings={FULL: agent.identity},
+        is_ablation=True,
     )
     scores, job_ids = Scores(), list[str]()
     with RunStore(folder / EPISODES) as store:
-        _refuse_another_kind(store)
         run = StoredRun.resumed(store, asked)
         store.check_records(RunSettings(env, env_kwargs, policy, agent.play))
         # An earlier result must not pass for this run's, should this one be cut short.
@@ -121,12 +121,6 @@ def ablate(
         result["notes"] = [*spending.notes(), *agent.notes, *cautions(result)]
         _write(replace(run, manifest=replace(run.manifest, jobs=job_ids)), result)
     return result
-
-
-def _refuse_another_kind(store: RunStore) -> None:
-    earlier = Manifest.read(store.folder)
-    if store.records.written_at and (earlier is None or FULL not in earlier.harness_settings):
-        raise UsageError(f"{store.folder} holds a run of another kind; write somewhere else")
 
 
 def _write(run: StoredRun, result: Result) -> None:

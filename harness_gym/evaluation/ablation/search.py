@@ -19,6 +19,7 @@ _A_HINT_OF_GAIN = 1.25
 _A_CLEAR_LOSS = 2
 _BEYOND_DOUBT = 8
 
+_BLOCKS_TO_SHOW_A_HINT = 8
 _BLOCKS_TO_TELL_A_SIZE = 24
 _MOST_TRIALS = 7
 _TRIALS_WORTH_OF_BUDGET = 12
@@ -78,6 +79,8 @@ class Search:
 
     def _in_doubt(self, blocks: int) -> list[Part]:
         """Those with a hint of an effect that is not yet certain, or else all the uncertain."""
+        if blocks < _BLOCKS_TO_SHOW_A_HINT:
+            return self.agent.parts
         loss = _A_HINT if len(self._rounds) > 1 else _A_FIRST_HINT_OF_LOSS
         uncertain, hinted = [], []
         for part in self.agent.parts:

@@ -56,8 +56,11 @@ def sections_of(result: Result) -> list[Section]:
     if lean:
         tools = f"Tools: {', '.join(lean['tools']) or 'none'}."
         whole = Passage(
-            "all of these", f"{lean['prompt'].strip()}\n\n{tools}".strip(), _estimate(lean),
-            is_marked=lean["outcome"] == "worse", harnesses=(lean["harness"], FULL),
+            "all of these",
+            f"{lean['prompt'].strip()}\n\n{tools}".strip(),
+            _estimate(lean),
+            is_marked=lean["outcome"] == "worse",
+            harnesses=(lean["harness"], FULL),
         )
         shown = MarkedText("What is left, and its change on held-out tasks", [whole])
         sections.append(Section("A leaner agent", " ".join(_lean_lines(result)), [shown]))
@@ -87,7 +90,8 @@ def _overview(result: Result) -> str:
     if result["score"] is None:
         return counts
     bounds = {"low": result["score_low"], "high": result["score_high"]}
-    return f"The whole agent scores {points(result['score'])} out of 100{interval(bounds)}. {counts}"
+    score = f"{points(result['score'])} out of 100{interval(bounds)}"
+    return f"The whole agent scores {score}. {counts}"
 
 
 def _findings(result: Result) -> str:
@@ -119,8 +123,8 @@ def _lean_lines(result: Result) -> list[str]:
     saving = f"{about}{lean['tokens_saved_per_request']:,} tokens a request"
     if (saved := lean["tokens_saved_per_episode"]) is not None:
         share = abs(lean["share_of_tokens_saved"])
-        saving += f", and its episodes take {about}{abs(saved):,} {'more' if saved < 0 else 'fewer'}"
-        saving += f" ({share:.0%})"
+        way = "more" if saved < 0 else "fewer"
+        saving += f", and its episodes take {about}{abs(saved):,} {way} ({share:.0%})"
     lines = [
         f"A leaner agent, without {len(lean['removed'])} of the {len(result['parts'])} parts, "
         f"saves {saving}."
@@ -133,9 +137,9 @@ def _lean_lines(result: Result) -> list[str]:
         needs = f"{FEWEST_TO_HOLD_OUT} tasks, and budget to spare"
         return [*lines, f"It is untested, since holding tasks out takes {needs}."]
     verdicts = {
-        "confirmed": f"Confirmed: any loss is under {points(TOLERATED_LOSS)} points.",
-        "unclear": "Not confirmed: no loss was found, but more tasks or budget would be needed to "
-        f"rule out one of {points(TOLERATED_LOSS)} points.",
+        "confirmed": f"Confirmed: on these, any loss is under {points(TOLERATED_LOSS)} points.",
+        "unclear": f"Not confirmed: to rule out a loss of {points(TOLERATED_LOSS)} points would "
+        "take more tasks or a larger budget.",
         "worse": "It is worse, so keep the agent that you have.",
     }
     lines.append(
