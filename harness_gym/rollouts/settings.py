@@ -23,7 +23,7 @@ from harness_space.hashing import stable_hash
 _SECRET = re.compile(r"(^|[_-])(key|apikey|token|secret|password|authorization)$", re.IGNORECASE)
 # A job names its own harness. The rest are about the machine; `_runtime` has what matters of it.
 _NOT_RECORDED = (
-    *("harnesses", "k", "assignment_seed", "pairing", "even_anchors"),
+    *("harnesses", "k", "assignment_seed", "pairing", "even_anchors", "only"),
     *("sandbox", "python", "shared", "render_mode"),
     "search_url",
 )
