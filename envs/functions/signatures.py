@@ -1,6 +1,8 @@
 """Makes a tool of a Python function: its schema from type hints, its words from the docstring."""
 
 import inspect
+import math
+import re
 from collections.abc import Callable
 from functools import partial
 from inspect import Parameter
@@ -12,8 +14,23 @@ from pydantic import BaseModel, Field, PydanticUserError, ValidationError, creat
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
-from harness_gym.envs.functions.tools import Refused, Tool, state_binder, tool_spec
+from harness_gym.envs.functions.tools import (
+    Refused,
+    Tool,
+    ToolBroken,
+    parameters_of,
+    state_binder,
+    tool_spec,
+)
 from harness_space import UsageError
+
+# In Google's, NumPy's and Sphinx's style. The parser gives no places, and drops loose paragraphs.
+_PARAMETER_LIST = re.compile(
+    r"""^(?:Args|Arguments|Parameters|Params):[ ]*\n(?:[ \t]+.*\n|\n)*
+      | ^Parameters[ ]*\n-+[ ]*\n(?:[ \t]+.*\n|\n|\w+[ ]:[ ].*\n|\w.*\n(?=[ \t]))*
+      | ^:(?:param|parameter|arg|type)[ ].*\n(?:[ \t]+.*\n)*""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 class _Untitled(GenerateJsonSchema):
@@ -23,6 +40,10 @@ class _Untitled(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def tuple_schema(self, schema: Any) -> dict[str, Any]:
+        """Some chat APIs refuse an array that has no `items`."""
+        return {"items": {}, **super().tuple_schema(schema)}
 
 
 def function_tool(function: Callable[..., Any]) -> Tool:
@@ -51,24 +72,32 @@ def function_tool(function: Callable[..., Any]) -> Tool:
         )
         schema = model.model_json_schema(schema_generator=_Untitled)
     except PydanticUserError as error:
-        raise UsageError(
-            f"a model cannot write one of the arguments of {name} as JSON "
-            f"({error.message.partition('. ')[0]}). For an object that setup makes, call the "
-            "first parameter `state`"
-        ) from None
+        cause = error.message.partition(". ")[0]
+        if error.code == "schema-for-unknown-type":
+            cause += ". For an object that setup makes, call the first parameter `state`"
+        raise UsageError(f"the arguments of {name} have no JSON schema: {cause}") from None
     for argument, own in schema["properties"].items():
         if words.get(argument):
             own.setdefault("description", words[argument])
+        if isinstance(own.get("default"), float) and not math.isfinite(own["default"]):
+            del own["default"]
+    first = next(iter(parameters_of(function).values()), None)
+    wants_text = first is not None and first.name == "state" and first.annotation in (str, "str")
 
     def run(state: Any, arguments: dict[str, Any]) -> Any:
+        if wants_text and not isinstance(state, str):
+            raise ToolBroken(
+                f"{name}'s first parameter is called `state`, so it gets what setup gave. If the "
+                "model is to fill it in, rename it or put another first"
+            )
         try:
             valid = model.model_validate(arguments)
         except ValidationError as error:
             raise Refused(f"Error: an argument is wrong: {error.errors()[0]['msg']}") from None
         values = {
-            each: getattr(valid, key)
-            for key, each in ((key, each.name) for key, each in fields.items())
-            if each in arguments or isinstance(signature.parameters[each].default, FieldInfo)
+            each.name: getattr(valid, key)
+            for key, each in fields.items()
+            if each.name in arguments or isinstance(each.default, FieldInfo)
         }
         leading = (each for each in parameters if each.kind is each.POSITIONAL_ONLY)
         return bind(state)(*[values.pop(each.name, each.default) for each in leading], **values)
@@ -88,13 +117,11 @@ def _definition(function: Callable[..., Any]) -> tuple[Any, set[str]]:
 def _documentation(defined: Any) -> tuple[str, dict[str, str]]:
     """All of the docstring but its list of parameters, and the words for each of those."""
     text = inspect.getdoc(defined) or ""
-    parsed = docstring_parser.parse(text)
-    words = {each.arg_name: " ".join((each.description or "").split()) for each in parsed.params}
-    if not words:
-        return text, {}
-    returns = parsed.returns.description if parsed.returns else ""
-    parts = [(parsed.description or "").strip(), returns and f"Returns: {returns}"]
-    return "\n\n".join(filter(None, parts)), words
+    if not text and inspect.isfunction(call := type(defined).__call__):
+        text = inspect.cleandoc(call.__doc__ or "")
+    listed = docstring_parser.parse(text).params
+    words = {each.arg_name: " ".join((each.description or "").split()) for each in listed}
+    return _PARAMETER_LIST.sub("", f"{text}\n").strip() if words else text, words
 
 
 def _field(parameter: Parameter, defined: Any, tool: str) -> Any:

@@ -137,6 +137,35 @@ def test_a_connection_from_another_thread_is_never_held_against_the_policy(own):
     assert "check_same_thread=False" in info["error"]
 
 
+@pytest.mark.parametrize(
+    ("listed", "after"),
+    [
+        (
+            "Args:\n    n (int): How\n        many.\n\n",
+            "Raises:\n    KeyError: if so.\n\nAsk first.",
+        ),
+        ("Parameters\n----------\nn : int\n    How\n    many.\n\n", "Notes\n-----\nAsk first."),
+        ("Parameters\n----------\nn\n    How many.\n\n", "Ask first."),
+        (":param n: How\n    many.\n:type n: int\n", ":returns: The total."),
+    ],
+)
+def test_a_description_loses_only_its_list_of_parameters(own, listed, after):
+    def count(n: int, most: float = float("inf")):
+        pass
+
+    count.__doc__ = f"Count.\n\n{listed}{after}"
+    shown = own([count]).first["tools"][0]["function"]
+    assert shown["description"] == f"Count.\n\n{after}"
+    assert shown["parameters"]["properties"]["n"]["description"] == "How many."
+
+
+def test_a_state_that_the_model_was_meant_to_give_is_not_held_against_it(own):
+    def weather(state: str, city: str):
+        return state.upper()
+
+    assert "rename it" in own([weather]).step(call("weather", {"city": "Reno"}))[4]["error"]
+
+
 class Colour(enum.Enum):
     RED = "red"
 
