@@ -187,6 +187,8 @@ def test_the_command_writes_a_report_and_resumes(toy, tasks, tmp_path):
     with ModelServer(script(SOLVE, "Done.")) as server:
         flags = ["--agent", toy / "my-agent.yaml", "--tasks", tasks, "--out", tmp_path / "out"]
         flags += ["--model", server.model, "--base-url", server.url, "--scripted"]
+        dry = harness_gym("blackbox", *flags, "--dry-run")
+        assert "A first prompt is about" in dry.stdout and not server.calls, dry.stderr
         first, again = harness_gym("blackbox", *flags), harness_gym("blackbox", *flags, "--json")
     assert first.stdout.count(f"{NAME}: 100") == 1, first.stderr
     assert (json.loads(again.stdout)["score"], server.calls) == (1, 2)

@@ -14,8 +14,8 @@ from harness_gym.stats import Estimate
 
 _METHOD = (
     "Each figure is the score without that part, minus the score with everything, in points out of "
-    "100 and with a 95% interval over tasks. Coloured parts survive Holm's correction. The leaner "
-    "agent lacks those that are struck out. Click a figure for its transcripts."
+    "100 and with a 95% interval over tasks. Coloured parts survive Holm's correction. Those that "
+    "are struck out could go. Click a figure for its transcripts."
 )
 _UNTESTED_NEEDS = (
     "It is only as safe as the tasks are broad: a paragraph that no task puts to the test looks "
@@ -44,11 +44,12 @@ def terminal_text(result: Result, folder: Path) -> str:
 
 def sections_of(result: Result) -> list[Section]:
     lean, items = result["lean"], []
+    struck = lean["removed"] if lean and lean["outcome"] != "worse" else []
     for kind, title in (("paragraph", "The system prompt"), ("tool", "The tools")):
         parts = [part for part in result["parts"] if part["kind"] == kind]
-        if passages := [_passage(part, lean["removed"] if lean else []) for part in parts]:
+        if passages := [_passage(part, struck) for part in parts]:
             items.append(MarkedText(title, passages))
-    text = f"{_overview(result)} {_findings(result)}"
+    text = f"{_findings(result)} {_overview(result)}"
     sections = [
         Section("Findings", text, replaces_findings=True),
         Section("Each part", _METHOD, items),
@@ -56,7 +57,7 @@ def sections_of(result: Result) -> list[Section]:
     if lean:
         tools = f"Tools: {', '.join(lean['tools']) or 'none'}."
         whole = Passage(
-            "all of these",
+            "the leaner agent",
             f"{lean['prompt'].strip()}\n\n{tools}".strip(),
             _estimate(lean),
             is_marked=lean["outcome"] == "worse",
@@ -101,11 +102,11 @@ def _findings(result: Result) -> str:
     if result["score"] == 0 and not any(part["estimate"] for part in parts):
         return "Every episode scored zero, which says nothing about the parts, so the run stopped."
     said = []
-    for sign, verb in ((-1, "It needs"), (1, "It does better without")):
+    for sign, verb in ((-1, "needs"), (1, "does better without")):
         found = [part for part in parts if part["significant"] and sign * part["estimate"] > 0]
         found.sort(key=lambda part: -abs(part["estimate"]))
         if named := [f"{part['name']} ({points(part['estimate'], '+')})" for part in found]:
-            said.append(f"{verb} {', '.join(named)}.")
+            said.append(f"The agent {verb} {', '.join(named)}.")
     if others := [part for part in parts if not part["significant"]]:
         reach = max(0, *(-part["low"] for part in others))
         said.append(
