@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import harness_gym  # noqa: F401
+from support.containers import configure_podman
 from support.tasks import require_backend
 
 settings.register_profile(
@@ -15,6 +16,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+configure_podman()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -23,7 +25,9 @@ def _empty_data_home(tmp_path_factory):
     os.environ["HARNESS_GYM_DATA"] = str(tmp_path_factory.mktemp("data"))
 
 
-@pytest.fixture(params=["bubblewrap", "landlock"])
+@pytest.fixture(
+    params=["bubblewrap", "landlock", pytest.param("container", marks=pytest.mark.heavy)]
+)
 def backend(request):
     require_backend(request.param)
     return request.param

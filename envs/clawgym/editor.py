@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from harness_gym.envs.sandbox.files import Files
+from harness_gym.envs.sandbox.sandbox import Files
 from harness_space import ToolResult
 from harness_space.text import clip
 from harness_space.tools.passages import line_end_at, replace_passage, with_line_end

@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Iterable
+from functools import partial
 
 from harness_gym.envs.clawgym.imports import missing_imports
 from harness_gym.envs.clawgym.judging import Judge
 from harness_gym.envs.clawgym.live_web import LiveWeb
+from harness_gym.envs.clawgym.runnable import CheckerTrials
 from harness_gym.envs.clawgym.sources import open_source
 from harness_gym.envs.clawgym.task import BrokenTask, TaskSource
 from harness_gym.envs.clawgym.world import ClawGymWorld
+from harness_gym.envs.core.arguments import require_network
 from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.sandbox import Sandboxes
 from harness_gym.storage.downloads import data_home
@@ -19,7 +22,8 @@ class ClawGym:
     """`tasks` is `starter`, `clawgym:train`, `clawgym:eval`, a folder or a `.jsonl` file.
 
     `docs/task-sets.md` describes `task_judge`, `live_hosts` and `search_url`. `shared` lists
-    further paths that every sandbox may read.
+    further paths that every sandbox may read. `policy_network` is True, or the name of one of a
+    container engine's networks.
     """
 
     def __init__(
@@ -31,6 +35,7 @@ class ClawGym:
         live_hosts: str | Iterable[str] = (),
         search_url: str = "",
         shared: Iterable[str] = (),
+        policy_network: bool | str = False,
     ) -> None:
         self.tasks = open_source(tasks)
         if hasattr(self.tasks, "most_bytes"):
@@ -40,7 +45,10 @@ class ClawGym:
         _require_judge(self.tasks, task_judge)
         self._judge = task_judge
         self._live = LiveWeb(live_hosts, search_url) if live_hosts or search_url else None
-        self.sandboxes = Sandboxes(runtime, [*self.tasks.private, data_home()], shared)
+        self._network = require_network("policy_network", policy_network)
+        private = [*self.tasks.private, data_home()]
+        self.sandboxes = Sandboxes(runtime, private, shared, self._network)
+        self._trials = CheckerTrials(self.sandboxes)
         modules = getattr(self.tasks, "modules", ())
         if modules and (missing := sorted(missing_imports(modules, self.sandboxes))):
             self.close()
@@ -51,7 +59,10 @@ class ClawGym:
 
     def open(self, task_id: str, seed: int) -> ClawGymWorld:
         task = self.tasks.load(task_id)
-        return ClawGymWorld(task, self.sandboxes.open(), self._judge, self._live)
+        self._trials.require_runnable(task_id, task)
+        review = partial(self._trials.reviewed, task_id, task)
+        sandbox = self.sandboxes.open()
+        return ClawGymWorld(task, sandbox, self._judge, self._live, review, bool(self._network))
 
     def task_content(self, task_id: str) -> bytes:
         """What tells this task from another with the same id, for a schedule's hash."""

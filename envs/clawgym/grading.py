@@ -8,9 +8,9 @@ from harness_gym.envs.clawgym.judging import Judge, JudgeError
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, Task
 from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.sandbox import WORKSPACE, Sandbox
-from harness_gym.envs.sandbox.daemon import disk
-from harness_gym.envs.sandbox.placing import TaskFile, place
-from harness_gym.envs.sandbox.sandbox import Completed
+from harness_gym.envs.sandbox.grading_turns import grading_turn
+from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.envs.sandbox.program import Completed
 from harness_space.text import clip
 
 _PAYLOAD = ".openclaw_reward_payload.json"
@@ -31,6 +31,10 @@ def grade(sandbox: Sandbox, task: Task, ending: Ending, judge: Judge | None = No
 
 
 def run_checker(sandbox: Sandbox, task: Task, ending: Ending) -> Score:
+    return _read_score(execute_checker(sandbox, task, ending))
+
+
+def execute_checker(sandbox: Sandbox, task: Task, ending: Ending) -> Completed:
     """The checker gets a new jail, a new home, a clean `reward/` and a folder outside the work."""
     sandbox.seal()
     sandbox.replace("reward", task.reward)
@@ -39,14 +43,13 @@ def run_checker(sandbox: Sandbox, task: Task, ending: Ending) -> Score:
         "metadata": task.metadata,
         "transcript": transcript(task.prompt, ending),
     }
-    disk.remove(sandbox.layout.real(f"{WORKSPACE}/{_PAYLOAD}"))
-    place([TaskFile(_PAYLOAD, json.dumps(payload).encode())], sandbox.layout, WORKSPACE)
-    checker = sandbox.run(
-        f"exec bash {REWARD_FOLDER}/reward.sh",
-        sandbox.limits.checker_seconds,
-        {"OPENCLAW_REWARD_PAYLOAD": f"{WORKSPACE}/{_PAYLOAD}"},
-    )
-    return _read_score(checker)
+    sandbox.replace_file(TaskFile(_PAYLOAD, json.dumps(payload).encode()))
+    with grading_turn():
+        return sandbox.run(
+            f"exec bash {REWARD_FOLDER}/reward.sh",
+            sandbox.limits.checker_seconds,
+            {"OPENCLAW_REWARD_PAYLOAD": f"{WORKSPACE}/{_PAYLOAD}"},
+        )
 
 
 def transcript(prompt: str, ending: Ending) -> list[dict[str, Any]]:
@@ -90,7 +93,8 @@ def _read_score(checker: Completed) -> Score:
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        return Score(0.0, f"the checker's last line is not a number: {clip(last_line, 200)!r}")
+        said = f"{clip(last_line, 200)!r} {clip(checker.stderr.strip(), 2000)}".strip()
+        return Score(0.0, f"the checker's last line is not a number: {said}")
     if not 0 <= value <= 1:
         return Score(
             min(max(value, 0.0), 1.0), f"the checker gave {value}, which is outside [0, 1]"

@@ -72,3 +72,13 @@ LIVE_FETCH = replace(
     description="Show a live web page from one of the permitted hosts, a page that was saved with "
     "this task, or a workspace file given as file://.",
 )
+
+# For a sandbox whose programs have a network.
+ONLINE_BASH = replace(BASH, description=BASH.description.replace(" and no network", ""))
+SAVED_SEARCH = replace(
+    SEARCH, description=SEARCH.description.replace("There is no network, so this", "This")
+)
+SAVED_FETCH = replace(
+    FETCH, description=FETCH.description.replace("There is no network, so no", "No")[:-1] + " here."
+)
+ONLINE_TOOLS = (ONLINE_BASH, EDITOR, PYTHON, SAVED_SEARCH, SAVED_FETCH)

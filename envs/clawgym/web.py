@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from harness_gym.envs.clawgym.editor import MAX_FILE_BYTES
 from harness_gym.envs.clawgym.live_web import LiveWeb
-from harness_gym.envs.sandbox.files import Files
+from harness_gym.envs.sandbox.sandbox import Files
 from harness_space import ToolResult
 from harness_space.text import clip
 
@@ -56,14 +56,11 @@ def fetch(
 
 def _documents(files: Files, pages: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     yield from pages.items()
-    budget = _MAX_TOTAL_BYTES
     with suppress(OSError):
-        for path in files.tree(".", max_depth=12, max_entries=_MAX_FILES):
-            with suppress(OSError):
-                text = files.read(path, min(_MAX_FILE_BYTES, max(budget, 0)))
-                budget -= len(text)
-                if "\0" not in text:
-                    yield path, text
+        paths = files.tree(".", max_depth=12, max_entries=_MAX_FILES)
+        for path, text in files.texts(paths, _MAX_FILE_BYTES, _MAX_TOTAL_BYTES):
+            if "\0" not in text:
+                yield path, text
 
 
 def _best_lines(text: str, terms: list[str]) -> list[str]:

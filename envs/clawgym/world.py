@@ -1,5 +1,7 @@
 """One episode of one ClawGym task."""
 
+from collections.abc import Callable
+
 from harness_gym.envs.clawgym import editor, tools, web
 from harness_gym.envs.clawgym.grading import grade
 from harness_gym.envs.clawgym.judging import Judge
@@ -18,10 +20,16 @@ _RULES = (
 
 class ClawGymWorld:
     def __init__(
-        self, task: Task, sandbox: Sandbox, judge: Judge | None = None, live: LiveWeb | None = None
+        self,
+        task: Task,
+        sandbox: Sandbox,
+        judge: Judge | None = None,
+        live: LiveWeb | None = None,
+        review: Callable[[Score], Score] = lambda score: score,
+        has_network: bool = False,
     ) -> None:
-        self.briefing = _briefing(task, live)
-        self._judge, self._live = judge, live
+        self.briefing = _briefing(task, live, has_network)
+        self._judge, self._live, self._review = judge, live, review
         self.task = task
         self.sandbox = sandbox
         try:
@@ -51,13 +59,19 @@ class ClawGymWorld:
         return self.sandbox.save_note(name, text)
 
     def score(self, ending: Ending) -> Score:
-        return grade(self.sandbox, self.task, ending, self._judge)
+        return self._review(grade(self.sandbox, self.task, ending, self._judge))
 
     def close(self) -> None:
         self.sandbox.close()
 
 
-def _briefing(task: Task, live: LiveWeb | None) -> Briefing:
+def _briefing(task: Task, live: LiveWeb | None, has_network: bool) -> Briefing:
+    if has_network:
+        rule = "Programs can reach the network. Put scratch files in $TMPDIR."
+        search = tools.LIVE_SEARCH if live and live.search_url else tools.SAVED_SEARCH
+        fetch = tools.LIVE_FETCH if live else tools.SAVED_FETCH
+        offered = (tools.ONLINE_BASH, tools.EDITOR, tools.PYTHON, search, fetch)
+        return Briefing(task.prompt, offered, (_RULES[0], rule))
     if live is None:
         return Briefing(task.prompt, tools.TOOLS, _RULES)
     search = tools.LIVE_SEARCH if live.search_url else tools.SEARCH

@@ -27,6 +27,14 @@ def require_flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def require_network(name: str, value: object) -> bool | str:
+    if isinstance(value, str) and value.lower() not in ("true", "false", "host", "none"):
+        return value
+    if value not in (True, False):
+        raise UsageError(f"{name} must be True, False or a bridge network's name, not {value!r}")
+    return bool(value)
+
+
 def build_family(
     family: str | Callable[..., _Family],
     tasks: _Path | None,

@@ -12,6 +12,7 @@ from pathlib import Path
 from harness_gym.envs.humaneval.examples import parsed
 from harness_gym.envs.humaneval.tasks import CodingProblem
 from harness_gym.envs.sandbox import WORKSPACE, Sandboxes
+from harness_gym.envs.sandbox.grading_turns import grading_turn
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.envs.small.answers import fenced_blocks, without_thoughts
 from harness_space.text import encodable
@@ -73,7 +74,8 @@ def judge(
             [TaskFile("judge.py", _JUDGE), TaskFile("job", json.dumps(job).encode())]
         )
         script = f"exec python3 -I {WORKSPACE}/judge.py {WORKSPACE}/job"
-        run = sandbox.run(script, min(_WALL_SECONDS, sandbox.limits.checker_seconds))
+        with grading_turn():
+            run = sandbox.run(script, min(_WALL_SECONDS, sandbox.limits.checker_seconds))
     if proof in run.stdout:
         return Verdict(True, "", ("",) * len(tests))
     if _READY not in run.stdout:

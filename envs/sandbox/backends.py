@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+from glob import glob
 from typing import Protocol
 
 from harness_gym.envs.sandbox.daemon import disk, kernel, landlock, seccomp
@@ -18,7 +19,11 @@ _ETC = {
     "/etc/group": "root:x:0:\n",
     "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
 }
-_READABLE_IN_PLACE = ["/etc/passwd", "/etc/group", "/proc/cpuinfo", "/proc/meminfo"]
+# Landlock cannot hide that a file exists, and programs that find one of these expect to read it.
+_READABLE_IN_PLACE = (
+    *("/etc/passwd", "/etc/group", "/etc/*[-_]release", "/etc/*[-_]version", "/etc/python3*"),
+    *("/etc/ssl/certs", "/etc/timezone", "/proc/cpuinfo", "/proc/meminfo"),
+)
 
 
 class Backend(Protocol):
@@ -92,7 +97,11 @@ class Bubblewrap:
 
 class Landlock:
     name, remaps, caps_processes = "landlock", False, False
-    summary = "With seccomp. Jails have no sockets, /proc or /tmp, and paths are translated."
+    summary = (
+        "With seccomp. Jails have no sockets, /proc or /tmp, and paths are translated as text: a "
+        f'program that puts {ROOT} together from parts, as in Path("/root") / ".openclaw", fails '
+        "here and works under bubblewrap."
+    )
 
     def __init__(self, view: View) -> None:
         _require_known_machine()
@@ -101,7 +110,7 @@ class Landlock:
         if not self.abi:
             raise SandboxError("the kernel does not offer it, or a container's profile blocks it")
         readable, self._listable = view.without_holes()
-        self._readable = readable + _READABLE_IN_PLACE
+        self._readable = readable + [path for each in _READABLE_IN_PLACE for path in glob(each)]
 
     def confine(self, plan: JailPlan, layout: Layout) -> JailPlan:
         return {

@@ -15,19 +15,17 @@ from harness_gym.envs.sandbox.layout import ROOT, TEMP, WORKSPACE, Layout
 
 _MAX_LINKS = 40
 _MAX_DEPTH = 128
-_PASS_THROUGH = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
+# Only Linux has O_PATH, and elsewhere this module is imported but never used.
+_PASS_THROUGH = getattr(os, "O_PATH", 0) | os.O_DIRECTORY | os.O_NOFOLLOW
 _NEVER_WAIT = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
-class Files:
-    """Paths are the fixed ones that the policy sees, or relative to the workspace."""
-
+class LocalFiles:
     def __init__(self, layout: Layout, disk_bytes: int) -> None:
         self._layout = layout
         self._disk_bytes = disk_bytes
 
     def read(self, path: str, max_bytes: int) -> str:
-        """Bytes that are not UTF-8 become surrogates, which `write` turns back."""
         with self._opened(path, os.O_RDONLY) as file:
             _require_regular(file, stat.S_IRUSR)
             if os.fstat(file).st_size > max_bytes:
@@ -36,7 +34,6 @@ class Files:
                 return self._layout.outward(reader.read(max_bytes).decode(errors="surrogateescape"))
 
     def write(self, path: str, text: str) -> None:
-        """Creates any folders on the way. An existing file keeps its mode."""
         data = self._layout.inward(text).encode(errors="surrogateescape")
         if disk.usage(self._layout.root) + len(data) > self._disk_bytes:
             raise OSError(errno.EDQUOT, "That would go over the disk limit")
@@ -57,7 +54,6 @@ class Files:
                 return sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in found)
 
     def tree(self, path: str, max_depth: int, max_entries: int) -> list[str]:
-        """Paths under a folder, nearest first, leaving out hidden names."""
         found = [name for name in self.entries(path) if not name.startswith(".")]
         for folder in found:
             if folder.endswith("/") and folder.count("/") < max_depth and len(found) < max_entries:
@@ -65,6 +61,15 @@ class Files:
                     names = self.entries(f"{path}/{folder}")
                     found += [folder + name for name in names if not name.startswith(".")]
         return found[:max_entries]
+
+    def texts(
+        self, paths: list[str], max_bytes: int, total_bytes: int
+    ) -> Iterator[tuple[str, str]]:
+        for path in paths:
+            with suppress(OSError):
+                text = self.read(path, min(max_bytes, max(total_bytes, 0)))
+                total_bytes -= len(text)
+                yield path, text
 
     @contextmanager
     def _opened(self, path: str, flags: int) -> Iterator[int]:

@@ -24,6 +24,8 @@ class Jail:
     That tells a sandbox that failed to start, which is our fault, from a program that failed.
     """
 
+    status_prefix = ""
+
     def __init__(self, lease: Lease, plan: JailPlan) -> None:
         self._status_text = b""
         self._report: tuple[int, str] | None = None
@@ -53,10 +55,6 @@ class Jail:
     def exchange(
         self, data: bytes, seconds: float, out: Capture | None, errors: Capture | None
     ) -> tuple[str, bytes]:
-        """Sends `data` and collects output until something happens, and says what did.
-
-        One of ("status", the line), ("ended", b""), ("timeout", b"") or ("flood", b"").
-        """
         deadline = time.monotonic() + seconds
         sinks = self._sinks(out, errors)
         poller = select.poll()
@@ -89,14 +87,12 @@ class Jail:
         return "status", line
 
     def drain(self, out: Capture, errors: Capture) -> None:
-        """Reads what is already in the pipes. A background job may be filling them for ever."""
         for descriptor, sink in self._sinks(out, errors).items():
             with suppress(BlockingIOError):
                 capacity = fcntl.fcntl(descriptor, fcntl.F_GETPIPE_SZ)
                 sink.add(os.read(descriptor, max(0, min(capacity, sink.room))))
 
     def stop(self) -> tuple[int, str]:
-        """Returns once every process is gone: the exit code, and the limit that ended it if any."""
         if self._report is None:
             self._control.settimeout(_STOP_SECONDS)
             try:

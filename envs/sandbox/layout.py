@@ -5,9 +5,12 @@ import secrets
 import shlex
 import stat
 import tempfile
+from contextlib import suppress
+from pathlib import Path
 
 from harness_gym.envs.sandbox.daemon import disk
 from harness_gym.envs.sandbox.errors import SandboxError
+from harness_gym.storage.locks import lock_folder
 
 # The workspace is where ClawGym's checkers expect it. All else that is writable lies beside it, so
 # that a backend which cannot remap paths has a single prefix to translate.
@@ -17,8 +20,12 @@ HOME = f"{ROOT}/home"
 TEMP = f"{ROOT}/tmp"
 NOTES = f"{ROOT}/notes"
 SHIMS = f"{ROOT}/bin"
+GIT_CONFIG = f"{ROOT}/.gitconfig"
+GIT_IDENTITY = "[user]\nname = Agent\nemail = agent@localhost\n"
 
 _LEAST_FREE_BYTES = 64 * 1024
+# The sticky bit changes nothing in a private folder, and tells ours from others with such a name.
+_FOLDER_MODE = 0o700 | stat.S_ISVTX
 
 
 class Layout:
@@ -27,6 +34,7 @@ class Layout:
     def __init__(self, remaps: bool, shims: dict[str, list[str]]) -> None:
         self.remaps = remaps
         self._shims = shims
+        self._lock: int | None = None
         # In /tmp this is as long as ROOT, so translation keeps sizes and columns as they are.
         name = f"hg-{secrets.token_urlsafe(6)[:7]}"
         self.folder = os.path.join(os.path.realpath(tempfile.gettempdir()), name)
@@ -34,14 +42,25 @@ class Layout:
         self.root = f"{self.folder}/root" if remaps else self.folder
 
     def create(self) -> None:
-        os.mkdir(self.folder, 0o700)
+        # Until it is locked, another process may take it for abandoned.
+        while self._lock is None or not os.fstat(self._lock).st_nlink:
+            self._unlock()
+            os.mkdir(self.folder, _FOLDER_MODE)
+            with suppress(FileNotFoundError):
+                self._lock = lock_folder(self.folder, is_shared=True)
         if self.remaps:
             os.mkdir(self.root, 0o700)
         os.mkdir(self.real(WORKSPACE))
 
+    def remove(self) -> None:
+        try:
+            disk.remove(self.folder)
+        finally:
+            self._unlock()
+
     def repair(self) -> None:
         """Puts back the folders that a jail needs. Nothing may be running."""
-        os.chmod(self.root, 0o700)
+        os.chmod(self.root, _FOLDER_MODE)
         for path in map(self.real, (WORKSPACE, HOME, TEMP)):
             mode = os.lstat(path).st_mode if os.path.lexists(path) else 0
             if not stat.S_ISDIR(mode):
@@ -49,11 +68,14 @@ class Layout:
                 os.mkdir(path)
             elif mode & 0o700 != 0o700:
                 os.chmod(path, mode | 0o700)
+        # It is there already, or the disk is full, which `require_room` reports.
+        with suppress(OSError), open(self.real(GIT_CONFIG), "x", encoding="utf-8") as file:
+            file.write(GIT_IDENTITY)
         if self._shims:
             self._write_shims()
 
     def keep_only_workspace(self) -> None:
-        os.chmod(self.root, 0o700)
+        os.chmod(self.root, _FOLDER_MODE)
         for name in os.listdir(self.root):
             if name != os.path.basename(WORKSPACE):
                 disk.remove(os.path.join(self.root, name))
@@ -83,6 +105,11 @@ class Layout:
         text = text.replace(self.root, ROOT)
         return text.replace(os.path.basename(self.folder), os.path.basename(ROOT))
 
+    def _unlock(self) -> None:
+        lock, self._lock = self._lock, None
+        if lock is not None:
+            os.close(lock)
+
     def _write_shims(self) -> None:
         folder = self.real(SHIMS)
         disk.remove(folder)
@@ -91,3 +118,16 @@ class Layout:
             with open(f"{folder}/{name}", "w", encoding="utf-8") as file:
                 file.write(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
             os.chmod(f"{folder}/{name}", 0o755)
+
+
+def remove_abandoned_folders() -> None:
+    """Those of sandboxes whose owner and daemon were both killed."""
+    for folder in Path(tempfile.gettempdir()).glob("hg-???????"):
+        with suppress(OSError):
+            status = folder.lstat()
+            if (status.st_mode, status.st_uid) == (stat.S_IFDIR | _FOLDER_MODE, os.getuid()):
+                lock = lock_folder(folder, is_shared=False)
+                try:
+                    disk.remove(str(folder))
+                finally:
+                    os.close(lock)

@@ -17,6 +17,17 @@ class TaskFile:
     mode: int = 0o644
     modified_ns: int | None = None
 
+    @property
+    def placed_mode(self) -> int:
+        # Upstream's policy is root, which can change a corpus that is stored read-only.
+        return self.mode & 0o777 | (0o700 if self.content is None else 0o600)
+
+
+def require_inside(file: TaskFile) -> str:
+    if file.path.startswith("/") or ".." in PurePosixPath(file.path).parts:
+        raise ValueError(f"the task's file {file.path!r} lies outside its folder")
+    return file.path
+
 
 def place(files: Iterable[TaskFile], layout: Layout, fixed_folder: str) -> None:
     """The folder must hold nothing of the policy's."""
@@ -24,9 +35,7 @@ def place(files: Iterable[TaskFile], layout: Layout, fixed_folder: str) -> None:
     os.makedirs(top, exist_ok=True)
     placed = []
     for file in files:
-        if file.path.startswith("/") or ".." in PurePosixPath(file.path).parts:
-            raise ValueError(f"the task's file {file.path!r} lies outside its folder")
-        path = f"{top}/{file.path}"
+        path = f"{top}/{require_inside(file)}"
         os.makedirs(path if file.content is None else os.path.dirname(path), exist_ok=True)
         if file.content is not None:
             with open(path, "wb") as writer:
@@ -34,7 +43,6 @@ def place(files: Iterable[TaskFile], layout: Layout, fixed_folder: str) -> None:
         placed.append((path, file))
     # Innermost first, since filling a folder changes its time and needs its permission.
     for path, file in reversed(placed):
-        # Upstream's policy is root, which can change a corpus that is stored read-only.
-        os.chmod(path, file.mode & 0o777 | (0o700 if file.content is None else 0o600))
+        os.chmod(path, file.placed_mode)
         if file.modified_ns is not None:
             os.utime(path, ns=(file.modified_ns, file.modified_ns))

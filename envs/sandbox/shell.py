@@ -2,106 +2,148 @@
 
 import shlex
 import time
+from typing import Protocol
 
+from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox.capture import Capture
-from harness_gym.envs.sandbox.daemon import disk
-from harness_gym.envs.sandbox.daemon.confine import STATUS_FD
-from harness_gym.envs.sandbox.jail import Jail
-from harness_gym.envs.sandbox.layout import WORKSPACE, Layout
-from harness_gym.envs.sandbox.setting import Setting
-from harness_gym.envs.sandbox.standby import Standby
+from harness_gym.envs.sandbox.program import STATUS_FD, Program
 from harness_gym.envs.sandbox.stops import describe_stop
 from harness_space import ToolResult
 
-# The command follows this line as counted bytes, so nothing in it needs quoting or can swallow
-# what comes next. It gets neither our input nor our status descriptor. The empty line resets
-# bash's parser, which an unclosed quote in the previous command leaves confused.
-_DRIVER = (
-    "\n{{ LC_ALL=C IFS= \\builtin read -rN {length} __line; }} 2>&-; "
-    f'\\builtin eval -- "$__line" </dev/null {STATUS_FD}>&-; '
-    f"{{{{ \\builtin echo {{number}} $? >&{STATUS_FD}; }}}} 2>&-\n"
+# Under `set -e`, a failure unwinds the functions, ends the command and spares the shell.
+_ON_ERROR = (
+    "{ __status=$?; [[ $- == *e* && $BASHPID == $$ ]] && "
+    "{ [[ $BASH_SOURCE ]] && return $__status; __failed=$__status; set +e; break 999; }; } 2>&-"
 )
+_OUTPUT_FD = STATUS_FD - 1
+# The command follows this line as counted bytes, so nothing in it needs quoting or can swallow
+# what comes next. It gets neither our input nor our descriptors. The empty line resets bash's
+# parser, which an unclosed quote in the previous command leaves confused.
+_DRIVER = (
+    "\n{{ LC_ALL=C IFS= \\builtin read -rN {length} __line; __failed=; \\builtin set -E; "
+    "\\builtin trap {on_error} ERR; }} 2>&-; "
+    f'for __once in 1; do \\builtin eval -- "$__line" </dev/null {STATUS_FD}>&- {_OUTPUT_FD}>&-; '
+    "done; {{ __status=${{__failed:-$?}}; \\builtin set +eu; __piped=; "
+    f"[[ -p /dev/fd/1 && ! /dev/fd/1 -ef /dev/fd/{_OUTPUT_FD} ]] && __piped=piped; "
+    f"[[ -p /dev/fd/95 && ! /dev/fd/95 -ef /dev/fd/{_OUTPUT_FD} ]] && __piped=piped; "
+    f"\\builtin echo {{prefix}}{{number}} $__status $__piped >&{STATUS_FD}; }}}} 95>&2 2>&-\n"
+)
+START = f"exec bash -s 2>&1 {_OUTPUT_FD}>&1"
 _NEW_SHELL = "A new shell takes over, in the workspace; variables and background jobs are gone."
 _TIMED_OUT = 124
+_QUIET_SECONDS, _LONGEST_SETTLING = 0.25, 2.0
+
+
+class ShellHost(Protocol):
+    """Where a shell runs."""
+
+    def start_shell(self) -> Program:
+        """Runs the script `START` in the workspace."""
+
+    def inward(self, text: str) -> str: ...
+
+    def outward(self, text: str) -> str: ...
+
+    def is_over_disk_limit(self) -> bool: ...
+
+    def trim_disk(self) -> None: ...
+
+    def require_room(self) -> None: ...
 
 
 class Shell:
-    def __init__(self, setting: Setting, layout: Layout) -> None:
-        self._setting, self._layout, self._limits = setting, layout, setting.limits
-        self._jail: Jail | None = None
+    def __init__(self, host: ShellHost, limits: Limits) -> None:
+        self._host, self._limits = host, limits
+        self.program: Program | None = None
         self._commands = 0
-        self.standby = Standby(setting, layout)
 
-    def run(self, command: str) -> ToolResult:
+    def run(self, command: str, seconds: float | None = None) -> ToolResult:
         """Output and errors together, with a note at the end on anything that went wrong."""
         if "\0" in command:
             return ToolResult("[not run: it contains a NUL character]", 2)
+        seconds = seconds or self._limits.command_seconds
         output = Capture(self._limits.output_chars, self._limits.flood_bytes)
         notes = []
-        if self._jail is not None and self._jail.has_ended:
-            notes.append(f"[before this call: {self._bury(self._jail, 'ended', output)[1]}]")
-        if self._jail is None:
-            self._layout.repair()
-            self.standby.prepare()
-            self._jail = self._setting.start(self._layout, "exec bash -s 2>&1", WORKSPACE)
+        if self.program is not None and self.program.has_ended:
+            account = self._bury(self.program, "ended", output, seconds)[1]
+            notes.append(f"[before this call: {account}]")
+        if self.program is None:
+            self.program = self._host.start_shell()
 
-        event, exit_code = self._send(self._jail, command, output)
-        if event == "status" and disk.usage(self._layout.root) > self._limits.disk_bytes:
+        event, exit_code = self._send(self.program, command, output, seconds)
+        if event == "status" and self._host.is_over_disk_limit():
             event = "disk"
         if event != "status":
-            exit_code, account = self._bury(self._jail, event, output)
+            exit_code, account = self._bury(self.program, event, output, seconds)
             notes.append(f"[{account}]")
         elif exit_code:
             notes.append(f"[exit code {exit_code}]")
 
-        self._layout.require_room()
+        self._host.require_room()
         ending = "\n".join(notes)
         room = self._limits.output_chars - (len(ending) + 1 if notes else 0)
-        text = output.text(room, self._layout.outward)
+        text = output.text(room, self._host.outward)
         separator = "\n" if notes and text and not text.endswith("\n") else ""
         return ToolResult(text + separator + ending, exit_code)
 
-    def run_python(self, code: str) -> ToolResult:
+    def run_python(self, code: str, seconds: float | None = None) -> ToolResult:
         """In a new interpreter, started by the shell so that both share a folder and variables."""
-        return self.run(f"\\builtin command python3 - <<<{shlex.quote(code)}")
+        return self.run(f"\\builtin command python3 - <<<{shlex.quote(code)}", seconds)
 
     def stop(self) -> None:
         """Returns once the shell and all that it started are gone."""
-        jail, self._jail = self._jail, None
-        if jail is not None:
-            jail.close()
+        program, self.program = self.program, None
+        if program is not None:
+            program.close()
 
-    def _send(self, jail: Jail, command: str, output: Capture) -> tuple[str, int]:
+    def _send(
+        self, program: Program, command: str, output: Capture, seconds: float
+    ) -> tuple[str, int]:
         self._commands += 1
-        body = self._layout.inward(command).encode(errors="replace") + b"\n"
-        data = _DRIVER.format(length=len(body), number=self._commands).encode() + body
-        deadline = time.monotonic() + self._limits.command_seconds
+        body = self._host.inward(command).encode(errors="replace") + b"\n"
+        driver = _DRIVER.format(
+            length=len(body),
+            on_error=shlex.quote(_ON_ERROR),
+            prefix=program.status_prefix,
+            number=self._commands,
+        )
+        data, deadline = driver.encode() + body, time.monotonic() + seconds
         while True:
-            event, line = jail.exchange(data, deadline - time.monotonic(), output, None)
-            number, _, code = line.partition(b" ")
+            event, line = program.exchange(data, deadline - time.monotonic(), output, None)
+            number, code, is_piped, *_ = *line.split(b" "), b"", b""
             if event != "status":
                 return event, 0
             if number == b"%d" % self._commands and code.isdigit():
-                jail.drain(output, output)
+                if is_piped:
+                    _await_quiet(program, output)
+                program.drain(output, output)
                 return event, int(code) % 256
             if time.monotonic() > deadline:
                 return "timeout", 0
             data = b""
 
-    def _bury(self, jail: Jail, event: str, output: Capture) -> tuple[int, str]:
+    def _bury(
+        self, program: Program, event: str, output: Capture, seconds: float
+    ) -> tuple[int, str]:
         try:
-            exit_code, limit = jail.stop()
-            jail.drain(output, output)
+            exit_code, limit = program.stop()
+            program.drain(output, output)
         finally:
             self.stop()
         cause = limit or event
         if cause == "ended":
             account = f"the shell ended with exit code {exit_code}."
         else:
-            account = (
-                f"stopped: {describe_stop(cause, self._limits, self._limits.command_seconds)}."
-            )
-        if disk.usage(self._layout.root) > self._limits.disk_bytes:
-            disk.trim(self._layout.root, self._limits.disk_bytes)
+            account = f"stopped: {describe_stop(cause, self._limits, seconds)}."
+        if self._host.is_over_disk_limit():
+            self._host.trim_disk()
             account += " The largest files were deleted to get back under the disk limit."
         return _TIMED_OUT if cause == "timeout" else exit_code, f"{account} {_NEW_SHELL}"
+
+
+def _await_quiet(program: Program, output: Capture) -> None:
+    """After `exec > >(tee log)`, output passes through a program that may lag behind the shell."""
+    deadline, room = time.monotonic() + _LONGEST_SETTLING, None
+    while room != output.room and time.monotonic() < deadline:
+        room = output.room
+        program.exchange(b"", _QUIET_SECONDS, output, None)

@@ -13,7 +13,7 @@ from harness_gym.blackbox.adapter import PORT, Adapter, load_adapter
 from harness_gym.blackbox.install import find_install
 from harness_gym.envs.sandbox import WORKSPACE, Sandbox
 from harness_gym.envs.sandbox.layout import HOME, ROOT
-from harness_gym.envs.sandbox.sandbox import Completed
+from harness_gym.envs.sandbox.program import Completed
 from harness_space.errors import UsageError, whole_number
 from harness_space.text import clip, encodable
 

@@ -11,6 +11,7 @@ from harness_gym.blackbox.relay import Relay
 from harness_gym.envs.clawgym.world import ClawGymWorld
 from harness_gym.envs.core.failures import Failure
 from harness_gym.envs.core.family import Ending, Score
+from harness_gym.envs.sandbox.local import LocalSandbox
 from harness_gym.rollouts import ContextOverflow, Policy
 from harness_gym.rollouts.cancellation import outside_env
 from harness_gym.rollouts.loop import first_prompt_overflow
@@ -41,6 +42,7 @@ class BlackBoxEpisode:
     def play(self, policy: Policy) -> tuple[str, Score]:
         """Why it ended, and the score."""
         sandbox = self._world.sandbox
+        assert isinstance(sandbox, LocalSandbox)
         run = self._agent.prepare(sandbox, self._world.task.prompt)
         # The relay closes first, which ends the program, and then its thread is joined.
         with (

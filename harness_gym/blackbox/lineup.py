@@ -119,6 +119,6 @@ class Lineup:
         family = getattr(env, "family", None)
         if not isinstance(family, ClawGym):
             raise UsageError("black boxes work on files, so they need one of the ClawGym envs")
-        if family.sandboxes.setting.backend.name != "bubblewrap":
+        if family.sandboxes.backend.name != "bubblewrap":
             raise UsageError(_NEEDS_BUBBLEWRAP)
         return family

@@ -14,7 +14,9 @@ Harnesses = Annotated[
     str, typer.Option("--harnesses", help="A set's name, or harness names joined by commas.")
 ]
 Space = Annotated[str, typer.Option("--space", help="A bundled space's name, or a YAML file.")]
-Sandbox = Annotated[str, typer.Option("--sandbox", help="auto, bubblewrap, landlock or none.")]
+Sandbox = Annotated[
+    str, typer.Option("--sandbox", help="auto, bubblewrap, landlock, container or none.")
+]
 Python = Annotated[str | None, typer.Option("--python", help="The interpreter that tasks see.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Sets every random choice.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -10,7 +10,7 @@ from support.tasks import require_backend
 def chosen(name="auto"):
     sandboxes = Sandboxes(Runtime(name))
     sandboxes.close()
-    return sandboxes.setting.backend.name
+    return sandboxes.backend.name
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from harness_gym.envs import Runtime
 from harness_gym.envs.sandbox import SandboxError, Sandboxes
 from harness_gym.envs.sandbox.daemon import processes
 from support.processes import eventually, own_resources, running, unique_sleep
+from support.sandboxes import exists, local_only, place_of
 
 
 def test_close_leaves_no_process_file_or_descriptor(backend):
@@ -25,14 +26,14 @@ def test_close_leaves_no_process_file_or_descriptor(backend):
         assert eventually(lambda: running(sleep) == 3)
         box.shell.run("mkdir -p a/b/c; mkfifo a/b/pipe; ln -s .. a/b/up; chmod 0 a/b/c a/b a . ..")
     assert running(sleep) == 0
-    assert not os.path.lexists(box.layout.folder)
+    assert not exists(place_of(box))
     assert own_resources() == before
 
 
 def test_a_tree_deeper_than_any_path_is_removed(box):
     box.shell.run_python("import os\nfor _ in range(1500): os.mkdir('d'); os.chdir('d')")
     box.close()
-    assert not os.path.lexists(box.layout.folder)
+    assert not exists(place_of(box))
 
 
 def test_a_process_that_keeps_changing_its_id_is_caught(box):
@@ -50,10 +51,10 @@ def test_a_sandbox_that_is_forgotten_is_removed(backend):
     with closing(Sandboxes(Runtime(backend))) as sandboxes:
         box, sleep = sandboxes.open(), unique_sleep()
         box.shell.run(f"{sleep} &")
-        folder = box.layout.folder
+        place = place_of(box)
         del box
         gc.collect()
-        assert (os.path.lexists(folder), running(sleep)) == (False, 0)
+        assert (exists(place), running(sleep)) == (False, 0)
 
 
 def test_nothing_survives_an_owner_that_is_killed(backend):
@@ -62,15 +63,15 @@ def test_nothing_survives_an_owner_that_is_killed(backend):
 from harness_gym.envs import Runtime
 from harness_gym.envs.sandbox import Sandboxes
 box = Sandboxes(Runtime({backend!r})).open()
-print(box.layout.folder, flush=True)
+print(box.container.name if {backend == "container"} else box.layout.folder, flush=True)
 box.shell.run("setsid {sleep} & {sleep}")
 """
     with subprocess.Popen([sys.executable, "-c", owner], stdout=subprocess.PIPE) as process:
-        folder = process.stdout.readline().strip()
+        place = process.stdout.readline().decode().strip()
         assert eventually(lambda: running(sleep) == 2)
         helpers = processes.descendants(process.pid)
         process.kill()
-    assert eventually(lambda: not os.path.lexists(folder))
+    assert eventually(lambda: not exists(place))
     assert running(sleep) == 0
     assert eventually(lambda: not any(is_alive(each.pid) for each in helpers))
 
@@ -86,6 +87,7 @@ def test_a_shell_outlives_the_thread_that_started_it(box):
     assert box.shell.run("sleep 0.1; echo $kept").output == "yes\n"
 
 
+@local_only
 def test_a_supervisor_killed_from_outside_is_our_failure(box):
     sleep = unique_sleep()
     box.shell.run(f"{sleep} &")
@@ -99,14 +101,16 @@ def test_a_supervisor_killed_from_outside_is_our_failure(box):
         box.shell.run("true")
 
 
+@local_only
 def test_grading_does_not_depend_on_the_jail_that_waits_for_it(box):
     box.shell.run("echo work > made; echo mine > $TMPDIR/left")
-    if waiting := box.shell.standby._jail:
+    if waiting := box.standby._jail:
         waiting.stop()
     box.seal()
     assert box.run("cat ../workspace/made $TMPDIR/left", 60).stdout == "work\n"
 
 
+@local_only
 def test_a_report_arrives_even_if_the_supervisor_left_a_message_unread(backend):
     with closing(Sandboxes(Runtime(backend))) as sandboxes, closing(sandboxes.open()) as box:
         box.layout.repair()
@@ -130,6 +134,7 @@ def test_a_report_arrives_even_if_the_supervisor_left_a_message_unread(backend):
             assert jail.stop() == (7, "")
 
 
+@local_only
 def test_the_supervisors_of_a_burst_are_not_kept(box, backend):
     before = own_resources()[0]
     with closing(Sandboxes(Runtime(backend))) as sandboxes:

@@ -12,10 +12,18 @@ import pytest
 import harness_gym
 from harness_gym.envs.sandbox import WORKSPACE
 from harness_gym.envs.sandbox.daemon import landlock
+from support.sandboxes import real_root
 from support.tasks import require_backend
 
 
-@pytest.fixture(params=["bubblewrap", "landlock", "landlock-of-linux-5.13"])
+@pytest.fixture(
+    params=[
+        "bubblewrap",
+        "landlock",
+        "landlock-of-linux-5.13",
+        pytest.param("container", marks=pytest.mark.heavy),
+    ]
+)
 def backend(request, monkeypatch):
     name, _, older_kernel = request.param.partition("-")
     require_backend(name)
@@ -55,6 +63,8 @@ def test_the_users_files_cannot_be_read_or_changed(box, secret):
 
 
 def test_a_readable_file_still_cannot_be_changed(open_box, secret):
+    secret.chmod(0o644)
+    secret.parent.chmod(0o755)
     before = secret.stat()
     box = open_box(shared=[str(secret.parent)])
     assert box.shell.run(f"cat {secret}").output == "hunter2"
@@ -126,7 +136,7 @@ def test_a_process_outside_cannot_be_signalled_or_limited(box):
 def test_one_episode_cannot_see_another(open_box):
     first, second = open_box(), open_box()
     first.shell.run('echo hunter2 | tee note "$TMPDIR/note" "$HOME/note"')
-    real = first.layout.real(WORKSPACE)
+    real = f"{real_root(first)}/workspace"
     assert Path(real, "note").exists()
     result = second.shell.run(f'cat {real}/note note "$TMPDIR/note" "$HOME/note"; ls {real}')
     assert "hunter2" not in result.output
@@ -137,6 +147,7 @@ def test_checkers_and_our_package_stay_hidden_inside_a_visible_folder(open_box, 
     for name in ("tasks/check.py", "library/module.py"):
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).write_text(f"inside {name}")
+    tmp_path.chmod(0o755)
     (tmp_path / "alias").symlink_to("tasks")
     package = Path(harness_gym.__file__).parent
     box = open_box(private=[tmp_path / "tasks"], shared=[str(tmp_path), str(package.parent)])

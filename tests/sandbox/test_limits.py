@@ -1,8 +1,7 @@
 """Conformance: limits hold. Each command is bounded, so it ends by itself if one does not."""
 
-from harness_gym.envs.sandbox import WORKSPACE
-from harness_gym.envs.sandbox.daemon import disk
 from support.processes import eventually, running, unique_sleep
+from support.sandboxes import real_root, used_bytes
 
 MIB = 2**20
 
@@ -59,8 +58,8 @@ def test_a_background_job_is_watched_between_commands(open_box):
     box, sleep = open_box(processes=20), unique_sleep()
     box.shell.run(f"mkfifo go; {sleep} & (cat go; for n in $(seq 60); do {sleep} & done) &")
     assert eventually(lambda: running(sleep) == 1)
-    open(box.layout.real(f"{WORKSPACE}/go"), "w").close()
-    assert eventually(lambda: box.shell._jail.has_ended)
+    open(f"{real_root(box)}/workspace/go", "w").close()
+    assert eventually(lambda: box.shell.program.has_ended)
     output = box.shell.run("echo next").output
     assert "next\n[before this call: stopped: it went over the limit of 20" in output
 
@@ -76,7 +75,7 @@ def test_many_files_are_trimmed_to_the_disk_limit_even_if_hidden(open_box):
     box.files.write("work.txt", "kept")
     fill = "mkdir -m 300 dark; for n in 1 2 3 4 5; do head -c 3M /dev/zero > dark/$n; done"
     assert "over the disk limit of 4 MiB" in box.shell.run(fill).output
-    assert disk.usage(box.layout.root) <= 4 * MIB
+    assert used_bytes(box) <= 4 * MIB
     assert box.shell.run("cat work.txt").output == "kept"
 
 
@@ -93,7 +92,7 @@ def test_empty_files_and_endless_folders_count(open_box):
     box.shell.run("rm *")
     dig = "import os\nfor _ in range(60): os.mkdir('d' * 200); os.chdir('d' * 200)"
     assert "over the disk limit" in box.shell.run_python(dig).output
-    assert disk.usage(box.layout.root) <= MIB
+    assert used_bytes(box) <= MIB
 
 
 def test_a_checker_is_held_to_the_disk_limit_and_inherits_no_scratch_file(open_box):

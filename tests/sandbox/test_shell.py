@@ -7,6 +7,7 @@ import pytest
 
 from harness_gym.envs.sandbox import WORKSPACE
 from harness_gym.envs.sandbox.interpreter import Interpreter
+from support.sandboxes import local_only
 
 
 def test_folder_variables_and_jobs_persist(box):
@@ -49,11 +50,52 @@ def test_an_awkward_command_leaves_the_same_shell_working(box, command):
 
 @pytest.mark.parametrize(
     "command",
-    ["exit 3", "kill -9 $$", "exec true", "set -e; false", "cd ..; rm -r workspace; exit"],
+    ["exit 3", "kill -9 $$", "exec true", "cd ..; rm -r workspace; exit"],
 )
 def test_a_dead_shell_is_replaced(box, command):
     assert "A new shell takes over" in box.shell.run(command).output
     assert box.shell.run("pwd").output == f"{WORKSPACE}\n"
+
+
+def test_strict_mode_ends_the_command_and_spares_the_shell(box):
+    box.shell.run("set -euo pipefail; mkdir out; cd out; kept=yes")
+    assert box.shell.run("grep absent /dev/null").output == "[exit code 1]"
+    assert box.shell.run("echo $PWD $kept $unset").output == f"{WORKSPACE}/out yes\n"
+    box.shell.run("fail() { (exit 3); echo inside; }; echo 'fail; echo sourced' > script")
+    for failing in ("(exit 3)", "fail", ". ./script", "for n in 1 2; do fail; done"):
+        result = box.shell.run(f"set -e; false || true; echo before\n{failing}\necho after")
+        assert (result.output, result.exit_code) == ("before\n[exit code 3]", 3), failing
+    assert box.shell.run("fail; echo $kept").output == "inside\nyes\n"
+
+
+@pytest.mark.parametrize("stream", ["", "2"])
+def test_output_that_is_piped_on_comes_with_its_own_call(box, stream):
+    box.shell.run(f'exec {stream}> >(while read l; do sleep 0.05; echo "$l" | tee -a log; done)')
+    for word in ("one", "two"):
+        assert box.shell.run(f"echo {word} >&{stream or 1}").output == f"{word}\n"
+    assert box.files.read("log", 100) == "one\ntwo\n"
+
+
+def test_git_has_an_identity_that_the_policy_can_change(box):
+    commit = "git commit -q --allow-empty -m x; git log -1 --format=%an"
+    script = f"git init -q -b main; {commit}; git config user.name Mine; {commit}"
+    assert box.shell.run(script).output == "Agent\nMine\n"
+
+
+def test_another_user_s_files_can_be_unpacked(box):
+    script = "touch a; tar cf t.tar --owner=1000 --group=1000 a; rm a; tar xf t.tar && ls a"
+    assert box.shell.run(script).output == "a\n"
+
+
+def test_programs_that_look_in_etc_work(box):
+    code = "import mimetypes; print(mimetypes.guess_type('a.json')[0])"
+    assert box.shell.run_python(code).output == "application/json\n"
+    # What pip reads to name the system, and its settings.
+    script = (
+        "python3 -m venv --without-pip env && python3 -m pip config list >/dev/null && python3 -c "
+        "'from pip._internal.network.session import user_agent; user_agent()'"
+    )
+    assert box.shell.run(script).output == ""
 
 
 def test_a_large_command_runs_whole(box):
@@ -74,6 +116,7 @@ def test_everyday_programs_work(box):
     assert box.shell.run(script).output == f"{stamp}{stamp}124\npiped\n"
 
 
+@local_only
 def test_another_interpreter_can_be_chosen(open_box, tmp_path):
     venv.create(tmp_path / "my env", symlinks=True)
     (tmp_path / "my env/bin/python3").unlink()

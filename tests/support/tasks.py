@@ -10,6 +10,7 @@ import pytest
 from harness_gym.envs import Runtime
 from harness_gym.envs.sandbox import WORKSPACE, Sandboxes
 from harness_space import UsageError
+from support.containers import require_image
 
 PROJECT = Path(__file__).parents[2]
 CHECK_ANSWER = """\
@@ -47,7 +48,9 @@ def reference_file(name):
 
 
 def require_backend(name):
-    if reason := _why_unavailable(name):
+    if name == "container":
+        require_image()
+    elif reason := _why_unavailable(name):
         pytest.skip(reason)
 
 

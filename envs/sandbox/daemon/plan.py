@@ -13,6 +13,8 @@ class JailPlan(TypedDict):
     """Each can be read from its own descriptor, counting up from `FIRST_DATA_FD`."""
     on_standby: bool
     """Its disk is not watched until a message comes on its control socket."""
+    yields_to_grading: bool
+    """Its busy processes may be paused while a checker needs the cores."""
     freeze_devices: bool
     landlock_abi: int
     """0 for no Landlock; `readable` and `listable` are its rules."""

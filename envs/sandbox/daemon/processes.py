@@ -7,11 +7,12 @@ _PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
 class Process:
-    __slots__ = ("group", "parent", "pid", "resident_bytes", "threads")
+    __slots__ = ("group", "is_runnable", "parent", "pid", "resident_bytes", "threads")
 
     def __init__(self, pid: int, stat: bytes) -> None:
         fields = stat.rpartition(b")")[2].split()
         self.pid, self.parent, self.group = pid, int(fields[1]), int(fields[2])
+        self.is_runnable = fields[0] == b"R"
         self.threads, self.resident_bytes = int(fields[17]), int(fields[21]) * _PAGE
 
     def proportional_bytes(self) -> int:

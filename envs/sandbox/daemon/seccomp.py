@@ -56,8 +56,6 @@ def landlock_filter(abi: int) -> bytes:
             "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr",
             _fail(errno.EOPNOTSUPP),
         ),
-        # There is one owner in a sandbox, so these succeed and do nothing.
-        **_each("chown fchown lchown fchownat", _fail(0)),
         **_each(
             "prlimit64 sched_setaffinity sched_setattr sched_setparam sched_setscheduler", only_self
         ),
@@ -94,6 +92,8 @@ def _common_rules() -> dict[str, Code]:
             "bpf perf_event_open userfaultfd syslog",
             refuse,
         ),
+        # There is one owner in a sandbox, so these succeed and do nothing.
+        **_each("chown fchown lchown fchownat", _fail(0)),
         # The first two hide their arguments from a filter, the rest memory from the watchdog.
         **_each("clone3 io_uring_setup memfd_create memfd_secret shmget", _fail(errno.ENOSYS)),
         "clone": _if_argument(0, (_CLONE_NEWUSER,), refuse, _allow(), mask=_CLONE_NEWUSER),

@@ -81,7 +81,11 @@ class _Daemon:
             # If we cannot fork, the owner sees the jail's pipes close and reports that.
             with suppress(OSError):
                 pid = self._pool.hand_over(request, descriptors)
-                self._watchdog.limits[pid] = (subject["memory_bytes"], subject["processes"])
+                self._watchdog.limits[pid] = (
+                    subject["memory_bytes"],
+                    subject["processes"],
+                    subject["yields_to_grading"],
+                )
         for descriptor in descriptors:
             os.close(descriptor)
         return True

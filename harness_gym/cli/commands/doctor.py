@@ -31,35 +31,43 @@ def doctor(
         _show_sandbox(sandboxes)
         needed = needed_imports(source)
         missing = sorted(missing_imports(needed, sandboxes))
-        interpreter = sandboxes.setting.python.executable
+        interpreter = sandboxes.interpreter
 
     print(f"\nTasks: {printable(source.name)} ({len(source.ids)}), run by {interpreter}")
     for name, users in needed.items():
         state = "MISSING" if name in missing else "present"
         print(printable(f"  {name}: {state}; imported by {len(users)}, such as {users[0]}"))
     if missing:
+        how = f"with `{shlex.quote(interpreter)} -m pip install`"
+        how = "in the image" if sandboxes.backend.name == "container" else how
         print(
-            f"Those checkers may score too low. Install what provides {', '.join(missing)} with "
-            f"`{shlex.quote(interpreter)} -m pip install`, unless the policy is meant to write it."
+            "Those tasks go unscored, or score too low if the checker does without it. Install "
+            f"what provides {', '.join(missing)} {how}."
         )
         raise typer.Exit(1)
     print("  No checker lacks an import.")
 
 
 def _show_sandbox(sandboxes: "Sandboxes") -> None:
+    from harness_gym.envs.sandbox.obstacles import fixes
     from harness_gym.envs.sandbox.stops import size
 
-    backend, limits = sandboxes.setting.backend, sandboxes.setting.limits
+    backend, limits = sandboxes.backend, sandboxes.limits
     print(f"Sandbox: {backend.name}. {backend.summary}")
     for failure in sandboxes.passed_over:
         print(f"  Passed over {failure}")
+    for fix in fixes(sandboxes.passed_over):
+        print(f"  {fix}")
+    memory = (
+        "hard" if backend.name == "container" else "hard for each process, watchdog for their sum"
+    )
     processes = "hard" if backend.caps_processes else "watchdog"
     print(
         "\nLimits",
         f"  command    {limits.command_seconds:g} s, hard",
         f"  checker    {limits.checker_seconds:g} s, hard",
         f"  output     {limits.output_chars} characters shown, hard",
-        f"  memory     {size(limits.memory_bytes)}, hard for each process, watchdog for their sum",
+        f"  memory     {size(limits.memory_bytes)}, {memory}",
         f"  disk       {size(limits.disk_bytes)}, hard for each file, watchdog for their sum",
         f"  processes  {limits.processes}, {processes}",
         sep="\n",
