@@ -1,7 +1,10 @@
 PYTHON ?= python3
+HARBOR_PYTHON ?= python3.12
 TORCH ?= torch==2.13.0
 PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal
-INSTALL := -m pip install --quiet --disable-pip-version-check
+# Twice quiet leaves pip's errors and drops its warnings.
+INSTALL := -m pip install --quiet --quiet --disable-pip-version-check
+APART := tests/heavy/verl tests/heavy/verifiers tests/heavy/harbor_agent
 
 .PHONY: demo test test-all lint
 
@@ -11,11 +14,14 @@ demo: .venv/.base
 test: .venv/.dev
 	.venv/bin/python $(PYTEST) -m "not heavy and not corpus"
 
-# verl pins transformers below what TRL needs, so it has an environment of its own.
-test-all: test .venv-heavy/.ready .venv-verl/.ready
+# verl, verifiers and Harbor each pin what the others cannot share, so each has an environment.
+test-all: test .venv-heavy/.ready .venv-verl/.ready .venv-verifiers/.ready .venv-harbor/.ready
+	tests/heavy/containers/make-image.sh
 	tests/heavy/blackbox/install-agents.sh .venv/bin/python
 	OMP_NUM_THREADS=1 .venv-verl/bin/python -m pytest tests/heavy/verl
-	OMP_NUM_THREADS=1 .venv-heavy/bin/python $(PYTEST) -m "heavy or corpus" --ignore tests/heavy/verl
+	.venv-verifiers/bin/python -m pytest tests/heavy/verifiers
+	.venv-harbor/bin/python -m pytest tests/heavy/harbor_agent
+	OMP_NUM_THREADS=1 .venv-heavy/bin/python $(PYTEST) -m "heavy or corpus" $(APART:%=--ignore %)
 
 lint: .venv/.dev
 	.venv/bin/ruff check .
@@ -26,18 +32,20 @@ lint: .venv/.dev
 # Debian's Python makes no pip in a venv unless root has installed python3-venv.
 %/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; name it with PYTHON=..." or 0)'
-	$(PYTHON) -m venv --without-pip $*
-	$*/bin/python -m ensurepip --default-pip >/dev/null 2>&1 \
-	  || $(PYTHON) -m pip --python $*/bin/python install --quiet pip \
-	  || $*/bin/python -c 'import urllib.request as web; exec(web.urlopen("https://bootstrap.pypa.io/get-pip.py").read())'
+	@$(PYTHON) -m venv --without-pip $*
+	@$*/bin/python -m ensurepip --default-pip >/dev/null 2>&1 \
+	  || $(PYTHON) -m pip --python $*/bin/python install --quiet --quiet pip \
+	  || $*/bin/python -c 'import urllib.request as web; exec(web.urlopen("https://bootstrap.pypa.io/get-pip.py").read())' --quiet --quiet
 
 .venv/.base: pyproject.toml | .venv/bin/pip
-	.venv/bin/python $(INSTALL) --editable .
-	touch $@
+	@echo "Installing harness-gym into .venv, once. This takes a minute or two."
+	@.venv/bin/python $(INSTALL) --editable .
+	@touch $@
 
 .venv/.dev: .venv/.base
-	.venv/bin/python $(INSTALL) --editable ".[dev]"
-	touch $@
+	@echo "Installing the test tools into .venv, once."
+	@.venv/bin/python $(INSTALL) --editable ".[dev]"
+	@touch $@
 
 .venv-heavy/.ready: pyproject.toml tests/heavy/requirements.txt | .venv-heavy/bin/pip
 	.venv-heavy/bin/python $(INSTALL) $(TORCH)
@@ -48,4 +56,13 @@ lint: .venv/.dev
 .venv-verl/.ready: pyproject.toml tests/heavy/verl/requirements.txt | .venv-verl/bin/pip
 	.venv-verl/bin/python $(INSTALL) $(TORCH)
 	.venv-verl/bin/python $(INSTALL) --editable . hypothesis --requirement tests/heavy/verl/requirements.txt
+	touch $@
+
+.venv-verifiers/.ready: pyproject.toml | .venv-verifiers/bin/pip
+	.venv-verifiers/bin/python $(INSTALL) --editable ".[verifiers]" hypothesis
+	touch $@
+
+.venv-harbor/bin/pip: override PYTHON := $(HARBOR_PYTHON)
+.venv-harbor/.ready: pyproject.toml | .venv-harbor/bin/pip
+	.venv-harbor/bin/python $(INSTALL) --editable ".[harbor]" podman-compose hypothesis
 	touch $@
