@@ -25,7 +25,9 @@ class Change:
         return self.value.estimate < 0 and self.is_off_zero(by_errors)
 
     def is_off_zero(self, by_errors: float) -> bool:
-        return self.value.estimate != 0 and abs(self.value.estimate) >= by_errors * self.error - 1e-9
+        return (
+            self.value.estimate != 0 and abs(self.value.estimate) >= by_errors * self.error - 1e-9
+        )
 
 
 def paired_change(blocks: Sequence[Block]) -> Change:
@@ -35,7 +37,9 @@ def paired_change(blocks: Sequence[Block]) -> Change:
     call it better. So the error is at least what the baseline's own repeats imply, and with
     pass-or-fail scores at least the change that one episode could make.
     """
-    by_task = list(means_by((task, after - fmean(before)) for task, before, after in blocks).values())
+    by_task = list(
+        means_by((task, after - fmean(before)) for task, before, after in blocks).values()
+    )
     tasks = len(by_task)
     error = stdev(by_task) / sqrt(tasks) if tasks > 1 else 0.0
     repeats = Counter(task for task, _, _ in blocks)

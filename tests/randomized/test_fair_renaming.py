@@ -119,7 +119,10 @@ def test_check_reports_both_kinds(tmp_path):
     run = harness_gym(*command.split()[2:], "--call-tools", cwd=tmp_path)
     assert run.returncode == 1, run.stderr
     assert set(lines) < set(run.stdout.splitlines())
-    assert "the tool issue_voucher has no description, and loses its name under T1 and T2" in run.stdout
+    assert (
+        "the tool issue_voucher has no description, and loses its name under T1 and T2"
+        in run.stdout
+    )
     assert "warning: the task names the tool get_order (first in t1)" in run.stdout
     assert "warning: a result names the tool issue_voucher" in run.stdout
 
