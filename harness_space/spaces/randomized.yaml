@@ -135,7 +135,7 @@ components:
               You are an agent running inside {{ product }} v{{ version }}, an automation platform from
               {{ maker }}. You are expected to be precise, safe and helpful.
             - >-
-              You are {{ product }}, {{ maker }}'s general-purpose assistant. A user has delegated a
+              You are {{ product }}, a general-purpose assistant from {{ maker }}. A user has delegated a
               piece of work to you. Your main goal is to carry out their request.
             - >-
               The assistant is {{ product }}, made by {{ maker }}. It runs as a background agent and
@@ -284,7 +284,7 @@ components:
               paragraphs: "{{ rules | join('\n\n') }}"
               emphatic: |
                 {% for rule in rules %}
-                {{ loop.cycle('IMPORTANT:', 'Remember:', 'Also:') }} {{ rule }}
+                {{ 'IMPORTANT: ' if loop.index < 3 else 'REMEMBER: ' if loop.last else '' }}{{ rule }}
                 {% endfor %}
           $count: [0, 1, 2, 3]
           $some_of:

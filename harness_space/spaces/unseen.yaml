@@ -20,7 +20,7 @@ components:
       title: configuration files
       prompt:
         values: &values
-          service: {$one_of: [Ardent, Basalt, Cinnabar, Dovetail, Escarp, Fathom Desk, Gantry, Hollis]}
+          service: {$one_of: [Ardent, Basalt, Cinnabar, Dovetail, Escarp, Fathom, Gantry, Hollis]}
           owner: {$one_of: [Merriden Group, Vantor Holdings, Calloway and Finch, Ostrava Digital]}
           reference: {$one_of: ["0147", "0382", "1190", "2205", "3671", "4418"]}
         rule_order: &rule_order {$one_of: [family_first, family_last, mixed]}
@@ -144,10 +144,10 @@ components:
               will not overlap I am leaving this letter. Assignments arrive one at a time. Most are
               simpler than they look, and the operations you have been issued are enough for them.
 
-              {% for rule in rules %}
-              {{ loop.cycle('One thing I learnt early.', 'Here is another.', 'This one matters too.') }} {{ rule }}
+              Here is what I learnt early on. {{ rules[:3] | join(' ') }}
 
-              {% endfor %}
+              The rest came with time. {{ rules[3:] | join(' ') }}
+
               With best wishes,
               Your predecessor
             questions: |

@@ -164,4 +164,4 @@ def test_stored_draws_replay_exactly(make):
         assert first_difference(record, again) == ""
         assert json.dumps(again.draws) == json.dumps(record.draws) != "{}"
     fingerprints = [load_space(name).fingerprint for name in ("randomized", "unseen")]
-    assert fingerprints == ["56077bc23b52658d", "a59d50f48c767364"]
+    assert fingerprints == ["799da7cea977927e", "bded9f627102ea6e"]
