@@ -3,7 +3,7 @@
 import re
 
 # Raise this with each release in which the same replies can earn another score.
-_LAST_CORRECTION = "0.2.0"
+_LAST_CORRECTION = "0.3.0"
 
 
 def correction_since(scored_by: str) -> str:
