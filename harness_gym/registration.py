@@ -26,8 +26,10 @@ _SMALL_FAMILIES = {
 def register_family(name: str, family: str | Callable[..., Any], *, fixed: bool = False) -> None:
     """Registers `HarnessScaled-<name>-v0`, and the `HeldOut`, `Randomized` and `Unseen` ids.
 
-    `family` is the family's class, or `"module:Class"`. With `fixed`, each of the 243 harnesses
-    also gets an id, such as `Harness-<name>-S0T2O1C1W2-v0`.
+    Args:
+        name: Goes into the ids.
+        family: The family's class, or `"module:Class"`.
+        fixed: Also gives each of the 243 harnesses an id, such as `Harness-<name>-S0T2O1C1W2-v0`.
     """
     for kind, arguments in _KINDS.items():
         _register(f"Harness{kind}-{name}-v0", _CHAT_ENV, family=family, **arguments)

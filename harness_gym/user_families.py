@@ -30,13 +30,29 @@ def register_tasks(
     rules: Iterable[str] = (),
     unscored_on: type[Exception] | Iterable[type[Exception]] = (),
 ) -> str:
-    """Makes a family of your own tasks, tools and check. Returns `HarnessScaled-<name>-v0`.
+    """Makes envs of your own tasks, tools and check.
 
-    `tasks` are dicts with a `prompt`, or a JSONL, JSON or CSV file of them. `setup(task)` makes an
-    episode's state, and `score(task, state, answer)` grades it. A tool is a function, which gets
-    the state if its first parameter is called `state`; an OpenAI schema, paired with a function or
-    run by `handler(name, arguments)`; or an MCP server. Any of these functions may be async.
-    `docs/own-agent.md` describes the rest.
+    Any of the functions may be async. `docs/own-agent.md` has examples.
+
+    Args:
+        name: Goes into the ids.
+        tasks: Prompts, dicts with a `prompt`, or a JSONL, JSON or CSV file of them.
+        tools: Functions, OpenAI-style schemas, pairs of a schema and its function, or MCP servers;
+            or a function of `(task, state)` that lists them. A tool whose first parameter is called
+            `state` gets the episode's state.
+        score: `score(task, state, answer)` grades an episode with a number, a bool or a `Score`.
+        setup: `setup(task)` makes an episode's state, which is otherwise an empty dict.
+        teardown: `teardown(state)` runs when the episode ends, however it ends.
+        handler: `handler(name, arguments)` runs the tools that are bare schemas.
+        user: `user(task, state, message)` replies to a message with no call, or gives None to end
+            the episode.
+        rules: Sentences to add to the harnesses' system prompts.
+        unscored_on: Exceptions that leave the episode unscored when a tool raises them. Any other
+            is shown to the policy as the tool's result.
+
+    Returns:
+        The id `HarnessScaled-<name>-v0`. The `HeldOut`, `Randomized` and `Unseen` ids are
+        registered too.
     """
     from harness_gym.envs.functions.family import TaskSet
     from harness_gym.envs.functions.toolbox import Toolbox
@@ -57,10 +73,17 @@ def register_text_env(
     rules: Iterable[str] = (),
     score: Callable[[list[float], Any], Any] | None = None,
 ) -> str:
-    """Puts an env whose actions are text under the harnesses. Returns `HarnessScaled-<name>-v0`.
+    """Puts an env whose actions are text under the harnesses.
 
-    `env` is a Gymnasium id, or a function that makes anything with `reset` and `step`. Each of
-    `seeds` is a task. The score is the sum of the rewards, or `score(rewards, last_info)`.
+    Args:
+        name: Goes into the ids.
+        env: A Gymnasium id, or a function that makes anything with `reset` and `step`.
+        seeds: One task is made of each.
+        rules: Sentences to add to the harnesses' system prompts.
+        score: `score(rewards, last_info)`, in place of the sum of the rewards.
+
+    Returns:
+        The id `HarnessScaled-<name>-v0`.
     """
     from harness_gym.envs.text_envs import TextGames
     from harness_space.errors import UsageError, whole_number
@@ -80,10 +103,18 @@ def register_text_env(
 def check_family(
     family: str | Callable[..., Any], tasks: Any = None, *, limit: int = 30, **options: Any
 ) -> None:
-    """Raises `UsageError` with every mistake that it finds, and warns of what is doubtful.
+    """Tries a task family with no model, and reports what is wrong with it.
 
-    `family` is a family's class, `"module:Class"`, or an env id. It is tried on `limit` of its
-    tasks, and no model is asked. `options` go to the family.
+    What is only doubtful, such as full marks for doing nothing, gives a warning.
+
+    Args:
+        family: A family's class, `"module:Class"`, or an env id.
+        tasks: The family's `tasks` argument.
+        limit: How many of its tasks to try.
+        **options: Further arguments for the family.
+
+    Raises:
+        UsageError: Lists every mistake that was found.
     """
     from harness_gym.envs.core.family import Runtime
     from harness_gym.envs.family_check import FamilyCheck, described

@@ -17,9 +17,17 @@ _WAY_OUT = "For a fixed budget of runs, nearly_orthogonal_array gives a design a
 def orthogonal_array(levels: Iterable[int], strength: int = 2, runs: int | None = None) -> Design:
     """An array in which any `strength` factors show each combination of levels equally often.
 
-    It has a row for each run, the first all zeros, and a column for each entry of `levels`. Without
-    `runs` it is the smallest that we can construct. A strength above the number of factors gives
-    the full factorial. `DesignError` names what is in the way, and the nearest sizes that work.
+    Args:
+        levels: The number of levels of each factor.
+        strength: How many factors at a time are balanced. A strength above the number of factors
+            gives the full factorial.
+        runs: The number of rows; by default the fewest that we can construct.
+
+    Returns:
+        A row for each run, the first all zeros, and a column for each factor.
+
+    Raises:
+        DesignError: Names what is in the way, and the nearest sizes that work.
     """
     levels = checked_levels(levels)
     factors = varying(levels)

@@ -33,7 +33,15 @@ class Imbalance:
 
 
 def strength_of(design: ArrayLike, levels: Iterable[int] | None = None) -> int:
-    """The largest t for which every t factors show all their combinations equally often."""
+    """How many factors at a time a design balances.
+
+    Args:
+        design: A row for each run and a column for each factor, with levels counted from 0.
+        levels: The number of levels of each factor, if the design leaves some out.
+
+    Returns:
+        The largest t for which every t factors show all their combinations equally often.
+    """
     rows, counts = checked_design(design, levels)
     varying = [factor for factor, count in enumerate(counts) if count > 1]
     columns, sizes = np.asfortranarray(rows[:, varying]), [counts[factor] for factor in varying]
@@ -67,7 +75,15 @@ def has_strength(design: Design, levels: Sequence[int], strength: int) -> bool:
 def pair_counts(
     design: ArrayLike, levels: Iterable[int] | None = None
 ) -> dict[tuple[int, int], Design]:
-    """For factors i < j, a table of how often each level of i meets each level of j."""
+    """How often each level of one factor meets each level of another.
+
+    Args:
+        design: A row for each run and a column for each factor, with levels counted from 0.
+        levels: The number of levels of each factor, if the design leaves some out.
+
+    Returns:
+        For factors i < j, under the key `(i, j)`, a table with a row for each level of i.
+    """
     rows, counts = checked_design(design, levels)
     return {
         (i, j): np.bincount(
@@ -78,7 +94,15 @@ def pair_counts(
 
 
 def imbalance(design: ArrayLike, levels: Iterable[int] | None = None) -> Imbalance:
-    """How far the counts of levels and of pairs of levels are from equal."""
+    """How far the counts of levels and of pairs of levels are from equal.
+
+    Args:
+        design: A row for each run and a column for each factor, with levels counted from 0.
+        levels: The number of levels of each factor, if the design leaves some out.
+
+    Returns:
+        The gaps, which are all 0 at strength 2.
+    """
     rows, counts = checked_design(design, levels)
     singles = [np.bincount(rows[:, i], minlength=count) for i, count in enumerate(counts)]
     pairs = pair_counts(rows, counts)
@@ -96,7 +120,14 @@ def imbalance(design: ArrayLike, levels: Iterable[int] | None = None) -> Imbalan
 
 
 def hamming_distances(design: ArrayLike) -> Design:
-    """For every two runs, the number of factors in which they differ."""
+    """The distance between every two runs.
+
+    Args:
+        design: A row for each run and a column for each factor, with levels counted from 0.
+
+    Returns:
+        A square matrix of the numbers of factors in which they differ.
+    """
     rows, _ = checked_design(design)
     if len(rows) > MOST_COMPARED_RUNS:
         raise DesignError(
@@ -109,15 +140,28 @@ def hamming_distances(design: ArrayLike) -> Design:
 
 
 def distance_distribution(design: ArrayLike) -> Figures:
-    """For each distance from 0 up, the mean number of runs that far from a run, itself included."""
+    """How far apart a design's runs lie.
+
+    Args:
+        design: A row for each run and a column for each factor, with levels counted from 0.
+
+    Returns:
+        For each distance from 0 up, the mean number of runs that far from a run, itself included.
+    """
     rows, counts = checked_design(design)
     return np.bincount(hamming_distances(rows).ravel(), minlength=len(counts) + 1) / len(rows)
 
 
 def word_length_pattern(design: ArrayLike, levels: Iterable[int] | None = None) -> Figures:
-    """The generalized word-length pattern A0, A1, ... of Xu and Wu (2001).
+    """The generalized word-length pattern of Xu and Wu (2001).
 
-    Aj measures how far sets of j factors are from balance: strength t means A1 to At are 0.
+    Args:
+        design: A row for each run and a column for each factor, with levels counted from 0.
+        levels: The number of levels of each factor, if the design leaves some out.
+
+    Returns:
+        A0, A1, ..., where Aj measures how far sets of j factors are from balance. Strength t means
+        that A1 to At are 0.
     """
     rows, counts = checked_design(design, levels)
     groups = {count: rows[:, np.array(counts) == count] for count in sorted(set(counts))}

@@ -21,11 +21,19 @@ _MOST_STARTS = 40
 def nearly_orthogonal_array(
     levels: Iterable[int], runs: int, seed: int = 0
 ) -> tuple[Design, Imbalance]:
-    """A design of exactly `runs` rows, and how far it is from strength 2.
+    """A design of exactly the size that you ask for, as near to strength 2 as a search gets.
 
     It is an orthogonal array where we can construct one. Otherwise each factor's levels appear as
     evenly as they can, and entries are swapped within columns to lower Xu's J2 (2002), which evens
     out the pairs. The first run is all zeros, and runs repeat only if the search cannot avoid it.
+
+    Args:
+        levels: The number of levels of each factor.
+        runs: The number of rows.
+        seed: Sets the search.
+
+    Returns:
+        The design, and how far it is from strength 2.
     """
     levels, runs = checked_levels(levels), checked_count("runs", runs)
     random = Random(checked_count("seed", seed, 0))

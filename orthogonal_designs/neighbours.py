@@ -38,14 +38,30 @@ class Neighbours:
 
 
 def exposure(design: ArrayLike, k: int = 2, pairing: str = "nearest") -> Figures:
-    """How often each run is used, as a multiple of an equal share."""
+    """How evenly the runs are used, when each is the anchor of equally many groups.
+
+    Args:
+        design: A row for each run and a column for each factor, with levels counted from 0.
+        k: The size of a group: a first run, called its anchor, and `k - 1` partners.
+        pairing: How partners are chosen: `"nearest"`, `"random"` or `"repeat"`.
+
+    Returns:
+        How often each run is used, as a multiple of an equal share.
+    """
     return np.asarray((1 + _partners(design, k, pairing).sum(axis=0)) / k)
 
 
 def differing_shares(design: ArrayLike, k: int = 2, pairing: str = "nearest") -> Figures:
-    """For each factor, the share of anchor-partner pairs that differ in it.
+    """How often each factor differs between a run and the partners that it is given.
 
-    The shares add up to the mean distance between an anchor and a partner. With k=1 they are 0.
+    Args:
+        design: A row for each run and a column for each factor, with levels counted from 0.
+        k: The size of a group: a first run, called its anchor, and `k - 1` partners.
+        pairing: How partners are chosen: `"nearest"`, `"random"` or `"repeat"`.
+
+    Returns:
+        For each factor, the share of anchor-partner pairs that differ in it. The shares add up to
+        the mean distance between an anchor and a partner. With k=1 they are 0.
     """
     rows, _ = checked_design(design)
     partners = _partners(rows, k, pairing)

@@ -12,7 +12,14 @@ from harness_gym.envs.alfworld.native import RESULTS, NativeEngine
 
 
 def expert_plan(engine: Engine) -> list[str] | None:
-    """Commands that win from the present state: none if it is won, and None if nothing can."""
+    """Solves an ALFWorld game from its present state, by reading what is hidden from a player.
+
+    Args:
+        engine: The game, such as `env.unwrapped.engine`.
+
+    Returns:
+        Commands that win: an empty list if the game is won, and None if it cannot be.
+    """
     state = engine.native()
     if state.won:
         return []

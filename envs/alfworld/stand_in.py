@@ -32,6 +32,14 @@ _UPSTREAM_SEED = 1234
 
 
 def get_environment(env_type: str) -> "type[AlfredTWEnv]":
+    """Takes the place of the `alfworld` package's function of this name.
+
+    Args:
+        env_type: Must be `"AlfredTWEnv"`, the text game.
+
+    Returns:
+        Our `AlfredTWEnv` class.
+    """
     if env_type != "AlfredTWEnv":
         raise UsageError(f"only 'AlfredTWEnv', the text game, has a stand-in; not {env_type!r}")
     return AlfredTWEnv

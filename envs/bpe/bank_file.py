@@ -18,7 +18,14 @@ MAX_DEPTH = 32
 
 
 def read_bank(path: str | os.PathLike[str]) -> SkillBank:
-    """An empty file is an empty bank, as it is for the authors. A missing one is a mistake."""
+    """Reads a skill bank.
+
+    Args:
+        path: Its JSON file, which must exist.
+
+    Returns:
+        The bank. An empty file gives an empty bank, as it does in the authors' code.
+    """
     return parse_bank(read_bytes(Path(path).expanduser(), MAX_BYTES), path)
 
 
@@ -43,7 +50,12 @@ def parse_bank(content: bytes, place: object) -> SkillBank:
 
 
 def save_bank(bank: SkillBank, path: str | os.PathLike[str]) -> None:
-    """Whenever the process or the machine stops, `path` holds the old bank or the new one."""
+    """Writes a skill bank in one step, so that a crash leaves the old bank or the new one.
+
+    Args:
+        bank: The bank.
+        path: Its JSON file.
+    """
     replace_file(Path(path), json.dumps(bank.model_dump(), indent=2, ensure_ascii=False) + "\n")
 
 

@@ -84,7 +84,14 @@ make_env.metadata = HarnessEnv.metadata  # type: ignore[attr-defined]
 
 
 def use_bank(env: gym.Env[Any, Any], bank: BankSource, update: int | None = None) -> None:
-    """Gives later episodes a copy of `bank`. `update` defaults to its count of consolidations."""
+    """Gives an env's later episodes a copy of a skill bank.
+
+    Args:
+        env: A `HarnessBPE` env.
+        bank: A bank, its file, or None for an empty one.
+        update: Training updates finished so far, for the diversity bonus. It defaults to the bank's
+            count of consolidations.
+    """
     family = scratchpad_family(env)
     family.bank, family.update = _frozen(bank, update)
 

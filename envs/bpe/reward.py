@@ -17,7 +17,15 @@ _VERB = re.compile(r"[^\s\[]*")
 
 
 def diversity_weight(update: int, anneal_updates: int = 150) -> float:
-    """Falls from 1 to 0 along half a cosine, and stays there."""
+    """The weight of the diversity bonus at a point in training.
+
+    Args:
+        update: Training updates finished so far.
+        anneal_updates: Updates over which the weight falls to zero.
+
+    Returns:
+        A weight that falls from 1 to 0 along half a cosine, and stays there.
+    """
     return (1 + math.cos(math.pi * min(update, anneal_updates) / anneal_updates)) / 2
 
 
@@ -31,7 +39,23 @@ def reward_terms(
     repeats: int,
     invalid: int,
 ) -> dict[str, float]:
-    """The reward is their sum. Only a full score earns `efficiency`: giving up must not pay."""
+    """The parts of a scratchpad episode's reward.
+
+    Only a full score earns `efficiency`: giving up must not pay.
+
+    Args:
+        score: The task's score.
+        steps: The actions taken.
+        max_turns: The most actions allowed.
+        diversity: How varied the actions were, from 0 to 1.
+        weight: The weight of that, from `diversity_weight`.
+        repeats: Actions that equalled the one before.
+        invalid: Actions that were malformed or refused.
+
+    Returns:
+        The terms `task`, `efficiency`, `diversity`, `repeats` and `invalid`, whose sum is the
+        reward.
+    """
     return {
         "task": _TASK_WEIGHT * score,
         "efficiency": max(0, max_turns - steps) / max_turns if is_won(score) else 0.0,

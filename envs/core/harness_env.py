@@ -158,6 +158,15 @@ class HarnessEnv(gym.Env[Observation, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, Info]:
+        """Starts an episode.
+
+        Args:
+            seed: Restarts the walk through the tasks, and seeds the episode.
+            options: May pin `task` and `harness`, or be a whole row of a schedule.
+
+        Returns:
+            The first prompt, and `info`.
+        """
         options = options or {}
         if "hash" in options:
             self.check_row(options)
@@ -181,12 +190,27 @@ class HarnessEnv(gym.Env[Observation, Any]):
         return self._episode.dialogue.observation(), info
 
     def step(self, action: Any) -> StepResult:
+        """Takes the policy's next message, and runs its calls.
+
+        Args:
+            action: An assistant message, a completion's whole choice, or raw text.
+
+        Returns:
+            The next prompt, the reward, `terminated`, `truncated` and `info`.
+        """
         episode = self._running()
         episode.step(action)
         return self._result(episode)
 
     def finish(self, reason: str = "finished") -> StepResult:
-        """Ends and scores the episode now, for a caller that has run out of tokens."""
+        """Ends and scores the episode now, for a caller that has run out of tokens.
+
+        Args:
+            reason: Becomes `info["end_reason"]`.
+
+        Returns:
+            What `step` returns.
+        """
         if not isinstance(reason, str) or not reason:
             raise UsageError(f"the reason must be some text, such as 'length', not {reason!r}")
         episode = self._running()
@@ -194,13 +218,28 @@ class HarnessEnv(gym.Env[Observation, Any]):
         return self._result(episode)
 
     def abandon(self, error: str) -> StepResult:
-        """Ends the episode unscored, for a caller whose own side has failed."""
+        """Ends the episode unscored, for a caller whose own side has failed.
+
+        Args:
+            error: What went wrong, for `info["error"]`.
+
+        Returns:
+            What `step` returns.
+        """
         episode = self._running()
         episode.fail(Failure("policy", error or "abandoned"))
         return self._result(episode)
 
     def action_for(self, tool: str, /, **arguments: Any) -> Message:
-        """The message that makes a canonical call under the current harness."""
+        """Writes a call in the current harness's names, so that one script plays under all of them.
+
+        Args:
+            tool: The family's own name for the tool.
+            **arguments: Its arguments, by the family's own names.
+
+        Returns:
+            An assistant message to give to `step`.
+        """
         if self.episode.error:
             # There may be no tools to name, and the next step truncates whatever it is given.
             return {"role": "assistant", "content": ""}

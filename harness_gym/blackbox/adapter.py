@@ -71,7 +71,15 @@ class Adapter(BaseModel):
 
 
 def load_adapter(agent: str | os.PathLike[str]) -> Adapter:
-    """A bundled adapter's name, with `@version` to pin another, or the path of a YAML file."""
+    """Reads the description of how to run an agent program.
+
+    Args:
+        agent: A bundled adapter's name, with `@version` to pin another version, or the path of a
+            YAML file.
+
+    Returns:
+        The adapter, ready to give to `Agent`.
+    """
     bundled = {path.stem: path for path in sorted(_BUNDLED.glob("*.yaml"))}
     name, _, version = os.fspath(agent).partition("@")
     if name in bundled:

@@ -25,7 +25,13 @@ _NO_LIMIT = 10.0**7
 
 
 class Agent:
-    """`program` is the executable, if it is not on PATH. `context_tokens` is the model's window."""
+    """An installed agent program, such as a coding assistant.
+
+    Args:
+        adapter: Says how to run it.
+        program: The executable, if it is not on PATH.
+        context_tokens: The size of the model's context window.
+    """
 
     def __init__(
         self,

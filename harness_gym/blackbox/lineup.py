@@ -29,7 +29,13 @@ _NEEDS_BUBBLEWRAP = (
 
 
 class Lineup:
-    """Checks each agent's version at once. `seconds` bounds a program's own time in an episode."""
+    """Agent programs that take the place of harnesses in an evaluation.
+
+    Args:
+        agents: The programs. Each one's version is checked at once.
+        max_turns: The most turns in an episode.
+        seconds: Bounds a program's own time in an episode.
+    """
 
     def __init__(
         self,

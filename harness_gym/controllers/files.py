@@ -38,7 +38,15 @@ def save_controller(controller: Storable, path: str | os.PathLike[str]) -> Path:
 
 
 def load_controller(path: str | os.PathLike[str], kind: str | None = None) -> Any:
-    """The controller in a file, or in a run's folder. `kind` refuses one of any other kind."""
+    """Reads a trained controller.
+
+    Args:
+        path: A controller's file, or a run's folder that holds `controller.json`.
+        kind: If given, a controller of any other kind is refused.
+
+    Returns:
+        An `MDPController` or a `LeverController`, whichever the file holds.
+    """
     path = Path(path)
     if path.is_dir():
         path /= "controller.json"

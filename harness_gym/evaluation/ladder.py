@@ -62,11 +62,34 @@ def evaluate_ladder(
     spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> Ladder:
-    """Plays or resumes two evaluations under `out`, and returns the `ladder.json` that it writes.
+    """Scores a policy on ever less familiar harnesses, to show how much it has memorised.
 
-    `out/heldout` has the base harness and the paper's held-out set, and `out/unseen` the same 18
-    names in the unseen space. `programs` are folders that `harness-gym blackbox` wrote for this
-    model; each program in them becomes a rung. The other arguments are `evaluate`'s.
+    `out/heldout` gets an evaluation under the base harness and the paper's held-out set, and
+    `out/unseen` one under the same 18 names in the unseen space.
+
+    Args:
+        env: An env id, or a function that makes an env.
+        policy: A callable from an observation to a reply, such as an `OpenAIPolicy`.
+        out: The run's folder. Calling again with the same folder resumes the run.
+        programs: Folders that `harness-gym blackbox` wrote for this model. Each program in them
+            becomes a further rung.
+        runs: Episodes for each task and harness; 1 by default.
+        limit: Plays a sample of so many tasks.
+        seed: Sets that sample and the episodes' seeds.
+        model: The policy's name in the report.
+        scripted: Marks the report as that of a script, and not of a model.
+        judge: A policy that grades each transcript on six kinds of behaviour.
+        concurrency: How many episodes are played at once.
+        ray: A Ray cluster's address, or True for the one that is running.
+        processes: How many processes share the episodes; see `collect`.
+        progress: Whether to show progress on standard error.
+        notes: Sentences to show under the report's title.
+        spending: Counts the run's tokens, and can cap them.
+        **env_kwargs: Arguments for the env, such as `tasks`.
+
+    Returns:
+        The contents of `ladder.json`. Its `memorised` is the drop from the held-out set to unseen
+        draws, with an interval.
     """
     if given := [name for name in _FIXED_BY_THE_LADDER if env_kwargs.pop(name, None) is not None]:
         raise UsageError(

@@ -59,11 +59,40 @@ def evaluate(
     spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> dict[str, Any]:
-    """Plays or resumes an evaluation in the folder `out`, and returns its `summary.json`.
+    """Plays a policy under many harnesses, and writes a report on which parts it leans on.
 
-    `env` is an id or a function that makes an env, and gets any keyword not named here, such as
-    `tasks`. `play` replaces the rollout loop, and `outside` names harnesses for it that are in no
-    space. `docs/evaluation.md` describes the rest.
+    `docs/evaluation.md` describes the designs, the statistics and the files.
+
+    Args:
+        env: An env id, or a function that makes an env.
+        policy: A callable from an observation to a reply, such as an `OpenAIPolicy`. It may be left
+            out if `play` needs none.
+        out: The run's folder. Calling again with the same folder resumes the run.
+        harnesses: A set's name, or harnesses' names. By default each task gets a balanced 18 of its
+            own.
+        runs: Episodes for each task and harness; 1 by default.
+        budget: The exact number of episodes in all, in place of `runs`.
+        limit: Plays a sample of so many tasks.
+        base: Whether each task also gets an episode under the base harness. It does by default
+            under the default design and `heldout`.
+        seed: Sets the sample, each task's harnesses and the episodes' seeds.
+        model: The policy's name in the report.
+        scripted: Marks the report as that of a script, and not of a model.
+        judge: A policy that grades each transcript on six kinds of behaviour.
+        play: Plays one episode in place of `run_episode`, and has its signature.
+        outside: Names of harnesses, for `play`, that are in no space.
+        concurrency: How many episodes are played at once.
+        ray: A Ray cluster's address, or True for the one that is running.
+        processes: How many processes share the episodes; see `collect`.
+        progress: Whether to show progress on standard error.
+        title: The report's title.
+        notes: Sentences to show under the report's title.
+        sections: Further sections for the report.
+        spending: Counts the run's tokens, and can cap them.
+        **env_kwargs: Arguments for the env, such as `tasks`.
+
+    Returns:
+        The contents of `summary.json`, such as `score`, `effects` and `findings`.
     """
     if not callable(policy) and play is run_episode:
         raise UsageError("policy must be a callable from an observation to an action")

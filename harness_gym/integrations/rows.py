@@ -34,12 +34,26 @@ async def play_row(
     should_stop: Callable[[], bool] = bool,
     **policy_options: Any,
 ) -> EpisodeRecord:
-    """Plays one episode. The record's `reward` is None if it is unscored, and `error` says why.
+    """Plays one episode against a trainer's chat endpoint.
 
-    `env` and `env_kwargs` are those that the schedule was made with. Only the episode's own prompts
-    are sent, since the trainer learns from every reply. Once `should_stop()` is true, no more are
-    sent, and the episode is scored as it stands. `policy_options` are `OpenAIPolicy`'s. Raises
-    `UsageError` for a mistake that every episode would meet, such as a row for other tasks.
+    Only the episode's own prompts are sent, since the trainer learns from every reply.
+
+    Args:
+        row: A row of a schedule.
+        base_url: The endpoint's address.
+        api_key: Its key, if it has one.
+        model: The model's name there.
+        env: The env id that the schedule was made with, or a function that makes that env.
+        env_kwargs: The env's arguments when the schedule was made.
+        should_stop: Once it returns true, no more prompts are sent, and the episode is scored as it
+            stands.
+        **policy_options: Further arguments for `OpenAIPolicy`.
+
+    Returns:
+        The record. Its `reward` is None if the episode is unscored, and `error` says why.
+
+    Raises:
+        UsageError: For a mistake that every episode would meet, such as a row for other tasks.
     """
     if not base_url:
         raise UsageError("base_url must be the trainer's address, such as http://127.0.0.1:8000/v1")

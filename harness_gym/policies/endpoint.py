@@ -35,12 +35,21 @@ _LOST_REPLY = "(a tool call)"
 
 
 class OpenAIPolicy:
-    """Safe to share between threads, and to pickle.
+    """A model behind any chat completions endpoint. Safe to share between threads, and to pickle.
 
-    `base_url` and `api_key` default to `OPENAI_BASE_URL` and `OPENAI_API_KEY`. A request that times
-    out, is dropped, is cut short or gets 408, 409, 429 or 5xx is sent again up to `retries` times,
-    after `backoff` seconds and then twice as long each time. `token_ids` asks vLLM for token ids
-    and log-probabilities. `extra_body` joins every request.
+    Args:
+        model: The model's name on the server.
+        base_url: The server's address; `OPENAI_BASE_URL` by default.
+        api_key: Its key; `OPENAI_API_KEY` by default.
+        temperature: The sampling temperature; the server's own by default.
+        top_p: The share of probability to sample from; the server's own by default.
+        max_tokens: The most tokens in one reply.
+        token_ids: Asks vLLM for token ids and log-probabilities.
+        extra_body: Further fields for every request.
+        timeout: Seconds to wait for one reply.
+        retries: How many times a request is sent again if it times out, is dropped, is cut short,
+            or gets 408, 409, 429 or 5xx.
+        backoff: Seconds before the first retry. Each later one waits twice as long.
     """
 
     # The collector may use copies in other processes. A subclass does not inherit that.

@@ -18,8 +18,15 @@ class TokenTrail:
 
     While a prompt is the last one, then its reply, then new messages, its ids are the last prompt's
     ids, then the sampled ids, then those of the new messages alone. Any other prompt, such as the
-    one after a compaction, is tokenized whole. `stop_ids` are the tokens that end a reply.
-    `call_format` names the form of the model's calls, which is otherwise found from its template.
+    one after a compaction, is tokenized whole.
+
+    Args:
+        tokenizer: The model's tokenizer, from transformers.
+        chat_template: A template in place of the tokenizer's own.
+        template_kwargs: Further values for the template.
+        stop_ids: The tokens that end a reply.
+        call_format: Names the form of the model's calls, which is otherwise found from its
+            template.
     """
 
     def __init__(
@@ -46,6 +53,14 @@ class TokenTrail:
         self._template.check_calls()
 
     def prompt_ids(self, observation: Observation) -> list[int]:
+        """Tokenizes the next prompt.
+
+        Args:
+            observation: The env's latest observation.
+
+        Returns:
+            The ids to sample from.
+        """
         messages, tools = for_template(observation["messages"]), observation.get("tools") or []
         if tools:
             # A model whose calls nothing reads is refused before it is sampled.
@@ -58,10 +73,16 @@ class TokenTrail:
         return list(self._ids)
 
     def add_reply(self, completion_ids: Sequence[int], finish_reason: str | None = None) -> str:
-        """Keeps the sampled ids, stop token included, and returns the text to step with.
+        """Keeps a sampled reply, and reads its calls.
 
-        The text carries the calls and reasoning that were read from it, so pass it on unchanged.
-        A reply with no stop token was cut off, unless the sampler's `finish_reason` is another.
+        Args:
+            completion_ids: The sampled ids, stop token included.
+            finish_reason: The sampler's. A reply with no stop token counts as cut off, unless this
+                gives another reason.
+
+        Returns:
+            The text to step with. It carries the calls and reasoning that were read from it, so
+            pass it on unchanged.
         """
         ids = list(completion_ids)
         self._ids += ids

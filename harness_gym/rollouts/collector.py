@@ -42,22 +42,34 @@ def collect(
     processes: int | None = None,
     spending: Spending | None = None,
 ) -> Generator[EpisodeRecord, None, None]:
-    """Yields one record for each job, as they finish. Nothing runs until you iterate.
+    """Plays many episodes at once. Nothing runs until you iterate.
 
-    `env` is an id or a function that makes an env, and gets `env_kwargs`. Each of `concurrency`
-    threads has one env, and all share `policy`. `play` has the signature of `run_episode`, and
-    gets the job's `labels` too if it has a parameter of that name.
+    Closing the generator closes every env.
 
-    Records are appended to `out`. A job that is already scored there is not played, and its stored
-    record is yielded; an unscored one is played again. `ray` is a cluster's address, or True for
-    the one that is running. After `give_up_after` unscored episodes in a row, or if `out` cannot be
-    written, `CollectionError` is raised. Closing the generator closes every env.
+    Args:
+        env: An env id, or a function that makes an env. Each thread has one env.
+        policy: A callable from an observation to a reply, which all threads share.
+        jobs: The episodes to play.
+        env_kwargs: Arguments for the env, such as `tasks`.
+        out: The file to which records are appended. A job that is already scored there is not
+            played, and its stored record is yielded; an unscored one is played again.
+        concurrency: How many episodes are played at once.
+        progress: Whether to show progress on standard error.
+        ray: A Ray cluster's address, or True for the one that is running.
+        play: Plays one episode in place of `run_episode`, and has its signature. It gets the job's
+            `labels` too if it has a parameter of that name.
+        give_up_after: Stops the run after so many unscored episodes in a row.
+        processes: How many processes share the episodes, each with a copy of `env`, `policy` and
+            `play`. By default, more are added only when all three are harness-gym's own and this
+            one is short of CPU.
+        spending: Counts the run's tokens. Under a cap, the jobs that share a task and a seed are
+            played together or not at all, and those that do not fit give no record.
 
-    The episodes are shared among `processes`, each with a copy of `env`, `policy` and `play`. By
-    default, more are added only when all three are harness-gym's own and this one is short of CPU.
+    Yields:
+        One record for each job, as they finish.
 
-    Under a `spending` with a cap, the jobs that share a task and a seed are played together or
-    not at all, and those that do not fit give no record.
+    Raises:
+        CollectionError: If the run gives up, or `out` cannot be written.
     """
     check_env_source(env)
     if play is run_episode and not callable(policy):

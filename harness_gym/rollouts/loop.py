@@ -67,9 +67,20 @@ def run_episode(
     harness: str | None = None,
     seed: int | None = None,
 ) -> EpisodeRecord:
-    """Goes by what `reset` and `step` return, so the env's wrappers hold.
+    """Plays one episode of a chat env.
 
-    A policy that raises leaves the episode unscored, unless the mistake is the user's.
+    It goes by what `reset` and `step` return, so the env's wrappers hold.
+
+    Args:
+        env: The env.
+        policy: A callable from an observation to a reply. If it raises anything but `UsageError` or
+            `ContextOverflow`, the episode is left unscored.
+        task: The task's id; the env's next by default.
+        harness: The harness's name; the env's choice by default.
+        seed: The episode's seed.
+
+    Returns:
+        The episode's record.
     """
     observation, _ = env.reset(seed=seed, options={"task": task, "harness": harness})
     core = cast(HarnessEnv, env.unwrapped)

@@ -26,10 +26,16 @@ class Line:
 
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[EpisodeRecord]:
-    """Each episode once, in the order written, holding one in memory at a time.
+    """Reads stored episodes, even while a run is writing them.
 
     It leaves out a last line that a crash cut short, and unscored tries at a job that was played
-    again. The file may be read while a run is writing it.
+    again.
+
+    Args:
+        path: A file of records, or an evaluation's folder.
+
+    Returns:
+        Each episode once, in the order written, with one in memory at a time.
     """
     return _current_records(records_file(path))
 

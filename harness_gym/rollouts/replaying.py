@@ -18,7 +18,15 @@ _OWN_ENDINGS = ("answer", "done", "max_turns")
 
 
 def replay(env: gym.Env[Any, Any], record: EpisodeRecord) -> EpisodeRecord:
-    """A new record, from running the old one's calls again in `env`. No model is asked."""
+    """Runs a recorded episode's calls again. No model is asked.
+
+    Args:
+        env: An env with the tasks and arguments that the episode had.
+        record: The episode.
+
+    Returns:
+        A new record, whose score should equal the old one's.
+    """
     core = cast(HarnessEnv, env.unwrapped)
     steps = deque(record.steps)
 

@@ -38,8 +38,12 @@ class Plan:
 class Spending:
     """Counts the policy's tokens, those of resumed episodes included, and holds them to a cap.
 
-    `prices` are dollars for a million tokens, read and written. `is_capped` says that the cap has
-    stopped the run. Runs that share one `Spending` share its cap.
+    Runs that share one `Spending` share its cap. `tokens` is the count so far, and `is_capped` says
+    that the cap has stopped the run. The methods are for the runs themselves.
+
+    Args:
+        token_cap: The most tokens, read and written together.
+        prices: Dollars for a million tokens read, and for a million written.
     """
 
     def __init__(self, token_cap: int | None = None, prices: Prices | None = None) -> None:

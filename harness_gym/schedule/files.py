@@ -23,7 +23,14 @@ _WIDE_MARKS = {
 
 
 def read_schedule(path: str | os.PathLike[str]) -> list[Row]:
-    """The rows of a file from `harness-gym schedule`. Keys that others have added are kept."""
+    """Reads a training schedule.
+
+    Args:
+        path: A file that `harness-gym schedule` wrote.
+
+    Returns:
+        Its rows, with any keys that others have added.
+    """
     rows = []
     try:
         with open(Path(path).expanduser(), "rb") as raw:

@@ -15,11 +15,17 @@ Row = dict[str, Any]
 
 
 class Schedule:
-    """One row for each GRPO group: `step`, `task`, `source`, `harness`, `seed` and `hash`.
+    """Says which task meets which harness at each training step.
 
-    A batch of tasks stays for K successive steps, one for each of its harnesses. The env decides
-    those harnesses; `seed` decides the order of tasks and the rows' seeds. A schedule keeps no hold
-    on the env, so it outlives `close()`.
+    Iterating gives one row for each GRPO group: `step`, `task`, `source`, `harness`, `seed` and
+    `hash`. A batch of tasks stays for K successive steps, one for each of its harnesses.
+
+    Args:
+        env: The env, which decides each task's harnesses. The schedule keeps no hold on it, and so
+            outlives `close()`.
+        steps: The number of training steps.
+        tasks_per_step: The number of rows in each.
+        seed: Sets the order of tasks and the rows' seeds.
     """
 
     def __init__(
@@ -52,7 +58,17 @@ class Schedule:
         return self.rows()
 
     def rows(self, start_step: int = 0, worker: int = 0, workers: int = 1) -> Iterator[Row]:
-        """The rows from `start_step` on. Of the whole schedule, row n is worker n % `workers`'s."""
+        """Selects rows, to resume a run or to share it among workers.
+
+        Args:
+            start_step: The first step to give.
+            worker: This worker's number, from 0. Row n of the whole schedule is worker n %
+                `workers`'s.
+            workers: How many share the schedule.
+
+        Returns:
+            The rows, in order.
+        """
         start_step = whole_number("start_step", start_step, 0)
         worker, workers = whole_number("worker", worker, 0), whole_number("workers", workers, 1)
         if start_step > self.steps:

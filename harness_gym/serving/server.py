@@ -36,10 +36,19 @@ def serve(
     idle_seconds: float = 1800,
     on_ready: Callable[[str], None] | None = None,
 ) -> None:
-    """Serves until interrupted. `on_ready` gets the URL, and port 0 picks a free port.
+    """Serves an env over OpenEnv's protocol, until interrupted.
 
-    Each WebSocket plays one episode at a time, and at most `concurrency` are open. An episode is
-    dropped when its client leaves, or says nothing for `idle_seconds`.
+    Each WebSocket plays one episode at a time, which is dropped when its client leaves.
+
+    Args:
+        env: An env id, or a function that makes an env.
+        env_kwargs: Arguments for the env, such as `tasks`.
+        host: The address to listen on. Any but loopback needs a token.
+        port: The port; 0 picks a free one.
+        token: The bearer token that clients must send.
+        concurrency: The most connections at once.
+        idle_seconds: A client that says nothing for so long is disconnected.
+        on_ready: Is called with the server's URL once it listens.
     """
     check_access(host, token)
     concurrency = whole_number("concurrency", concurrency, 1)

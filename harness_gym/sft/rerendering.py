@@ -36,11 +36,21 @@ def rerender(
     env_kwargs: Mapping[str, Any] | None = None,
     concurrency: int = 16,
 ) -> Generator[EpisodeRecord, None, None]:
-    """Yields a new record for each record and harness. Its calls really ran, so check its score.
+    """Plays recorded episodes' calls again under other harnesses, to multiply demonstrations.
 
     Where a harness asks for a plan, a progress check or a summary that the episode does not have,
     a script writes one, and that step's `sampling` is `{"scripted": True}`. Harnesses on both
     sides must call the family's own tools natively, under any names.
+
+    Args:
+        env: An env id, or a function that makes an env.
+        records: The demonstrations.
+        harnesses: A set's name, or harnesses' names.
+        env_kwargs: Arguments for the env, such as `tasks`.
+        concurrency: How many episodes are played at once.
+
+    Yields:
+        A new record for each record and harness. Its calls really ran, so check its score.
     """
     env_kwargs = dict(env_kwargs or {})
     targets = harness_set(harnesses, env_kwargs.get("space", "paper"))

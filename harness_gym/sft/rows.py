@@ -14,12 +14,18 @@ LAYOUTS = ("segment", "step", "messages")
 
 
 def chat_rows(record: EpisodeRecord, layout: str = "segment") -> list[dict[str, Any]]:
-    """With `segment` and `step`, each reply is in exactly one row's `completion`.
+    """Turns an episode into rows for supervised fine-tuning.
 
-    `segment` has a row for each stretch between compactions or changes of tools, and `step`
-    one for each reply.
-    `messages` is `segment` with the two halves joined, so the turns that a compaction keeps are in
-    two rows. `tools` is JSON text, since a table would merge the schemas of different harnesses.
+    Args:
+        record: The episode.
+        layout: `"segment"` gives a row for each stretch between compactions or changes of tools,
+            and `"step"` one for each reply; in both, each reply is in exactly one `completion`.
+            `"messages"` is `"segment"` with prompt and completion joined, so the turns that a
+            compaction keeps are in two rows.
+
+    Returns:
+        The rows. Their `tools` is JSON text, since a table would merge the schemas of different
+        harnesses.
     """
     check_layout(layout)
     about = {

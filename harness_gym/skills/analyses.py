@@ -9,7 +9,14 @@ from harness_gym.report import LinePlot, Section, Series, Table
 
 
 def analysis_sections(bank: BankSource) -> list[Section]:
-    """From the history in the bank's own file. There are none before its first consolidation."""
+    """Plots how a skill bank has grown and been used, from the history in its own file.
+
+    Args:
+        bank: A bank, or its file.
+
+    Returns:
+        Sections for a report. There are none before the bank's first consolidation.
+    """
     rounds = bank_from(bank).ledger.history
     return [_annealing(_last_run(rounds)), _evolution(rounds)] if rounds else []
 

@@ -40,10 +40,17 @@ def episodes_of(records: Iterable[EpisodeRecord]) -> list[Episode]:
 def consolidate(
     bank: SkillBank, records: Iterable[EpisodeRecord], model: Policy | None = None
 ) -> SkillBank:
-    """The bank after one consolidation. The one that was given stays as it is.
+    """Folds what some episodes found into a skill bank.
 
-    `model` is any policy. Without one, only search priorities, notes and usage are learnt. If it
-    fails, there is a warning, and the new bank keeps that evidence for the next round.
+    Args:
+        bank: The bank, which stays as it is.
+        records: The episodes.
+        model: Any policy, to write and edit skills. Without one, only search priorities, notes and
+            usage are learnt. If it fails, there is a warning, and the new bank keeps that evidence
+            for the next round.
+
+    Returns:
+        The new bank.
     """
     return consolidated(bank, episodes_of(records), model)
 

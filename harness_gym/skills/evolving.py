@@ -48,10 +48,27 @@ def evolve(
     spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> SkillBank:
-    """Plays or resumes a run in the folder `out`, writes its report, and returns the last bank.
+    """Evaluates a policy while its skill bank learns from the episodes, and writes a report.
 
-    By default each task is played once, in an order drawn from `seed`. Keywords that are not named
-    here go to the env.
+    Args:
+        env: A `HarnessBPE` env's id, or a function that makes one.
+        policy: A callable from an observation to a reply. It may be left out if `play` needs none.
+        out: The run's folder. Calling again with the same folder resumes the run.
+        bank: The first bank, or its file; an empty one by default.
+        consolidator: The `model` of `consolidate`.
+        consolidate_every: Episodes between two consolidations.
+        jobs: The episodes to play. By default each task is played once.
+        seed: Sets the order of the tasks.
+        play: Plays one episode in place of `run_episode`, and has its signature.
+        scripted: Marks the report as that of a script, and not of a model.
+        concurrency: How many episodes are played at once.
+        ray: A Ray cluster's address, or True for the one that is running.
+        progress: Whether to show progress on standard error.
+        spending: Counts the run's tokens, and can cap them.
+        **env_kwargs: Arguments for the env, such as `tasks`.
+
+    Returns:
+        The last bank.
     """
     every = whole_number("consolidate_every", consolidate_every, 1)
     current = bank_from(bank)

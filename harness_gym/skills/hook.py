@@ -20,9 +20,12 @@ from harness_space import UsageError
 class BankHook(TrainingHook):
     """Freezes the bank for each batch, and consolidates it once after each update.
 
-    `folder` keeps the bank of every update, so a run that resumes from a checkpoint gets the bank
-    that went with it. `start` is the first bank. `consolidator` is a policy, or the arguments of an
-    `OpenAIPolicy` with `api_key_env` in place of the key; without one, only the rules learn.
+    Args:
+        folder: Keeps the bank of every update, so a run that resumes from a checkpoint gets the
+            bank that went with it.
+        start: The first bank.
+        consolidator: A policy, or the arguments of an `OpenAIPolicy` with `api_key_env` in place of
+            the key. Without one, only the rules learn.
     """
 
     def __init__(

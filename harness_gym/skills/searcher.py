@@ -23,9 +23,18 @@ _TREATMENTS = {"clean": "sinkbasin", "heat": "microwave", "cool": "fridge"}
 def play_searcher(
     env: gym.Env[Any, Any], policy: Policy | None = None, **pins: Any
 ) -> EpisodeRecord:
-    """A `play` function. The script asks `recall` once, looks there first, then all round the room.
+    """Plays an ALFWorld episode by a script, as the `play` of `evaluate` or `evolve`.
 
-    It reads only the task's text and the results of its own calls.
+    The script asks `recall` once, looks there first, then all round the room. It reads only the
+    task's text and the results of its own calls.
+
+    Args:
+        env: A `HarnessBPE-ALFWorld-v0` env.
+        policy: Not used.
+        **pins: The `task`, `harness` and `seed` of `run_episode`.
+
+    Returns:
+        The episode's record.
     """
     core = cast(HarnessEnv, env.unwrapped)
     script: Script | None = None

@@ -27,10 +27,19 @@ def export_sft(
     held_out: float = 0.1,
     seed: int = 42,
 ) -> dict[str, tuple[int, int]]:
-    """Writes `data/` and `sft.yaml`. Returns the episodes and rows of `train` and `validation`.
+    """Writes the data and settings for the scratchpad's supervised stage.
 
     A row is one turn of a won episode, and an episode is wholly on one side. The split does not
     depend on the order of `records`.
+
+    Args:
+        records: A teacher's episodes.
+        out: The folder that gets `data/` and `sft.yaml`.
+        held_out: The share of episodes kept for validation.
+        seed: Sets the split.
+
+    Returns:
+        For `train` and for `validation`, the numbers of episodes and of rows.
     """
     if not 0 <= held_out < 1:
         raise UsageError(f"held_out must be at least 0 and below 1, not {held_out!r}")

@@ -16,10 +16,18 @@ from harness_gym.storage.locks import locked
 def update_bank(
     path: str | os.PathLike[str], records: Iterable[EpisodeRecord], model: Policy | None = None
 ) -> int:
-    """Returns how many episodes were new to the bank, which is made if there is none.
+    """Consolidates episodes into a skill bank's file.
 
     The file changes in one step, and names the episodes that it has counted. So after a crash, or
     when more have been recorded, run the same update again.
+
+    Args:
+        path: The bank's file, which is made if there is none.
+        records: The episodes. Those that the bank has counted are passed over.
+        model: As in `consolidate`.
+
+    Returns:
+        How many episodes were new to the bank.
     """
     target = Path(path).expanduser().resolve()
     with locked(target):

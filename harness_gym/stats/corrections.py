@@ -4,10 +4,16 @@ from collections.abc import Sequence
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted p-values in the order given (Holm, 1979).
+    """Corrects p-values for multiple comparisons (Holm, 1979).
 
     Rejecting those at or below a level keeps the chance of any false rejection within that level,
     however the tests depend on each other.
+
+    Args:
+        p_values: One for each test.
+
+    Returns:
+        The adjusted p-values, in the order given.
     """
     if not all(0 <= p <= 1 for p in p_values):
         raise ValueError("each p-value must be from 0 to 1; leave out tests that gave none")

@@ -23,7 +23,15 @@ def means_by(pairs: Iterable[tuple[Key, float]]) -> dict[Key, float]:
 
 
 def clustered_mean(values: Iterable[float], tasks: Iterable[Hashable] | None = None) -> Estimate:
-    """The mean of each task's mean, with a t interval. Without `tasks`, each value is a task."""
+    """A mean in which each task counts once, however many episodes it has.
+
+    Args:
+        values: The episodes' scores.
+        tasks: The task of each value. Without it, each value is a task.
+
+    Returns:
+        The mean of the tasks' means, with a 95% t interval over tasks.
+    """
     if tasks is not None:
         values = means_by(zip(tasks, values, strict=True)).values()
     means = np.fromiter(values, float)
@@ -34,7 +42,15 @@ def clustered_mean(values: Iterable[float], tasks: Iterable[Hashable] | None = N
 
 
 def paired_difference(first: Mapping[Key, float], second: Mapping[Key, float]) -> Estimate:
-    """The mean of `second - first`, over the tasks that both have a score for."""
+    """The mean change between two sets of scores, over the tasks that both have.
+
+    Args:
+        first: A score for each task.
+        second: The scores to compare with those.
+
+    Returns:
+        The mean of `second - first`, with a 95% t interval over tasks.
+    """
     differences = [second[task] - first[task] for task in first if task in second]
     if not differences:
         raise ValueError("the two sides have no task in common")
@@ -48,10 +64,18 @@ def bootstrap(
     draws: int = 2000,
     seed: int = 0,
 ) -> Estimate:
-    """A percentile interval for a statistic that is no mean, by resampling `items`.
+    """A percentile interval for a statistic that is no mean.
 
-    Give one item for each task, holding all that the statistic needs of it. The interval is too
-    narrow with few tasks, so prefer `clustered_mean` for a mean.
+    The interval is too narrow with few tasks, so prefer `clustered_mean` for a mean.
+
+    Args:
+        statistic: A function from a list of items to a number.
+        items: One for each task, holding all that the statistic needs of it.
+        draws: How many times to resample the items.
+        seed: Sets the resampling.
+
+    Returns:
+        The statistic of all the items, with a 95% interval.
     """
     if not len(items):
         raise ValueError("a bootstrap needs at least one item")

@@ -24,9 +24,16 @@ _FEW_TASKS = 10
 def within_regression(
     design: ArrayLike, values: ArrayLike, tasks: Sequence[Hashable]
 ) -> list[Estimate | None]:
-    """A coefficient for each column of `design`, with an intercept for each task taken out.
+    """Least squares with an intercept for each task, and intervals clustered by task.
 
-    A column that the data cannot tell apart from the others, or from the tasks, gives None.
+    Args:
+        design: A row for each episode and a column for each term.
+        values: The episodes' scores.
+        tasks: The task of each episode.
+
+    Returns:
+        A coefficient for each column. One that the data cannot tell apart from the others, or from
+        the tasks, is None.
     """
     table = np.column_stack([np.asarray(design, float), np.asarray(values, float)])
     if len(table) != len(tasks) or not np.isfinite(table).all():

@@ -13,11 +13,19 @@ PerToken = list[list[float]]
 def grpo_advantages(
     records: Sequence[EpisodeRecord], *, scale: bool = True, epsilon: float = 1e-6
 ) -> list[float | None]:
-    """One advantage for each of a batch's episodes, to be used for all of its samples.
+    """GRPO's advantages: each episode's reward, less the mean of its group's.
 
-    A group is the episodes that share a task, harness and seed. An unscored episode gets None and
-    is no part of its group. A group with one scored episode has no baseline, so that one gets 0.
-    `scale` divides by the group's sample standard deviation plus `epsilon`.
+    A group is the episodes that share a task, harness and seed. One with a single scored episode
+    has no baseline, so that episode gets 0.
+
+    Args:
+        records: A batch's episodes.
+        scale: Whether to divide by the group's sample standard deviation.
+        epsilon: Is added to that divisor.
+
+    Returns:
+        An advantage for each episode, to be used for all of its samples. An unscored episode gets
+        None, and is no part of its group.
     """
     groups: dict[Hashable, dict[int, float]] = defaultdict(dict)
     for index, record in enumerate(records):
@@ -41,10 +49,19 @@ def ppo_targets(
     gamma: float = 1.0,
     lam: float = 1.0,
 ) -> tuple[PerToken, PerToken]:
-    """GAE advantages and returns for one episode, given a mask and values for each segment.
+    """PPO's advantages and returns for one episode, by generalized advantage estimation.
 
-    Time runs over the policy's tokens alone, straight through every compaction, and the reward
-    comes after the last of them. Both results are 0 where the mask is.
+    Time runs over the policy's tokens alone, straight through every compaction.
+
+    Args:
+        loss_masks: For each segment, 1 at each token that the policy sampled and 0 elsewhere.
+        values: For each segment, the critic's value at each token.
+        reward: The episode's reward, which comes after the policy's last token.
+        gamma: The discount.
+        lam: GAE's lambda.
+
+    Returns:
+        The advantages and the returns, each shaped like `values`, and 0 where the mask is.
     """
     lengths, given = [len(mask) for mask in loss_masks], [len(row) for row in values]
     if lengths != given:

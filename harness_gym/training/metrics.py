@@ -16,10 +16,18 @@ _ALWAYS_LOGGED_ENDS = ("answer", "done", "max_turns", "context_overflow")
 def batch_metrics(
     records: Sequence[EpisodeRecord], space: str | Space = "paper"
 ) -> dict[str, float]:
-    """Means over the scored episodes, each counted once, overall and for each realization.
+    """Figures to log for a training batch, overall and for each realization.
 
     `format_errors` is the share of tool calls that could not be parsed, named no tool or had wrong
     arguments. A mean of nothing is left out rather than logged as 0.
+
+    Args:
+        records: The batch's episodes.
+        space: The space of their harnesses.
+
+    Returns:
+        Means over the scored episodes, each counted once, under names such as `reward` and
+        `reward/T2`.
     """
     if not records:
         return {}

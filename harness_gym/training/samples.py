@@ -26,11 +26,17 @@ class Sample:
 
 
 def episode_samples(record: EpisodeRecord) -> list[Sample]:
-    """The episode's samples in order, or none if it is unscored.
+    """Cuts an episode into token sequences to train on.
 
     Token ids decide where a sample starts, not `segment`: a chat template can break the prefix
     though the messages only grew. Turns that survive a compaction come back in the next sample's
     prompt, so no token carries loss twice.
+
+    Args:
+        record: An episode whose policy kept its token ids.
+
+    Returns:
+        The samples in order, or none if the episode is unscored.
     """
     if record.reward is None:
         return []

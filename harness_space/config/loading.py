@@ -17,7 +17,17 @@ _BUNDLED = Path(__file__).parents[1] / "spaces"
 
 
 def load_space(space: str | os.PathLike[str] | Space = "paper") -> Space:
-    """The bundled space of that name, or the one in that YAML file, checked for mistakes."""
+    """Reads a harness space, and checks it.
+
+    Args:
+        space: A bundled space's name, or a YAML file. A `Space` is returned as it is.
+
+    Returns:
+        The space.
+
+    Raises:
+        UsageError: Names the mistake, and where it is in the file.
+    """
     if isinstance(space, Space):
         return space
     if not isinstance(space, str | os.PathLike):

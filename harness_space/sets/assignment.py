@@ -13,11 +13,18 @@ _MOST_REPEATS = 10_000
 
 
 class Assigner:
-    """A task's harnesses depend only on its id and `seed`, so adding tasks changes nothing.
+    """Gives each task its harnesses: a first one, called its anchor, and the anchor's partners.
 
-    `pairing` says what follows the anchor: its `nearest` neighbours, other harnesses at `random`,
-    or the anchor again (`repeat`). The tasks in `deal` get their anchors like dealt cards, evenly,
-    at the price of depending on each other.
+    They depend only on the task's id and `seed`, so adding tasks changes nothing.
+
+    Args:
+        harnesses: The set to choose from.
+        k: Harnesses for each task.
+        seed: Sets the choice.
+        pairing: What follows the anchor: its `nearest` neighbours, other harnesses at `random`, or
+            the anchor again (`repeat`).
+        deal: Tasks that get their anchors round-robin, so that all are used equally, at the price
+            of depending on each other.
     """
 
     def __init__(

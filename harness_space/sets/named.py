@@ -22,7 +22,16 @@ _OWN_SETS = "List smaller sets under `sets:` in the space's file, or use 'balanc
 def harness_set(
     harnesses: str | Iterable[str] = "train", space: str | os.PathLike[str] | Space = "paper"
 ) -> tuple[Harness, ...]:
-    """A set's name (see `docs/designs.md`), a harness's name, or several (a list, or by commas)."""
+    """Looks up harnesses by name.
+
+    Args:
+        harnesses: A set's name, such as `"heldout"` (see `docs/designs.md`), or harnesses' names,
+            in a list or with commas between them.
+        space: A bundled space's name, a YAML file or a `Space`.
+
+    Returns:
+        The harnesses.
+    """
     space = load_space(space)
     if isinstance(harnesses, str):
         return _named(harnesses.strip(), space)

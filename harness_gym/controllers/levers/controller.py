@@ -37,11 +37,21 @@ class Decision:
 
 
 class LeverController:
-    """An optimiser, with the examples and the safeguards around it.
+    """Chooses the six levers for a task, and learns from the rewards.
 
-    With `warm`, it begins by favouring `start`. Once `max_violations` episodes have broken a rule,
-    it gives only `start`, as it does outside exploration if `holds_start` is set. A decision with
-    less than `min_confidence` goes to `ask_person`, which returns levers to use, or None to accept.
+    While `holds_start` is set, it gives only `start` outside exploration. A decision with less than
+    `min_confidence` goes to `ask_person`, which returns levers to use, or None to accept.
+
+    Args:
+        domain: The domain of the family's tasks.
+        subtypes: The kinds of task in that family.
+        optimiser: `"effects"`, `"random"`, `"bandit"`, `"reinforce"` or `"static"`.
+        start: The levers to beat.
+        warm: Whether the optimiser begins by favouring `start`.
+        demonstrations: Examples to show in every episode.
+        weights: Changes to the reward's weights.
+        max_violations: Once so many episodes have broken a rule, it gives only `start`.
+        seed: Sets the optimiser's random choices.
     """
 
     kind: ClassVar[str] = "levers"

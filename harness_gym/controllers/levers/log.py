@@ -33,7 +33,14 @@ Row = dict[str, Any]
 
 
 class TrajectoryLog:
-    """Each row is committed as it is added. Runs may share a file if their `run_id`s differ."""
+    """Writes levers episodes to SQLite, and commits each row as it is added.
+
+    Args:
+        path: The file.
+        run_id: The run's name. Runs may share a file if their names differ.
+        optimiser: The optimiser's name, for every row.
+        model: The model's name, for every row.
+    """
 
     def __init__(
         self, path: str | os.PathLike[str], run_id: str, optimiser: str = "", model: str = ""
@@ -84,7 +91,14 @@ class TrajectoryLog:
 
 
 def read_log(path: str | os.PathLike[str]) -> list[Row]:
-    """The scored episodes of a log or of a run's folder, oldest first, without raw outputs."""
+    """Reads the log that a levers run keeps.
+
+    Args:
+        path: A `log.sqlite`, or the run's folder.
+
+    Returns:
+        A dict for each scored episode, oldest first, without the model's raw outputs.
+    """
     path = Path(path)
     if path.is_dir():
         path /= "log.sqlite"

@@ -42,6 +42,17 @@ class Drift:
 
 
 def score_on_log(controller: LeverController, rows: Sequence[Row]) -> LogScore:
+    """Estimates a controller's mean reward from logged episodes, with no model.
+
+    Args:
+        controller: The controller to score.
+        rows: The episodes, from `read_log`.
+
+    Returns:
+        Two estimates. `modelled` uses every episode, through a model of the levers' effects.
+        `weighted` uses the `matched` episodes, in which the log chose as the controller would, and
+        is None if there are too few.
+    """
     rows = [row for row in rows if row["domain"] == controller.domain]
     _check(rows, _FEWEST_EPISODES, f"of {controller.domain}")
     actions = [controller.recommend(row["features"]) for row in rows]
@@ -59,7 +70,16 @@ def score_on_log(controller: LeverController, rows: Sequence[Row]) -> LogScore:
 
 
 def detect_drift(rows: Sequence[Row], recent: int | None = None) -> Drift:
-    """Compares the last `recent` episodes, by default a quarter, with those before."""
+    """Tests whether the latest episodes of a log earn other rewards than the earlier ones.
+
+    Args:
+        rows: The episodes, from `read_log`.
+        recent: How many of them count as the latest; a quarter by default.
+
+    Returns:
+        `changes`, an `Estimate` for the reward and for each of its terms, and `drifted`, the names
+        of those that changed significantly.
+    """
     recent = max(_FEWEST_EPISODES, len(rows) // 4) if recent is None else recent
     _check(rows, whole_number("recent", recent, 2) + _FEWEST_EPISODES, "to look for drift")
     changes = {}

@@ -33,7 +33,20 @@ def compile_static(
     progress: bool = False,
     spending: Spending | None = None,
 ) -> tuple[LeverController, list[EpisodeRecord]]:
-    """The baseline, and the episodes that compiling it cost: one each on up to `limit` tasks."""
+    """Builds the static baseline: fixed levers, with won episodes that DSPy keeps as examples.
+
+    Args:
+        env: A levers env.
+        policy: The frozen model, if the env was given none.
+        demonstrations: The most examples to keep.
+        limit: The most training tasks to play, once each.
+        seed: Sets the order of the tasks and the episodes' seed.
+        progress: Whether to show progress on standard error.
+        spending: Counts the run's tokens, and can cap them.
+
+    Returns:
+        The baseline, and the records of the episodes that compiling it cost.
+    """
     core = levers_env(env)
     policy = policy or core.policy
     if policy is None:

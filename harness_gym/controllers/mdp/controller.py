@@ -25,9 +25,14 @@ _LARGEST_WEIGHT = 1e6
 
 
 class MDPController:
-    """Samples the next action from its network's masked policy.
+    """Samples the next kind of step from a trained network, among the legal ones.
 
-    The limits are those that it was trained under. `training` is JSON data on how that was done.
+    Args:
+        network: The network. `load_controller` reads one from a file.
+        max_steps: The limit on steps that it was trained under.
+        cost_budget: The limit on dollars that it was trained under.
+        is_code: Whether its tasks are code, which changes two of the features.
+        training: JSON data on how it was trained.
     """
 
     kind: ClassVar[str] = "mdp"

@@ -76,9 +76,26 @@ def collect_buffer(
     spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> dict[str, Any]:
-    """Plays or resumes exploring episodes of the training tasks, and returns their counts.
+    """Plays exploring episodes of the training tasks, for `train_controllers` to learn from.
 
-    `env` is an id, and gets any keyword not named here, such as `tasks`.
+    Args:
+        env: A `HarnessMDP` env's id.
+        policy: The frozen model.
+        out: The run's folder. Calling again with the same folder resumes the run.
+        rollouts: Episodes for each task.
+        epsilon: The chance of a random legal action in place of the script's.
+        base: The script's actions, in place of the family's own.
+        limit: Plays a sample of so many tasks.
+        seed: Sets that sample and the episodes' seeds.
+        concurrency: How many episodes are played at once.
+        ray: A Ray cluster's address, or True for the one that is running.
+        progress: Whether to show progress on standard error.
+        spending: Counts the run's tokens, and can cap them.
+        **env_kwargs: Arguments for the env, such as `tasks`.
+
+    Returns:
+        The numbers of `episodes`, `unscored` episodes and `tasks`, the mean `reward`, and one
+        `error` if there was any.
     """
     folder, env_kwargs = StageFiles(out), {**env_kwargs, "policy": policy}
     script = None if base is None else read_script(base)
@@ -117,7 +134,21 @@ def train_controllers(
     checkpoint_every: int | None = None,
     progress: bool = False,
 ) -> dict[str, MDPController]:
-    """Trains both methods on the folder's buffer, replacing its controllers. Needs no model."""
+    """Trains controllers by advantage weighting and by behaviour cloning. It needs no model.
+
+    Args:
+        run: The folder that `collect_buffer` wrote. Its controllers are replaced.
+        seeds: How many controllers to train by each method.
+        epochs: Passes over the buffer.
+        temperature: Divides the advantage before it becomes a weight. A lower one favours the best
+            episodes more.
+        learning_rate: Adam's.
+        checkpoint_every: Also keeps the advantage-weighted controller after every so many epochs.
+        progress: Whether to show progress on standard error.
+
+    Returns:
+        The finished controllers, by name.
+    """
     folder = StageFiles(run)
     seeds, epochs = whole_number("seeds", seeds, 1), whole_number("epochs", epochs, 1)
     every = epochs if checkpoint_every is None else checkpoint_every
@@ -163,9 +194,24 @@ def evaluate_controllers(
     spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> dict[str, Any]:
-    """Plays or resumes the controllers and baselines on held-out tasks, and returns the summary.
+    """Plays the trained controllers and the baselines on held-out tasks.
 
-    The env and its arguments are the buffer's, but for any keyword not named here.
+    Args:
+        run: The folder that `collect_buffer` and `train_controllers` wrote.
+        policy: The frozen model.
+        out: Where the episodes and the report go; `run` by default.
+        rollouts: Episodes for each task and training seed.
+        limit: Plays a sample of so many tasks.
+        seed: Sets that sample and the episodes' seeds.
+        scripted: Marks the report as that of a script, and not of a model.
+        concurrency: How many episodes are played at once.
+        ray: A Ray cluster's address, or True for the one that is running.
+        progress: Whether to show progress on standard error.
+        spending: Counts the run's tokens, and can cap them.
+        **env_kwargs: Arguments for the env, in place of those that the buffer was collected with.
+
+    Returns:
+        The contents of `summary.json`, with the comparisons under `mdp`.
     """
     folder = StageFiles(run)
     out = folder.path if out is None else run_folder(out)

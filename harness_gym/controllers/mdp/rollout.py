@@ -26,7 +26,18 @@ def play_episode(
     harness: str = CONTROLLER,
     seed: int | None = None,
 ) -> EpisodeRecord:
-    """`harness` is the controller's name in the record, whose steps are the model's replies."""
+    """Plays one episode of a `HarnessMDP` env under a controller.
+
+    Args:
+        env: The env.
+        controller: A callable from a `State` and a NumPy generator to an action's name.
+        task: The task's id; a random one by default.
+        harness: The controller's name in the record.
+        seed: The episode's seed.
+
+    Returns:
+        The record, whose steps are the model's replies.
+    """
     core = cast(HarnessMDPEnv, env.unwrapped)
     env.reset(seed=seed, options={"task": task})
     episode = core.episode

@@ -53,12 +53,33 @@ def tune(
     spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> Tuning:
-    """Searches the levers of a levers env, or else the env's harness space, and resumes from `out`.
+    """Searches for the best harness for a frozen model, and confirms it on held-out tasks.
 
-    `budget` counts every episode. Twice `confirm_pairs` of them, a third by default, compare the
-    search's one candidate with `start` on held-out tasks. `baseline` is a compiled static baseline:
-    its demonstrations join every episode, and the optimiser starts `warm` from it. `limit` samples
-    that many training tasks, and as many held-out ones.
+    Args:
+        env: An env id, or a function that makes an env. A levers env has its levers searched, and a
+            chat env its harness space.
+        policy: The frozen model.
+        out: The run's folder. Calling again with the same folder resumes the run.
+        budget: The most episodes in all, confirmation included.
+        confirm_pairs: Pairs of episodes that compare the search's choice with `start`. By default
+            they take a third of the budget.
+        optimiser: `"effects"`, `"random"`, `"bandit"`, `"reinforce"` or `"static"`.
+        start: The configuration to beat; the static levers or the base harness by default.
+        warm: Whether the optimiser begins by favouring `start`.
+        baseline: A result of `compile_static`. Its demonstrations join every episode, and the
+            optimiser starts warm from it.
+        max_violations: Ends the search once so many episodes have broken a rule.
+        limit: Samples so many training tasks, and as many held-out ones.
+        seed: Sets those samples, the search and the episodes' seeds.
+        concurrency: How many episodes are played at once.
+        model: The policy's name in the report.
+        scripted: Marks the report as that of a script, and not of a model.
+        progress: Whether to show progress on standard error.
+        spending: Counts the run's tokens, and can cap them.
+        **env_kwargs: Arguments for the env, such as `tasks`.
+
+    Returns:
+        The best configuration, the verdict, and the gain with its interval.
     """
     budget, seed = whole_number("budget", budget, 1), whole_number("seed", seed, 0)
     if confirm_pairs is None:
@@ -130,7 +151,26 @@ def confirm(
     spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> Tuning:
-    """Compares what a controller learnt with its start, `runs` times on each held-out task."""
+    """Compares what a controller learnt with its starting levers, on held-out tasks.
+
+    Args:
+        env: A levers env's id, or a function that makes one.
+        policy: The frozen model.
+        controller: The trained controller.
+        out: The run's folder. Calling again with the same folder resumes the run.
+        runs: Pairs of episodes for each task.
+        limit: Plays a sample of so many tasks.
+        seed: Sets that sample and the episodes' seeds.
+        concurrency: How many episodes are played at once.
+        model: The policy's name in the report.
+        scripted: Marks the report as that of a script, and not of a model.
+        progress: Whether to show progress on standard error.
+        spending: Counts the run's tokens, and can cap them.
+        **env_kwargs: Arguments for the env, such as `tasks`.
+
+    Returns:
+        The verdict, and the gain with its interval.
+    """
     runs, seed = whole_number("runs", runs, 1), whole_number("seed", seed, 0)
     controller = copy(controller)
     controller.holds_start = False

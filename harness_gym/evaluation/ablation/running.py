@@ -47,11 +47,30 @@ def ablate(
     spending: Spending | None = None,
     **env_kwargs: Any,
 ) -> Result:
-    """Plays or resumes an ablation in the folder `out`, and returns its `ablation.json`.
+    """Measures what an agent loses without each paragraph of its prompt, and each of its tools.
 
-    The agent is `prompt`, exactly, with the env's own tools. Each of the result's `parts` has an
-    `estimate`: the score without it, minus the score with everything. `budget` counts every
-    episode. Any keyword not named here goes to the env. `docs/ablation.md` describes the rest.
+    It then proposes a leaner agent, and tests that on held-out tasks. `docs/ablation.md` has the
+    method.
+
+    Args:
+        env: An env id, such as `register_tasks` returns, or a function that makes an env.
+        policy: A callable from an observation to a reply, such as an `OpenAIPolicy`.
+        prompt: The text of the agent's system prompt, which is shown exactly as it is.
+        out: The run's folder. Calling again with the same folder resumes the run.
+        budget: The most episodes in all; by default 45 for each part, and 45 more.
+        limit: Plays a sample of so many tasks.
+        seed: Sets that sample, the held-out tasks and the episodes' seeds.
+        model: The policy's name in the report.
+        scripted: Marks the report as that of a script, and not of a model.
+        concurrency: How many episodes are played at once.
+        progress: Whether to show progress on standard error.
+        spending: Counts the run's tokens, and can cap them.
+        **env_kwargs: Arguments for the env, such as `tasks`.
+
+    Returns:
+        The contents of `ablation.json`. Each of its `parts` has `kind`, `name`, `text`, `estimate`,
+        `low`, `high` and `significant`. The estimate is the score without the part, minus the score
+        with everything.
     """
     if not callable(policy):
         raise UsageError("policy must be a callable from an observation to an action")
