@@ -10,6 +10,7 @@ from harness_gym.envs.alfworld.engines import Engine
 from harness_gym.envs.alfworld.family import ALFWorld
 from harness_gym.envs.alfworld.sources import TaskTypes
 from harness_gym.envs.core.arguments import checked_render_mode, pinned_task
+from harness_gym.envs.core.task_lists import Only, listed_tasks
 from harness_space.errors import UsageError, whole_number
 
 Info = dict[str, Any]
@@ -44,6 +45,7 @@ class TextEnv(gym.Env[str, str]):
         grammar: str | None = None,
         accept_both: bool = False,
         max_turns: int = 50,
+        only: Only = None,
         render_mode: str | None = None,
     ) -> None:
         self.render_mode = checked_render_mode(render_mode)
@@ -52,13 +54,14 @@ class TextEnv(gym.Env[str, str]):
         self.family = ALFWorld(
             tasks, task_types=task_types, engine=engine, grammar=grammar, accept_both=accept_both
         )
+        self._task_ids = listed_tasks(only, self.family.task_ids, self.family.source)
         self._unplayed: list[int] = []
         self._engine: Engine | None = None
         self._task, self._turn, self._has_ended = "", 0, False
 
     @property
     def task_ids(self) -> list[str]:
-        return list(self.family.task_ids)
+        return list(self._task_ids)
 
     @property
     def engine(self) -> Engine:
@@ -69,7 +72,7 @@ class TextEnv(gym.Env[str, str]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, Info]:
-        ids, task = self.family.task_ids, pinned_task(options, self.family)
+        ids, task = self._task_ids, pinned_task(options, self._task_ids, self.family.source)
         super().reset(seed=None if seed is None else whole_number("seed", seed, 0))
         if seed is not None:
             self._unplayed = []

@@ -56,10 +56,10 @@ def checker_imports(task: Task, only_required: bool = False) -> set[str]:
     return imported - own - (asked_for - {"pytest"}) - sys.stdlib_module_names
 
 
-def needed_imports(source: TaskSource) -> dict[str, list[str]]:
+def needed_imports(source: TaskSource, ids: Iterable[str] | None = None) -> dict[str, list[str]]:
     """Each module, with the tasks whose checkers import it."""
     needed: dict[str, list[str]] = {}
-    for task_id in source.ids:
+    for task_id in source.ids if ids is None else ids:
         with suppress(BrokenTask, OSError):
             for name in checker_imports(source.load(task_id)):
                 needed.setdefault(name, []).append(task_id)

@@ -1,5 +1,6 @@
 """What every env does with the arguments that they all take."""
 
+import inspect
 import os
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from gymnasium.envs.registration import load_env_creator
 
 from harness_gym.envs.core.family import Family, Runtime
 from harness_gym.envs.core.limits import Limits
+from harness_gym.envs.core.task_lists import listed_tasks
 from harness_space.errors import UsageError, suggestion
 
 _Family = TypeVar("_Family", bound=Family)
@@ -42,9 +44,13 @@ def build_family(
     python: _Path | None,
     limits: Limits,
     options: dict[str, Any],
-) -> _Family:
-    """`family` is a class, or its name as "module:Class". The result has at least one task."""
+) -> tuple[_Family, list[str]]:
+    """`family` is a class, or its name as "module:Class". Also gives the ids that `only` leaves."""
     build: Any = load_env_creator(family) if isinstance(family, str) else family
+    options, only = dict(options), None
+    # A family may take it itself, so as not to open what is left out.
+    if "only" in options and "only" not in inspect.signature(build).parameters:
+        only = options.pop("only")
     runtime = Runtime(sandbox, None if python is None else os.fspath(python), limits)
     try:
         built: _Family = build(tasks, runtime, **options)
@@ -53,10 +59,13 @@ def build_family(
             if f"unexpected keyword argument {name!r}" in str(error):
                 raise UsageError(f"neither the env nor its family takes {name!r}") from None
         raise
-    if not len(built.task_ids):
+    try:
+        if not len(built.task_ids):
+            raise UsageError(f"{built.source} holds no tasks")
+        return built, listed_tasks(only, built.task_ids, built.source)
+    except UsageError:
         built.close()
-        raise UsageError(f"{built.source} holds no tasks")
-    return built
+        raise
 
 
 def check_task(task: object, known: Collection[str], source: str) -> None:
@@ -64,7 +73,7 @@ def check_task(task: object, known: Collection[str], source: str) -> None:
         raise UsageError(f"{source} has no task {task!r}. {suggestion(task, known)}")
 
 
-def pinned_task(options: Mapping[str, Any] | None, family: Family) -> str | None:
+def pinned_task(options: Mapping[str, Any] | None, ids: Collection[str], source: str) -> str | None:
     """The task that `reset`'s options name, if they name one."""
     others = dict(options or {})
     task = others.pop("task", None)
@@ -72,5 +81,5 @@ def pinned_task(options: Mapping[str, Any] | None, family: Family) -> str | None
         raise UsageError(f"reset has no option {next(iter(others))!r}; it takes 'task'")
     if task is None:
         return None
-    check_task(task, family.task_ids, family.source)
+    check_task(task, ids, source)
     return str(task)

@@ -64,7 +64,8 @@ class HarnessEnv(gym.Env[Observation, Any]):
     for), `segment` (goes up when the prompt stops extending the last), `end_reason` and `error`.
 
     ## Arguments
-    See `docs/environment.md`. Those not named in the signature go to the family.
+    See `docs/environment.md`. `only` limits the env to a list of tasks. Other arguments that the
+    signature does not name go to the family.
 
     ## Version history
     v0: the first.
@@ -129,9 +130,11 @@ class HarnessEnv(gym.Env[Observation, Any]):
             self.limits.command_seconds,
             self.limits.step_seconds,
         )
-        self.family = build_family(family, tasks, sandbox, python, self.limits, family_options)
+        self.family, self._task_ids = build_family(
+            family, tasks, sandbox, python, self.limits, family_options
+        )
         self._info_defaults: Info = getattr(self.family, "info_defaults", {})
-        self._known_tasks = dict.fromkeys(self.family.task_ids).keys()
+        self._known_tasks = dict.fromkeys(self._task_ids).keys()
         if even_anchors:
             self.assigner = Assigner(self.harnesses, k, assignment_seed, pairing, self._known_tasks)
         warm_up(self.harnesses[0])
@@ -141,7 +144,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
 
     @property
     def task_ids(self) -> list[str]:
-        return list(self.family.task_ids)
+        return list(self._task_ids)
 
     @cached_property
     def row_hash(self) -> str:
@@ -180,7 +183,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
         super().reset(seed=seed)
         episode_seed = int(self.np_random.integers(2**31)) if seed is None else seed
         if seed is not None or self._sampler is None:
-            self._sampler = TaskSampler(self.family.task_ids, self.assigner, episode_seed)
+            self._sampler = TaskSampler(self._task_ids, self.assigner, episode_seed)
         task, harness, episode_seed = self._sampler.next(task, harness, episode_seed)
         harness = harness.drawn(episode_seed)
         self._drop_episode()

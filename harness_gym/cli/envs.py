@@ -21,6 +21,7 @@ class FamilyFlags:
     """What every env takes, even one without a harness space."""
 
     tasks: options.Tasks = None
+    only: options.Only = None
     sandbox: options.Sandbox = "auto"
     python: options.Python = None
     env_args: recorded.EnvArgs = None

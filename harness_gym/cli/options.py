@@ -9,6 +9,9 @@ DEFAULT_ENV = "HarnessScaled-ClawGym-v0"
 
 Env = Annotated[str, typer.Option("--env", help="An env id.")]
 Tasks = Annotated[str | None, typer.Option("--tasks", help="A source's name, or a path.")]
+Only = Annotated[
+    str | None, typer.Option("--only", help="A file of task ids, such as audit's --write-sound.")
+]
 Task = Annotated[str | None, typer.Option("--task", help="A task's id.")]
 Harnesses = Annotated[
     str, typer.Option("--harnesses", help="A set's name, or harness names joined by commas.")

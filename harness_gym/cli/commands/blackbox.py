@@ -43,6 +43,7 @@ def blackbox(
     out: options.RunFolder,
     programs: Programs = None,
     tasks: options.Tasks = None,
+    only: options.Only = None,
     runs: options.Runs = None,
     limit: options.Limit = None,
     seed: options.Seed = 0,
@@ -84,6 +85,7 @@ def blackbox(
             progress=True,
             spending=spending,
             tasks=tasks,
+            only=only,
             python=python,
             **lineup.env_kwargs | ({} if judge is None else {"task_judge": judge}),
         )

@@ -17,23 +17,28 @@ def register(app: typer.Typer) -> None:
 
 
 def doctor(
-    tasks: options.Tasks = None, sandbox: options.Sandbox = "auto", python: options.Python = None
+    tasks: options.Tasks = None,
+    only: options.Only = None,
+    sandbox: options.Sandbox = "auto",
+    python: options.Python = None,
 ) -> None:
     """Say which sandbox is in use, which limits are hard, and which imports checkers lack."""
     from harness_gym.envs import Runtime
     from harness_gym.envs.clawgym.imports import missing_imports, needed_imports
     from harness_gym.envs.clawgym.sources import default_source, open_source
+    from harness_gym.envs.core.task_lists import listed_tasks
     from harness_gym.envs.core.transcript import printable
     from harness_gym.envs.sandbox import Sandboxes
 
     source = open_source(tasks or default_source())
+    ids = listed_tasks(only, source.ids, source.name)
     with closing(Sandboxes(Runtime(sandbox, python), source.private)) as sandboxes:
         _show_sandbox(sandboxes)
-        needed = needed_imports(source)
+        needed = needed_imports(source, ids)
         missing = sorted(missing_imports(needed, sandboxes))
         interpreter = sandboxes.interpreter
 
-    print(f"\nTasks: {printable(source.name)} ({len(source.ids)}), run by {interpreter}")
+    print(f"\nTasks: {printable(source.name)} ({len(ids)}), run by {interpreter}")
     for name, users in needed.items():
         state = "MISSING" if name in missing else "present"
         print(printable(f"  {name}: {state}; imported by {len(users)}, such as {users[0]}"))

@@ -18,6 +18,7 @@ def register(app: typer.Typer) -> None:
 def schedule(
     env: options.Env = options.DEFAULT_ENV,
     tasks: options.Tasks = None,
+    only: options.Only = None,
     steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 300,
     tasks_per_step: Annotated[int, typer.Option(min=1, help="GRPO groups in a step.")] = 16,
     out: Annotated[Path | None, typer.Option(help="The file; by default, standard output.")] = None,
@@ -47,7 +48,7 @@ def schedule(
     # An id with a module before it is registered only once `gym.make` has imported that.
     if ":" not in env and "harnesses" not in gym.spec(env).kwargs:
         raise UsageError(f"{env} has no harnesses to schedule; use one like {options.DEFAULT_ENV}")
-    given: dict[str, Any] = {"tasks": tasks, "harnesses": harnesses, "k": k}
+    given: dict[str, Any] = {"tasks": tasks, "only": only, "harnesses": harnesses, "k": k}
     if "-ClawGym-" in env:
         # Some task sets refuse to open without a judge, though listing them asks it nothing.
         given["task_judge"] = str

@@ -81,7 +81,8 @@ class LeversEnv(gym.Env[Features, Any]):
         self.policy, self._clock = policy, clock
         self.weights = Weights.of(weights)
         self.demonstrations, self.memory = checked_examples(demonstrations), Memory()
-        built: Family = build_family(
+        built: Family
+        built, self.task_ids = build_family(
             family, tasks, sandbox, python, Limits.of(limits), family_options
         )
         if not isinstance(built, CheckedFamily):
@@ -92,7 +93,6 @@ class LeversEnv(gym.Env[Features, Any]):
         self._chat = HarnessEnv(
             lambda *_: self._stage, space=plain_space(), harnesses=[PLAIN], k=1, limits=limits
         )
-        self.task_ids = list(built.task_ids)
         training = [task for task in self.task_ids if built.profile(task).split == "train"]
         self._walked = training or self.task_ids
         self.action_space = gym.spaces.MultiDiscrete(list(LEVELS))
@@ -109,7 +109,7 @@ class LeversEnv(gym.Env[Features, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Features, Info]:
-        task = pinned_task(options, self.family)
+        task = pinned_task(options, self.task_ids, self.family.source)
         if seed is not None:
             seed, self._queue = whole_number("seed", seed, 0), []
         super().reset(seed=seed)

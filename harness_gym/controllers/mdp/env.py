@@ -104,13 +104,13 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
         low[PASS_RATE] = -1
         self.observation_space = gym.spaces.Box(low, np.ones_like(low))
         self.action_space = gym.spaces.Discrete(len(ACTIONS))
-        self.family: CheckedFamily = build_family(
+        self.family: CheckedFamily
+        self.family, self.task_ids = build_family(
             family, tasks, sandbox, python, self._rules.limits, family_options
         )
         if not hasattr(self.family, "profile"):
             self.family.close()
             raise UsageError(f"{self.family.source} has no public criteria for a check to use")
-        self.task_ids = list(self.family.task_ids)
         self._episode: MDPEpisode | None = None
 
     @property
@@ -127,7 +127,7 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Features, Info]:
-        task = pinned_task(options, self.family)
+        task = pinned_task(options, self.task_ids, self.family.source)
         seed = None if seed is None else whole_number("seed", seed, 0)
         super().reset(seed=seed)
         if task is None:

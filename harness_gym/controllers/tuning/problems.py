@@ -35,9 +35,9 @@ class TuningProblem(ABC):
     settings: dict[str, Any]
     controller: LeverController | None = None
 
-    def __init__(self, family: Family) -> None:
+    def __init__(self, family: Family, task_ids: Sequence[str]) -> None:
         self.source = family.source
-        self.training, self.held_out = _split(family)
+        self.training, self.held_out = _split(family, task_ids)
 
     def sample(self, seed: int, limit: int | None) -> None:
         """Keeps `limit` tasks on each side of the split."""
@@ -65,7 +65,7 @@ class TuningProblem(ABC):
 
 class LeverProblem(TuningProblem):
     def __init__(self, env: LeversEnv, controller: LeverController) -> None:
-        super().__init__(env.family)
+        super().__init__(env.family, env.task_ids)
         domain = env.family.profile(env.task_ids[0]).domain
         if domain != controller.domain:
             raise UsageError(f"the controller is for {controller.domain}, and the env for {domain}")
@@ -108,7 +108,7 @@ class HarnessProblem(TuningProblem):
     def __init__(
         self, env: HarnessEnv, optimiser: str, start: str | None, warm: bool, seed: int
     ) -> None:
-        super().__init__(env.family)
+        super().__init__(env.family, env.task_ids)
         self.space, self.levels, self.play = env.space, env.space.levels, run_episode
         self.start = env.space.base.name if start is None else env.space.harness(start).name
         self.labels = [
@@ -140,9 +140,9 @@ class HarnessProblem(TuningProblem):
         return self.space.at([int(n) for n in np.unravel_index(action, self.levels)]).name
 
 
-def _split(family: Family) -> tuple[Sequence[str], Sequence[str]]:
+def _split(family: Family, task_ids: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
     """A family's own split if it has one. No seed moves a task across it."""
-    tasks = sorted(family.task_ids, key=lambda task: stable_hash("tuning split", task))
+    tasks = sorted(task_ids, key=lambda task: stable_hash("tuning split", task))
     if isinstance(family, CheckedFamily):
         held_out = {task for task in tasks if family.profile(task).split == "test"}
     else:

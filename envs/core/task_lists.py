@@ -1,0 +1,60 @@
+"""`only=`, which limits an env to some of its tasks, and the file that lists them."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from harness_gym.storage import formats
+from harness_gym.storage.atomic_write import write_atomically
+from harness_space.errors import UsageError, suggestion
+
+Only = str | os.PathLike[str] | Iterable[str] | None
+"""The path of a task list, or the ids themselves."""
+
+_HEADER = f"# {formats.TASK_LIST.name} "
+_MOST_BYTES = 64 * 2**20
+
+
+def write_task_list(path: Path, ids: Iterable[str]) -> Path:
+    lines = [f"{_HEADER}{formats.TASK_LIST.version}", *ids]
+    return write_atomically(path, "\n".join(lines) + "\n")
+
+
+def listed_tasks(only: Only, known: Sequence[str], source: str) -> list[str]:
+    """In the order of `known`."""
+    if only is None:
+        return list(known)
+    ids = set(known)
+    if isinstance(only, str | os.PathLike):
+        wanted, name = _read(Path(only).expanduser(), ids), os.fspath(only)
+    elif isinstance(only, Iterable):
+        wanted, name = list(map(str, only)), "only="
+    else:
+        raise UsageError(f"only must be a task list's path or some task ids, not {only!r}")
+    for task in wanted:
+        if task not in ids:
+            hint = suggestion(task[:200], known)
+            raise UsageError(f"{name} lists {task[:200]!r}, which {source} lacks. {hint}")
+    if not (chosen := set(wanted)):
+        raise UsageError(f"{name} lists no tasks")
+    return [task for task in known if task in chosen]
+
+
+def _read(path: Path, ids: set[str]) -> list[str]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MOST_BYTES + 1)
+        if len(data) > _MOST_BYTES:
+            raise ValueError("it is larger than 64 MiB")
+        lines = data.decode("utf-8-sig").splitlines()
+        if lines and lines[0].startswith(_HEADER):
+            version = lines[0].removeprefix(_HEADER).strip()
+            formats.TASK_LIST.check_version(int(version) if version.isdigit() else version)
+    except OSError as error:
+        raise UsageError(f"the task list {path} cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"the task list {path} is not UTF-8 text; save it as that") from None
+    except ValueError as error:
+        raise UsageError(f"the task list {path} cannot be read: {error}") from None
+    tidy = (line if line in ids else line.strip() for line in lines)
+    return [line for line in tidy if line in ids or (line and not line.startswith("#"))]
