@@ -7,6 +7,7 @@ from typing import Any
 from harness_gym.envs.core.failures import ORIGINS
 from harness_gym.envs.core.transcript import printable
 from harness_gym.report.behaviour import spelt_out
+from harness_gym.report.causes import causes_in_words
 from harness_gym.report.draws import draws_in_words
 from harness_gym.report.findings import cautions, gap_in_words, interval, points, without_findings
 from harness_gym.rollouts.mishaps import mishaps_in_words
@@ -23,10 +24,13 @@ def _score(group: Mapping[str, Any]) -> str:
 
 def summary_text(summary: Mapping[str, Any], folder: Path, notes: Sequence[str]) -> str:
     tokens = summary["tokens"]
-    lines = ["These numbers come from a scripted policy."] * summary["scripted"]
+    lines = [*causes_in_words(summary["causes"]), ""] if summary["causes"] else []
+    lines += ["These numbers come from a scripted policy."] * summary["scripted"]
+    extra = f" Added under the base harness, to measure its gap: {summary['extra_episodes']:,}."
     lines += notes
     lines.append(
-        f"Episodes: {summary['episodes']:,}, of which {summary['unscored']:,} unscored. "
+        f"Episodes: {summary['episodes']:,}, of which {summary['unscored']:,} unscored."
+        f"{extra * bool(summary['extra_episodes'])} "
         f"Tasks: {summary['tasks']:,}. "
         f"Tokens: {tokens['prompt']:,} read, {tokens['completion']:,} written."
     )
@@ -45,7 +49,7 @@ def summary_text(summary: Mapping[str, Any], folder: Path, notes: Sequence[str])
             for name, own in summary["harnesses"].items()
         ]
     if summary["base_gap"]:
-        lines.append(gap_in_words(summary["base_gap"]))
+        lines.append(gap_in_words(summary))
     lines.append("")
     found = [f"* {finding['headline']}. {finding['text']}" for finding in summary["findings"]]
     lines += found or [without_findings(summary)]

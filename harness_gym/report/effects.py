@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from harness_gym.report.rows import Row
+from harness_gym.report.scale import Scale
 from harness_gym.stats import holm, within_regression
 from harness_gym.stats.estimate import ALPHA
 from harness_space import Space, UsageError
@@ -40,7 +41,7 @@ def labels_in(space: Space, harnesses: Iterable[str]) -> dict[str, list[str]]:
         return {}
 
 
-def estimate_effects(rows: Iterable[Row], space: Space) -> Effects:
+def estimate_effects(rows: Iterable[Row], space: Space, scale: Scale | None = None) -> Effects:
     """Main effects come from a model without interactions, so each averages over the others.
 
     An interaction is a difference of differences, from a model with every pair in it.
@@ -58,18 +59,25 @@ def estimate_effects(rows: Iterable[Row], space: Space) -> Effects:
         for first in firsts
         for second in seconds
     }
-    main = _fit(singles, scored)
-    interactions = {
-        name: term for name, term in _fit(singles | pairs, scored).items() if name in pairs
-    }
-
-    tested = [term for term in (*main.values(), *interactions.values()) if term["p"] is not None]
-    for term, adjusted in zip(tested, holm([term["p"] for term in tested]), strict=True):
-        term.update(p_holm=adjusted, significant=adjusted <= ALPHA)
+    differences = (scale or Scale.of(row.score for row in scored)).of_differences
+    main = _fit(singles, scored, differences)
+    with_pairs = _fit(singles | pairs, scored, differences.of_differences)
+    interactions = {name: term for name, term in with_pairs.items() if name in pairs}
+    mark_significant([*main.values(), *interactions.values()])
     return Effects(main, interactions)
 
 
-def _fit(columns: dict[str, Any], scored: list[Row]) -> Terms:
+def mark_significant(terms: Iterable[dict[str, Any]]) -> None:
+    """Gives each term `p_holm` and `significant`, by Holm's correction over them all."""
+    terms = list(terms)
+    for term in terms:
+        term.update(p_holm=None, significant=False)
+    tested = [term for term in terms if term["p"] is not None]
+    for term, adjusted in zip(tested, holm([term["p"] for term in tested]), strict=True):
+        term.update(p_holm=adjusted, significant=adjusted <= ALPHA)
+
+
+def _fit(columns: dict[str, Any], scored: list[Row], scale: Scale) -> Terms:
     if not columns:
         return {}
     found = within_regression(
@@ -78,7 +86,7 @@ def _fit(columns: dict[str, Any], scored: list[Row]) -> Terms:
         [row.task for row in scored],
     )
     return {
-        name: {**estimate.to_dict(), "p_holm": None, "significant": False}
+        name: scale.bounded(estimate).to_dict()
         for name, estimate in zip(columns, found, strict=True)
         if estimate is not None
     }

@@ -48,6 +48,8 @@ def without_findings(summary: Mapping[str, Any]) -> str:
     """Why there is nothing to report, and how much that rules out."""
     if summary["score"] is None and not summary["score_withheld"]:
         return "No episode was scored, so there is nothing to report."
+    if summary["score"] == 0 and summary["causes"]:
+        return "The score is zero, so nothing can be said about the harness until that is mended."
     if summary["score"] == 0:
         return "The score is zero, which says nothing about the harness. Try easier tasks."
     if not summary["realizations"]:
@@ -99,11 +101,18 @@ def _is_confounded(summary: Mapping[str, Any]) -> bool:
     return is_fixed and len(summary["effects"]) > 2 and not summary["interactions"]
 
 
-def gap_in_words(gap: Mapping[str, Any]) -> str:
+def gap_in_words(summary: Mapping[str, Any]) -> str:
+    gap = summary["base_gap"]
+    some = f"On the {counted(gap['tasks'], 'task')} scored under both, the"
     return (
-        f"The base harness scores {points(gap['base'])} and the others {points(gap['rest'])}, "
+        f"{some if gap['tasks'] < summary['tasks'] else 'The'} base harness scores "
+        f"{points(gap['base'])} and the others {points(gap['rest'])}, "
         f"a gap of {points(gap['estimate'])} points{interval(gap)}."
     )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{('es' if noun.endswith('s') else 's') * (number != 1)}"
 
 
 def points(score: float, sign: str = "") -> str:

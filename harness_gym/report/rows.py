@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness_gym.report.behaviour import behaviour_counts
+from harness_gym.report.causes import cause_of
 from harness_gym.report.transcripts import content_of, object_at
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.stats.means import means_by
@@ -21,7 +22,7 @@ _NOTE_CHARS = 500
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`score` is None if the episode is unscored."""
+    """`score` is None if the episode is unscored. `run` is set only in a comparison."""
 
     task: str
     harness: str
@@ -44,6 +45,8 @@ class Row:
     draws: dict[str, str] = field(default_factory=dict)
     step: int | None = None
     is_validation: bool = False
+    cause: str = ""
+    run: str = ""
 
 
 def row_of(record: EpisodeRecord) -> Row:
@@ -72,6 +75,7 @@ def row_of(record: EpisodeRecord) -> Row:
         draws=record.draws,
         step=step if type(step) is int else None,
         is_validation=record.labels.get(VALIDATION) is True,
+        cause=cause_of(record),
     )
 
 

@@ -5,47 +5,55 @@ from statistics import fmean
 from typing import Any
 
 from harness_gym.report.behaviour import COUNTS, JUDGED
+from harness_gym.report.causes import common_causes
 from harness_gym.report.effects import estimate_effects, labels_in
 from harness_gym.report.findings import findings_of
 from harness_gym.report.rows import Row, task_scores
+from harness_gym.report.scale import Scale
 from harness_gym.rollouts.giving_up import why_no_score
 from harness_gym.rollouts.mishaps import MISHAPS
 from harness_gym.stats import clustered_mean, paired_difference
 from harness_space import Space
 
 _ERRORS_KEPT = 8
+_GRADES = Scale(0.2, 1.0)
 
 Summary = dict[str, Any]
 
 
 def summarize(every_row: list[Row], space: Space) -> Summary:
-    """Reference episodes would tilt a balanced design, so only the gap and the tokens use them."""
+    """Reference episodes would tilt a balanced design.
+
+    So only the base harness's own score, its gap and the tokens use them.
+    """
     rows = [row for row in every_row if not row.is_reference]
     scored = [row for row in rows if row.score is not None]
     labels = labels_in(space, (row.harness for row in rows))
-    effects = estimate_effects(rows if labels else [], space)
-    by_harness, by_realization = defaultdict(list), defaultdict(list)
+    scale = Scale.of(row.score for row in every_row)
+    effects = estimate_effects(rows if labels else [], space, scale)
+    designed, by_realization = {row.harness for row in rows}, defaultdict(list)
     for row in rows:
-        by_harness[row.harness].append(row)
         for label in labels.get(row.harness, ()):
             by_realization[label].append(row)
     has_counts = bool(labels) or any(row.logs_calls for row in rows)
     withheld = why_no_score(len(rows), len(rows) - len(scored)) if scored else ""
     in_order = [r.label for component in space.components for r in component.realizations]
     return {
-        **_scores(rows),
+        **_scores(rows, scale),
         **dict.fromkeys(("score", "score_low", "score_high") if withheld else ()),
         "score_withheld": withheld,
+        "causes": common_causes(row.cause for row in scored),
         "effects": effects.main,
         "interactions": effects.interactions,
         "findings": findings_of(effects, space, by_realization),
-        "base_gap": _base_gap(every_row, space.base.name),
+        "base_gap": _base_gap(every_row, space.base.name, scale),
         "end_reasons": dict(Counter(row.end_reason for row in rows).most_common()),
         "mishaps": {name: sum(row.counts.get(name, 0) for row in rows) for name in MISHAPS},
         "errors": dict(Counter(r.error for r in rows if r.score is None).most_common(_ERRORS_KEPT)),
         "error_origins": dict(
             Counter(r.error_origin for r in rows if r.error_origin).most_common()
         ),
+        "extra_episodes": len(every_row) - len(rows),
         "tokens": {
             "prompt": sum(row.prompt_tokens for row in every_row),
             "completion": sum(row.completion_tokens for row in every_row),
@@ -55,17 +63,33 @@ def summarize(every_row: list[Row], space: Space) -> Summary:
             "model_judged": _judged(scored),
         },
         "realizations": {
-            label: _group(by_realization[label], has_counts)
+            label: group_figures(by_realization[label], has_counts, scale)
             for label in in_order
             if label in by_realization
         },
-        "harnesses": {name: _scores(by_harness[name]) for name in sorted(by_harness)},
+        "harnesses": {
+            name: own for name, own in harness_scores(every_row).items() if name in designed
+        },
     }
 
 
-def _scores(rows: list[Row]) -> Summary:
+def harness_scores(every_row: list[Row]) -> dict[str, Summary]:
+    """Reference episodes count in a harness's score, and are not among its `episodes`."""
+    scale, by_harness = Scale.of(row.score for row in every_row), defaultdict(list)
+    for row in every_row:
+        by_harness[row.harness].append(row)
+    found = {name: _scores(by_harness[name], scale) for name in sorted(by_harness)}
+    for name, own in found.items():
+        if extra := [row for row in by_harness[name] if row.is_reference]:
+            own["episodes"] -= len(extra)
+            own["unscored"] -= sum(row.score is None for row in extra)
+            own["extra_episodes"] = len(extra)
+    return found
+
+
+def _scores(rows: list[Row], scale: Scale) -> Summary:
     means = task_scores(rows)
-    mean = clustered_mean(means.values()) if means else None
+    mean = scale.bounded(clustered_mean(means.values())) if means else None
     return {
         "episodes": len(rows),
         "unscored": sum(row.score is None for row in rows),
@@ -76,11 +100,11 @@ def _scores(rows: list[Row]) -> Summary:
     }
 
 
-def _group(rows: list[Row], has_counts: bool) -> Summary:
+def group_figures(rows: list[Row], has_counts: bool, scale: Scale) -> Summary:
     scored = [row for row in rows if row.score is not None]
     judged = _judged(scored)
     return {
-        **_scores(rows),
+        **_scores(rows, scale),
         "end_reasons": dict(Counter(row.end_reason for row in rows).most_common()),
         "counts": _mean_counts(scored) if has_counts else {},
         "model_judged": {name: each["estimate"] for name, each in judged["scores"].items()}
@@ -102,7 +126,8 @@ def _judged(rows: list[Row]) -> Summary | None:
     scores = {}
     for name in JUDGED:
         if having := [row for row in asked if name in row.judged]:
-            mean = clustered_mean([row.judged[name] for row in having], [r.task for r in having])
+            grades = [row.judged[name] for row in having]
+            mean = _GRADES.bounded(clustered_mean(grades, [row.task for row in having]))
             figures = {"estimate": mean.estimate, "low": mean.low, "high": mean.high}
             scores[name] = {**figures, "episodes": len(having)}
     return {
@@ -113,7 +138,7 @@ def _judged(rows: list[Row]) -> Summary | None:
     }
 
 
-def _base_gap(rows: list[Row], base: str) -> Summary | None:
+def _base_gap(rows: list[Row], base: str, scale: Scale) -> Summary | None:
     """The base harness's score minus the others', paired by task."""
     at_base = task_scores([row for row in rows if row.harness == base])
     rest = task_scores([row for row in rows if row.harness != base])
@@ -122,7 +147,7 @@ def _base_gap(rows: list[Row], base: str) -> Summary | None:
         return None
     extra = [row for row in rows if row.is_reference]
     return {
-        **paired_difference(rest, at_base).to_dict(),
+        **scale.of_differences.bounded(paired_difference(rest, at_base)).to_dict(),
         "harness": base,
         "base": fmean(at_base[task] for task in both),
         "rest": fmean(rest[task] for task in both),

@@ -1,0 +1,116 @@
+"""Mechanical reasons for a low score, each with its fix."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from harness_gym.rollouts import EpisodeRecord
+from harness_gym.rollouts.mishaps import count_mishaps
+
+_LOW_SCORE = 0.5
+# A limit that the user set is worth knowing of as soon as it is common. Bad calls under only some
+# harnesses are what an evaluation is there to find, so those must be nearly everywhere.
+_COMMON, _MOST, _NEARLY_ALL = 0.2, 0.5, 0.8
+
+
+@dataclass(frozen=True)
+class Cause:
+    """It is reported once it explains a low score in `share` of the scored episodes."""
+
+    headline: str
+    fix: str
+    share: float
+
+
+CAUSES = {
+    "cut_off": Cause(
+        "Replies were cut off by the token limit",
+        "Raise --max-tokens, or the server's own limit on a reply. A model that reasons first "
+        "may need several thousand tokens.",
+        _COMMON,
+    ),
+    "overflow": Cause(
+        "The prompt outgrew the model's window",
+        "Give the server a larger window (--max-model-len in vLLM, --ctx-size in llama.cpp), or "
+        "lower --max-tokens, which many servers set aside from it.",
+        _COMMON,
+    ),
+    "unreadable_calls": Cause(
+        "The model's calls could not be read",
+        "Check that the server parses this model's calls (--tool-call-parser in vLLM, --jinja in "
+        "llama.cpp). With --local, name their form with --call-format.",
+        _COMMON,
+    ),
+    "no_call": Cause(
+        "The model never called a tool",
+        "It may not have been shown any. Check that the server's chat template renders tools "
+        "(--jinja with --chat-template-file in llama.cpp), or with --local give --chat-template "
+        "chatml. If it does see them, try a model that was trained to call tools.",
+        _NEARLY_ALL,
+    ),
+    "unknown_tools": Cause(
+        "Calls named tools that were not offered",
+        "Compare the names that it calls with those at the top of a transcript. A prefix or a "
+        "stray token points to the server's parser of calls. Other names mean that it is not shown "
+        "the tools, or goes by names from its training: check the chat template.",
+        _NEARLY_ALL,
+    ),
+    "bad_arguments": Cause(
+        "Calls had arguments that did not fit their tools",
+        "Read the error after a call. Empty arguments, or numbers sent as text, point to the "
+        "server's parser of calls or to a chat template that leaves out the tools' schemas.",
+        _NEARLY_ALL,
+    ),
+    "turn_limit": Cause(
+        "Episodes ran out of turns",
+        "If the transcripts show progress, raise --max-turns. If they show the same calls over "
+        "and over, more turns will not help; try a --temperature above zero.",
+        _MOST,
+    ),
+}
+_CAUSE_OF_STATUS = {
+    "format_error": "unreadable_calls",
+    "unknown_tool": "unknown_tools",
+    "bad_arguments": "bad_arguments",
+}
+
+
+def cause_of(record: EpisodeRecord) -> str:
+    """For a low score, the earliest link in the chain: bad calls also use up turns and tokens."""
+    if record.score is None or record.score >= _LOW_SCORE:
+        return ""
+    mishaps = count_mishaps(record)
+    if 2 * mishaps["replies_cut_off"] >= max(1, len(record.steps)):
+        return "cut_off"
+    statuses = Counter(c.status for s in record.steps for c in s.calls if c.status != "not_run")
+    for status, cause in _CAUSE_OF_STATUS.items():
+        if 2 * statuses[status] > statuses.total():  # type: ignore[index]
+            return cause
+    if mishaps["overflows"]:
+        return "overflow"
+    if mishaps["episodes_with_no_call"] and record.tools:
+        return "no_call"
+    return "turn_limit" if record.end_reason in ("max_turns", "time_limit") else ""
+
+
+def common_causes(of_scored_episodes: Iterable[str]) -> list[dict[str, Any]]:
+    """As `summary.json` holds them, the commonest first."""
+    counts = Counter(of_scored_episodes)
+    scored = counts.total()
+    return [
+        {
+            "cause": name,
+            "episodes": count,
+            "headline": CAUSES[name].headline,
+            "text": f"That happened in {count:,} of {scored:,} scored episodes, each of which "
+            f"scored under {100 * _LOW_SCORE:.0f} points.",
+            "fix": CAUSES[name].fix,
+        }
+        for name, count in counts.most_common()
+        if name and count >= CAUSES[name].share * scored
+    ]
+
+
+def causes_in_words(causes: Iterable[Mapping[str, Any]]) -> list[str]:
+    return [f"! {cause['headline']}. {cause['text']} {cause['fix']}" for cause in causes]
