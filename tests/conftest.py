@@ -1,3 +1,4 @@
+import compileall
 import os
 
 import gymnasium as gym
@@ -6,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import harness_gym  # noqa: F401
 from support.containers import configure_podman
-from support.tasks import require_backend
+from support.tasks import PROJECT, require_backend
 
 settings.register_profile(
     "seeded",
@@ -17,6 +18,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 configure_podman()
+
+
+def pytest_configure(config):
+    """Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile all anew."""
+    if not hasattr(config, "workerinput"):
+        for package in ("envs", "harness_gym", "harness_space", "orthogonal_designs"):
+            compileall.compile_dir(PROJECT / package, quiet=2)
 
 
 @pytest.fixture(autouse=True, scope="session")
