@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from harness_gym.envs.clawgym import editor, tools, web
+from harness_gym.envs.clawgym import tools
+from harness_gym.envs.clawgym.calls import run_call
 from harness_gym.envs.clawgym.grading import grade
 from harness_gym.envs.clawgym.judging import Judge
 from harness_gym.envs.clawgym.live_web import LiveWeb
@@ -39,21 +40,7 @@ class ClawGymWorld:
             raise
 
     def call(self, call: ToolCall) -> ToolResult:
-        arguments, files = call.arguments, self.sandbox.files
-        match call.tool:
-            case tools.BASH.name:
-                return self.sandbox.shell.run(arguments["command"])
-            case tools.PYTHON.name:
-                return self.sandbox.shell.run_python(arguments["code"])
-            case tools.EDITOR.name:
-                return editor.edit(files, arguments)
-            case tools.SEARCH.name if self._live and self._live.search_url:
-                return self._live.search(arguments["query"])
-            case tools.SEARCH.name:
-                return web.search(files, self.task.pages, arguments["query"])
-            case tools.FETCH.name:
-                return web.fetch(files, self.task.pages, arguments["url"], self._live)
-        raise ValueError(f"ClawGym has no tool {call.tool!r}")
+        return run_call(call, self.sandbox.shell, self.sandbox.files, self.task.pages, self._live)
 
     def save_note(self, name: str, text: str) -> str:
         return self.sandbox.save_note(name, text)

@@ -42,7 +42,7 @@ class Container:
     def __init__(self, engine: Engine, image: str, flags: Iterable[str], network: str) -> None:
         self.engine, self.name = engine, f"hg-{secrets.token_hex(8)}"
         self._lock, self._owner = threading.RLock(), os.getpid()
-        self._is_closed = False
+        self._is_closed = self.was_killed = False
         self._control = Session(
             [
                 *(engine.program, "run", "--rm", "--interactive", "--pull", "never"),
@@ -73,6 +73,8 @@ class Container:
                 self._remove()
                 raise
             if event != "status":
+                # Nothing inside can signal the first process, so the engine or a user did.
+                self.was_killed = event == "ended" and self._control.wait() not in (0, 1, 126, 127)
                 self._remove()
         text = out.text(2**20, str)
         if code != b"0":

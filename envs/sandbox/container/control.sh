@@ -63,6 +63,15 @@ end_programs() {
     done
 }
 
+# Prints each process that is not the task's own. Our shells have their parents outside.
+background_jobs() {
+    local pid
+    list_processes
+    spared=()
+    for pid in "${own[@]}"; do spared[pid]=1; done
+    for pid in "${!parent[@]}"; do ((parent[pid] == 0)) || is_under "$pid" || echo "$pid"; done
+}
+
 # Pauses all but the task's own processes and servers, and prints a line for each of the policy's
 # that goes on.
 pause_all_but_servers() {
@@ -129,6 +138,7 @@ trim() {
     while ((excess > 0)) && read -rd '' size _ _ kind path; do
         [[ $kind != d ]] && rm -f -- "$path" && ((excess -= (size > 4 ? size : 4) * 1024))
     done < <(sizes "${@:2}" | sort -zk1,1nr -k2,2nr)
-    ((excess <= 0)) || find "${@:2}" -type d -empty -delete 2>&-
+    # What lies too deep for a path to name is within reach of find alone.
+    ((excess <= 0)) || find "${@:2}" \( -type d -empty -o -path "$(printf '?%.0s' {1..4000})*" \) -delete 2>&-
     return 0
 }

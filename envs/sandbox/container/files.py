@@ -51,7 +51,7 @@ class CommandFiles:
     def tree(self, path: str, max_depth: int, max_entries: int) -> list[str]:
         listing = self._run(
             f"cd -- {_quoted(path)} && ls >/dev/null || exit\n"
-            f"find . -mindepth 1 -maxdepth {max_depth} -name '.*' -prune -o "
+            f"find . -xdev -mindepth 1 -maxdepth {max_depth} -name '.*' -prune -o "
             r"-type d -printf '%d %P/\0' -o -printf '%d %P\0' 2>&- | "
             f"sort -zk1,1n -k2 | head -zn {max_entries} | base64"
         )

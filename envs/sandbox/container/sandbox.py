@@ -68,7 +68,7 @@ class Containers:
             # The image's /root is closed to an ordinary user.
             *("--tmpfs", "/root:size=1m", "--volume", ROOT, "--volume", "/tmp"),
             *["--read-only-tmpfs=false"] * self.engine.is_podman,
-            *_mounts(list(shared), private),
+            *_mounts(list(shared), private, self.engine.is_podman),
         ]
 
     def open(self) -> "ContainerSandbox":
@@ -157,10 +157,12 @@ class _Host(ContainerHost):
         return super().start_shell()
 
 
-def _mounts(shared: list[str], private: Iterable[str]) -> list[str]:
+def _mounts(shared: list[str], private: Iterable[str], is_podman: bool) -> list[str]:
     mounts = [f'type=bind,"source={os.path.realpath(p)}","target={p}",readonly' for p in shared]
     for path in hidden_within(shared, private):
-        kind = "type=tmpfs" if os.path.isdir(path) else "type=bind,source=/dev/null"
+        # Podman would fill a tmpfs with what it covers.
+        empty = "type=tmpfs" + ",notmpcopyup" * is_podman
+        kind = empty if os.path.isdir(path) else "type=bind,source=/dev/null"
         mounts.append(f'{kind},"target={path}",readonly')
     return [word for mount in mounts for word in ("--mount", mount)]
 

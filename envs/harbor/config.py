@@ -1,0 +1,107 @@
+"""The parts of `task.toml` that bear on an episode, with Harbor's own defaults."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from harness_gym.envs.clawgym.task import BrokenTask
+
+NetworkMode = Literal["public", "no-network", "allowlist"]
+_Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_Size = Annotated[str, Field(pattern=r"^\s*\d+(\.\d+)?\s*[GMKgmk]\s*$")]
+_FROM_HOST = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
+
+
+class Healthcheck(BaseModel):
+    command: str
+    interval_sec: float = 5
+    timeout_sec: _Seconds = 30
+    start_period_sec: float = 0
+    start_interval_sec: float = 5
+    retries: int = 3
+
+
+class Environment(BaseModel):
+    build_timeout_sec: _Seconds = 600
+    docker_image: str | None = None
+    workdir: str | None = None
+    env: dict[str, str] = {}
+    skills_dir: str | None = None
+    healthcheck: Healthcheck | None = None
+    network_mode: NetworkMode | None = None
+    memory_mb: int | None = None
+    storage_mb: int | None = None
+    os: str = "linux"
+    gpus: int | None = None
+    tpu: Any = None
+    mcp_servers: list[Any] = []
+    # What earlier schemas had for `network_mode`, `memory_mb` and `storage_mb`.
+    allow_internet: bool = True
+    memory: _Size | int | None = None
+    storage: _Size | int | None = None
+
+    @property
+    def memory_bytes(self) -> int:
+        return _bytes(self.memory_mb, self.memory)
+
+    @property
+    def storage_bytes(self) -> int:
+        return _bytes(self.storage_mb, self.storage)
+
+
+class Agent(BaseModel):
+    timeout_sec: _Seconds | None = None
+    user: str | int | None = None
+    network_mode: NetworkMode | None = None
+
+
+class Verifier(BaseModel):
+    timeout_sec: _Seconds = 600
+    user: str | int | None = None
+    network_mode: NetworkMode | None = None
+    env: dict[str, str] = {}
+    environment_mode: Literal["shared", "separate"] | None = None
+    environment: Any = None
+    collect: list[Any] = []
+
+
+class Solution(BaseModel):
+    env: dict[str, str] = {}
+
+
+class TaskConfig(BaseModel):
+    environment: Environment = Environment()
+    agent: Agent = Agent()
+    verifier: Verifier = Verifier()
+    solution: Solution = Solution()
+    steps: list[Any] | None = None
+
+    def network_mode(self, phase: Agent | Verifier) -> NetworkMode:
+        default: NetworkMode = "public" if self.environment.allow_internet else "no-network"
+        return phase.network_mode or self.environment.network_mode or default
+
+
+def resolved(variables: Mapping[str, str], allowed: Collection[str]) -> dict[str, str]:
+    """Fills in `${NAME}` and `${NAME:-default}`. A task reads only the `allowed` names of ours."""
+    values = dict(variables)
+    for name, value in variables.items():
+        if template := _FROM_HOST.fullmatch(value):
+            wanted, default = template.groups()
+            values[name] = os.environ.get(wanted, default) if wanted in allowed else default
+            if values[name] is None:
+                raise BrokenTask(
+                    f"the task asks for this machine's variable {wanted}; set it, and name it in "
+                    "host_variables="
+                )
+    return values
+
+
+def _bytes(megabytes: int | None, older: str | int | None) -> int:
+    """0 if the task states none."""
+    if megabytes or not isinstance(older, str):
+        return max(megabytes or 0, 0) * 2**20
+    size = older.strip().upper()
+    return int(float(size[:-1]) * (1 << {"K": 10, "M": 20, "G": 30}[size[-1]]))
