@@ -48,13 +48,19 @@ def renaming_report(
     """Each hazard in words, after whether it is unfair under some realization of the space."""
     unfair_under: dict[tuple[str, bool], dict[str, None]] = defaultdict(dict)
     first_task: dict[str, str] = {}
+    self_described: dict[str, None] = {}
     for task in tasks:
-        briefing, results = _sample(family, space, task, calls_tools)
+        briefing, results, is_self_described = _sample(family, space, task, calls_tools)
         for label, hazard in _hazards_in(space, briefing, results):
+            if is_self_described and not hazard.is_mention:
+                self_described[hazard.fact] = None
+                continue
             first_task.setdefault(hazard.fact, task)
             labels = unfair_under[hazard.fact, hazard.is_mention]
             if hazard.is_unfair:
                 labels[label] = None
+    for fact in self_described:
+        yield False, f"{fact}, so its name becomes its description when it is renamed"
     for (fact, is_mention), labels in unfair_under.items():
         where = (
             f" (first in {first_task[fact]})" if fact.startswith(("the task", "a result")) else ""
@@ -84,7 +90,8 @@ def _hazards_in(
 
 def _sample(
     family: Family, space: Space, task: str, calls_tools: bool
-) -> tuple[Briefing, list[str]]:
+) -> tuple[Briefing, list[str], bool]:
+    """Also whether the env describes by their names the tools that have no description."""
     from harness_space.config.template_samples import sample_of
 
     with closing(with_notes(family.open(task, 0), space.base)) as world:
@@ -95,7 +102,7 @@ def _sample(
                 needed = {n: s for n, s in spec.arguments.items() if n not in spec.optional}
                 call = ToolCall(spec.name, {name: sample_of(each) for name, each in needed.items()})
                 results.append(world.call(call).output)
-        return briefing, results
+        return briefing, results, getattr(world, "exact_tools", False)
 
 
 def _renames(tools: ToolInterface) -> bool:

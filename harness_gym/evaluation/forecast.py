@@ -88,15 +88,19 @@ def forecast(plan: Plan, stand_in: StandIn, turns: int | None = None) -> Forecas
 
     `stand_in` must be what the plan has for a model.
     """
-    wanted = {job_id for job_id, _ in with_ids(plan.jobs)} if plan.at_most is None else None
     earlier, counts = Usage(), Counter[str]()
-    for record in read_records(plan.records) if plan.records and plan.records.is_file() else ():
-        if record.score is not None:
-            earlier += usage_of(record)
-            counts.update(scored=1, kept=wanted is None or record.job in wanted)
+    parts = plan.parts or ({plan.records: plan.jobs} if plan.records else {})
+    files = [file for file in parts if file.is_file()]
+    for file in files:
+        wanted = {job_id for job_id, _ in with_ids(parts[file])} if plan.at_most is None else None
+        for record in read_records(file):
+            if record.score is not None:
+                earlier += usage_of(record)
+                counts.update(scored=1, kept=wanted is None or record.job in wanted)
     to_play = max(0, plan.episodes - counts["kept"])
     if counts["scored"] and (turns is None or not to_play):
-        basis = f"That is by the mean of the {counts['scored']:,} episodes in {plan.records}."
+        where = " and ".join(map(str, files))
+        basis = f"That is by the mean of the {counts['scored']:,} episodes in {where}."
         return Forecast(plan, to_play, earlier.scaled(to_play / counts["scored"]), basis)
 
     first = _mean_first_prompt(plan, stand_in) + _TEMPLATE_TOKENS

@@ -17,6 +17,7 @@ from harness_gym.report.behaviour import JUDGED
 from harness_gym.report.rows import JUDGEMENT
 from harness_gym.report.transcripts import entries_of, tool_list
 from harness_gym.rollouts import EpisodeRecord, Policy
+from harness_gym.rollouts.usage import tokens_by_length
 from harness_gym.storage import formats
 from harness_space import UsageError
 from harness_space.hashing import stable_hash
@@ -66,13 +67,17 @@ def judge_episodes(
                 settled.add(key)
                 yield text
 
-    if progress and (count := sum(1 for _ in pending())):
-        print(f"Transcripts for {name} to judge: {count:,}.", file=sys.stderr, flush=True)
+    sizes = [tokens_by_length(_request(text)) for text in pending()] if progress else []
+    if count := len(sizes):
+        words = (
+            f"Transcripts for {name} to judge: {count:,}. It will read about {sum(sizes):,} tokens."
+        )
+        print(words, file=sys.stderr, flush=True)
 
     def ask(text: str) -> bool:
         scores: Scores = {}
         try:
-            scores = _verdict(judge, text)
+            scores = read_verdict(ask_for_text(judge, _request(text)))
         except UsageError:
             raise
         except Exception as error:
@@ -137,12 +142,8 @@ def _fifths(grade: Any) -> float:
     return float(grade) / 5
 
 
-def _verdict(judge: Policy, transcript: str) -> Scores:
-    messages = [
-        {"role": "system", "content": _INSTRUCTIONS},
-        {"role": "user", "content": transcript},
-    ]
-    return read_verdict(ask_for_text(judge, messages))
+def _request(transcript: str) -> list[dict[str, Any]]:
+    return [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": transcript}]
 
 
 def _transcript(record: EpisodeRecord) -> str:

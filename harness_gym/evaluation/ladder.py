@@ -1,7 +1,7 @@
 """Evaluates a model on each rung of the ladder, and reports on them together."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
@@ -32,7 +32,7 @@ from harness_gym.rollouts.spending import Plan, Spending
 from harness_gym.rollouts.worker import WorkerSetup
 from harness_gym.stats.power import smallest_effect
 from harness_gym.storage import formats
-from harness_gym.storage.json_files import write_json
+from harness_gym.storage.json_files import read_stamped, write_json
 from harness_space import UsageError, harness_set
 from harness_space.errors import whole_number
 
@@ -108,45 +108,70 @@ def evaluate_ladder(
     outside, remarks = _program_rungs(folders, source, model)
 
     spending, held_out = spending or Spending(), harness_set("heldout")
-    designs = (fixed_design(held_out, seed, with_base) for with_base in (True, False))
-    jobs = [job for design in designs for job in design.jobs(tasks, runs)]
-    setup, per_rung = WorkerSetup(env, on_paper, policy, run_episode), len(jobs) // 2
-    effect = partial(smallest_effect, per_rung, per_rung, len(tasks))
-    spending.expect(Plan(setup, jobs, smallest_effect=effect, spans_runs=True))
+    first, second = (fixed_design(held_out, seed, base).jobs(tasks, runs) for base in (True, False))
+    parts = {folder / "heldout" / EPISODES: first, folder / "unseen" / EPISODES: second}
+    setup = WorkerSetup(env, on_paper, policy, run_episode)
+    effect = partial(smallest_effect, len(second), len(second), len(tasks))
+    spending.expect(
+        Plan(setup, first + second, smallest_effect=effect, spans_runs=True, parts=parts)
+    )
     notes = [notes] if isinstance(notes, str) else list(notes)
-    rungs: dict[str, list[Row]] = {BASE: [], HELD_OUT: [], UNSEEN: []}
-    for rung, name, space in ((HELD_OUT, "heldout", "paper"), (UNSEEN, "unseen", "unseen")):
-        if spending.stops_before(len(held_out)):
-            break
+
+    def play(name: str, **own: Any) -> list[Row]:
         evaluate(
             env,
             policy,
             out=folder / name,
             harnesses="heldout",
-            base=rung == HELD_OUT,
-            runs=runs,
-            limit=limit,
             seed=seed,
             model=model,
             scripted=scripted,
-            judge=judge,
             concurrency=concurrency,
             ray=ray,
             processes=processes,
             progress=progress,
             notes=notes,
             spending=spending,
-            space=space,
+            **own,
             **env_kwargs,
         )
-        for row in map(row_of, StoredRun.at(folder / name).records()):
-            rungs[BASE if row.is_reference else rung].append(row)
+        return [row_of(record) for record in StoredRun.at(folder / name).records()]
+
+    with spending.holding_back(len(second) / (len(first) + len(second))):
+        seen = play("heldout", space="paper", base=True, runs=runs, limit=limit, judge=judge)
+    if was_capped := spending.is_capped:
+        groups = Counter(task for task, _ in _groups(seen))
+        runs, limit, judge = max(groups.values()), len(groups), None
+    unseen, spending.is_capped = [], False
+    if (folder / "unseen" / EPISODES).exists() or not spending.stops_before(len(held_out)):
+        unseen = play("unseen", space="unseen", base=False, runs=runs, limit=limit, judge=judge)
+    spending.is_capped |= was_capped
+    # A cap may stop either half a little before the other.
+    shared = _groups(seen) & _groups(unseen or seen)
+    seen, unseen = ([r for r in rows if (r.task, r.seed) in shared] for rows in (seen, unseen))
+    rungs = {
+        BASE: [row for row in seen if row.is_reference],
+        HELD_OUT: [row for row in seen if not row.is_reference],
+        UNSEEN: unseen,
+    }
     remarks += spending.notes()
 
     about = {"model": model, "scripted": scripted, "source": source, "notes": notes + remarks}
     result = formats.LADDER.stamped(about | ladder_figures(rungs | outside))
+    if spending.is_capped:
+        result["stopped_at_cap"] = True
     write_json(folder / LADDER, result)
     _report(result).write(folder)
+    return result
+
+
+def rebuilt_ladder(run: Path, out: Path | None = None) -> Ladder | None:
+    """Writes the page of the ladder that is stored in `run`, if one is."""
+    result = read_stamped(run / LADDER, formats.LADDER) if run.is_dir() else None
+    if result is not None:
+        if ((out or run) / EPISODES).exists():
+            raise UsageError(f"{out} holds an evaluation and its report; write somewhere else")
+        _report(result).write(out or run)
     return result
 
 
@@ -154,6 +179,10 @@ def ladder_text(result: Ladder, folder: Path) -> str:
     lines = ["These numbers come from a scripted policy."] * result["scripted"] + result["notes"]
     lines += ["The ladder, in points out of 100:", *ladder_lines(result)]
     return printable("\n".join([*lines, "", f"Report: {folder / PAGE}"]))
+
+
+def _groups(rows: Iterable[Row]) -> set[tuple[str, int]]:
+    return {(row.task, row.seed) for row in rows}
 
 
 def _report(result: Ladder) -> Report:

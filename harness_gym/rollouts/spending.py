@@ -3,7 +3,8 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +21,7 @@ class Plan:
 
     If some episodes depend on the results of others, `jobs` is a sample, and `at_most` bounds them
     all. `smallest_effect` is for a run that compares things. A plan that `spans_runs` stands for
-    those of the runs that follow it.
+    those of the runs that follow it, whose files and jobs it may give as `parts`.
     """
 
     setup: WorkerSetup
@@ -29,6 +30,7 @@ class Plan:
     at_most: int | None = None
     smallest_effect: Callable[[], float | None] | None = None
     spans_runs: bool = False
+    parts: Mapping[Path, Sequence[Job]] | None = None
 
     @property
     def episodes(self) -> int:
@@ -50,6 +52,7 @@ class Spending:
         self.token_cap = None if token_cap is None else whole_number("token_cap", token_cap, 1)
         self.prices = None if prices is None else _checked(prices)
         self.usage, self._charged = Usage(), 0
+        self._held_back = 0.0
         self._plan: Plan | None = None
         self._started_at: float | None
         self._begin(None)
@@ -96,7 +99,17 @@ class Spending:
             return True
         if not self._charged:
             return False
-        return self.tokens + episodes * self.tokens / self._charged <= self.token_cap
+        expected = self.tokens + episodes * self.tokens / self._charged
+        return expected <= self.token_cap - self._held_back
+
+    @contextmanager
+    def holding_back(self, share: float) -> Iterator[None]:
+        """Keeps a share of what is left under the cap for the run that comes next."""
+        self._held_back = share * max(0, (self.token_cap or 0) - self.tokens)
+        try:
+            yield
+        finally:
+            self._held_back = 0.0
 
     def stops_before(self, episodes: int) -> bool:
         """For when nothing is running. The first episodes must run, to show what one costs."""

@@ -6,10 +6,12 @@ import gymnasium as gym
 import pytest
 
 from harness_gym import register_tasks
+from harness_gym.envs.core.renaming_check import renaming_report
 from harness_space.tools.mentions import Mentions
 from support.chat import last_result, tool_names
 from support.cli import harness_gym
 from support.pages import examples
+from support.tally import tally_env
 
 AGENT = '''
 from typing import Annotated
@@ -113,16 +115,20 @@ def test_a_name_in_a_result_is_warned_of_when_the_episode_ends(refunds, make):
         env.step("Done.")
 
 
+def test_check_warns_of_a_class_s_undescribed_argument():
+    env = tally_env()
+    found = list(renaming_report(env.family, env.space, ["t0"], calls_tools=False))
+    fact = "the argument amount of add_to_tally has no description"
+    assert (True, f"{fact}, and loses its name under T2. Describe it.") in found
+
+
 def test_check_reports_both_kinds(tmp_path):
     (tmp_path / "my_agent.py").write_text(AGENT)
     command, *lines = examples("docs/randomized.md", "console")[0].splitlines()
     run = harness_gym(*command.split()[2:], "--call-tools", cwd=tmp_path)
     assert run.returncode == 1, run.stderr
     assert set(lines) < set(run.stdout.splitlines())
-    assert (
-        "the tool issue_voucher has no description, and loses its name under T1 and T2"
-        in run.stdout
-    )
+    assert "note: the tool issue_voucher has no description, so its name becomes" in run.stdout
     assert "warning: the task names the tool get_order (first in t1)" in run.stdout
     assert "warning: a result names the tool issue_voucher" in run.stdout
 

@@ -10,16 +10,18 @@ from harness_gym.envs.crm import CRM
 from harness_gym.envs.crm.book import TOOLS
 from harness_gym.evaluation import evaluate, evaluate_ladder
 from harness_gym.evaluation.folder import StoredRun
-from harness_gym.evaluation.ladder import ladder_text
+from harness_gym.evaluation.ladder import ladder_text, rebuilt_ladder
 from harness_gym.evaluation.terminal import summary_text
 from harness_gym.report.draws import draw_effects
 from harness_gym.report.ladder import BASE, HELD_OUT, UNSEEN, ladder_figures, memorised_in_words
 from harness_gym.report.rows import Row
-from harness_gym.rollouts import EpisodeRecord
+from harness_gym.rollouts import EpisodeRecord, Spending
 from harness_gym.storage import formats
 from harness_gym.storage.json_files import read_stamped
 from harness_space import UsageError, harness_set, load_space
 from support.chat import call, tool_names
+from support.clerk import metered
+from support.in_process import run_command
 from support.pages import examples
 from support.tally import tally_env
 from support.tasks import PROJECT
@@ -66,6 +68,36 @@ def test_remembering_names_passes_the_held_out_set_and_fails_unseen(
     rung = again["rungs"][3]
     assert (rung["name"], rung["from_base"]["estimate"]) == ("the program opencode", -0.5)
     assert "not NameMemoriser" in again["notes"][0]
+
+
+@pytest.mark.parametrize(("limit", "runs", "tasks"), [(5, 1, 3), (2, 2, 2)])
+def test_a_cap_leaves_the_rungs_with_the_same_tasks(tmp_path, limit, runs, tasks):
+    def played(cap):
+        spending, idle = Spending(token_cap=cap), metered(lambda request: "Done.")
+        ladder = evaluate_ladder(
+            tally_env, idle, out=tmp_path, limit=limit, runs=runs, spending=spending
+        )
+        return ladder, spending.tokens
+
+    ladder, tokens = played(45_000)
+    assert [(r["tasks"], r["episodes"]) for r in ladder["rungs"]] == [
+        (tasks, 3),
+        (tasks, 54),
+        (tasks, 54),
+    ]
+    assert ladder["stopped_at_cap"] and ladder["memorised"] and tokens <= 45_000
+    assert played(45_000) == (ladder, tokens)
+    assert "stopped_at_cap" not in played(10**6)[0]
+
+
+def test_a_dry_run_leaves_out_what_a_ladder_has_played(tmp_path, capsys):
+    env, idle = "HarnessScaled-CRM-v0", metered(lambda request: "Done.")
+    evaluate_ladder(env, idle, out=tmp_path, limit=1)
+    line = f"eval --ladder --env {env} --limit 3 --model m --out {tmp_path} --dry-run"
+    assert run_command(capsys, line)[1].startswith("Episodes to play: 74, after 37 from before.")
+    (tmp_path / "report.html").unlink()
+    assert rebuilt_ladder(tmp_path)["memorised"]["tasks"] == 1
+    assert "The ladder" in (tmp_path / "report.html").read_text()
 
 
 def test_what_would_make_the_rungs_unlike_is_refused_before_any_episode(memoriser, tmp_path):

@@ -126,5 +126,6 @@ def run_evaluation(
     else:
         show_summary(result, out, as_json)
     gate.enforce(Figures.of_ladder(result) if ladder else Figures.of_evaluation(result))
-    if result["memorised" if ladder else "score"] is None:
+    # A cap may leave no room for the ladder's second half, and that is no failure.
+    if result["memorised" if ladder else "score"] is None and not (ladder and spending.is_capped):
         raise typer.Exit(1)
