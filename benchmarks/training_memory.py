@@ -26,6 +26,7 @@ from harness_gym.training.rollout import GenerationRequest
 from harness_gym.training.trl import HarnessGRPOTrainer
 from harness_gym.training.trl.adapters import lora_config
 from harness_gym.training.trl.batch import Segment
+from harness_gym.training.trl.cached_sampling import CachedSampler
 from harness_gym.training.trl.launch import configure, workload
 
 SIZES = ("num_hidden_layers", "hidden_size", "intermediate_size", "num_attention_heads")
@@ -45,6 +46,7 @@ ON_GPU = [
     ("SmolLM2-135M", 4096, 16384, 0, [FULL, PLAIN]),
     ("SmolLM2-135M", 4096, 65536, 0, []),
     ("SmolLM2-135M", 4096, 4096, 32, [FULL]),
+    ("SmolLM2-135M", 3584, 16384, 64, [FULL, "cache_gb=3"]),
     ("SmolLM2-1.7B", 8192, 32768, 0, [FULL]),
     ("SmolLM2-1.7B", 4096, 4096, 8, []),
     ("Qwen3-4B", 16384, 16384, 0, []),
@@ -56,7 +58,13 @@ class Synthetic(HarnessGRPOTrainer):
     def _generate_and_score_completions(self, inputs):
         window, count = self.work.window, 2 * self.work.tokens // self.work.window
         ids = torch.randint(3, 200, (window,)).tolist()
-        if self.work.sampled_at_once:
+        if self.work.cache_bytes:
+            # No two share a prefix, and each has a second turn.
+            sampler = CachedSampler(self, self.work.cache_bytes, [])
+            prompts = torch.randint(3, 200, (len(inputs), window)).tolist()
+            for length in (window // 2, window - 8):
+                sampler([GenerationRequest(p[:length], 1 + n % 8) for n, p in enumerate(prompts)])
+        elif self.work.sampled_at_once:
             # One is shorter, so that the batch needs a mask as real ones do.
             short = [GenerationRequest(ids[:-9], 2)]
             self._complete(short + [GenerationRequest(ids[:-2], 2)] * (len(inputs) - 1))
@@ -138,7 +146,7 @@ if __name__ == "__main__":
     for case in ON_GPU if torch.cuda.is_available() else ON_CPU:
         found = measure(tokenizer, *case)
         estimate, peak = found["estimate"] / GIB, found["peak"] / GIB
-        print(f"{case}: {estimate:.2f} GiB estimated, {peak:.2f} measured, {estimate / peak:.2f}x")
+        print(f"{case}: {estimate:.3f} GiB estimated, {peak:.3f} measured, {estimate / peak:.2f}x")
         if arguments.out:
             with open(arguments.out, "a") as file:
                 print(json.dumps(found), file=file)

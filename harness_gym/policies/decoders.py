@@ -127,7 +127,7 @@ class ContinuousDecoder:
         """Its owner may train it between episodes. No counter sees every way of doing that."""
         cache = DynamicCache()
         logits = _probe(self._model, cache)
-        empty, fingerprint = _stacked(cache)[..., :0, :].clone(), logits.float().cpu()
+        empty, fingerprint = _of_no_tokens(cache), logits.float().cpu()
         if self._fingerprint is None or not torch.equal(fingerprint, self._fingerprint):
             self._empty, self._fingerprint = empty, fingerprint
             self._prefixes = PrefixCache(empty, self._max_tokens)
@@ -220,7 +220,7 @@ def _empty_key_values(model: Any) -> Tensor | None:
     forms = {None if part is None else (part.shape, part.device) for part in parts}
     if len(parts) != 2 * config.num_hidden_layers or len(forms) > 1:
         return None
-    return _stacked(cache)[..., :0, :].clone()
+    return _of_no_tokens(cache)
 
 
 def _probe(model: Any, cache: Any) -> Tensor:
@@ -228,8 +228,12 @@ def _probe(model: Any, cache: Any) -> Tensor:
     return model(input_ids=ids, use_cache=True, **{_cache_name(model): cache}).logits
 
 
-def _stacked(cache: Any) -> Tensor:
-    return torch.stack([torch.cat([layer.keys, layer.values]) for layer in cache.layers])
+def _of_no_tokens(cache: Any) -> Tensor:
+    stacked = torch.stack([torch.cat([layer.keys, layer.values]) for layer in cache.layers])
+    # Attention would cast them at every step.
+    if torch.is_autocast_enabled(device := stacked.device.type):
+        stacked = stacked.to(torch.get_autocast_dtype(device))
+    return stacked[..., :0, :].clone()
 
 
 def _token_bytes(empty: Tensor) -> int:

@@ -53,7 +53,7 @@ def processes_for(recipe: Recipe) -> int:
     """A recipe for several GPUs takes those that there are. verl starts its own workers."""
     if recipe.trainer != "trl" or recipe.settings.get("use_cpu") or is_launched():
         return 1
-    return max(min(recipe.hardware.gpus if recipe.hardware else 1, len(visible_gpus())), 1)
+    return max(min(recipe.gpus, len(visible_gpus())), 1)
 
 
 def train_apart(recipe: Recipe, processes: int) -> int:

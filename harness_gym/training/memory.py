@@ -21,7 +21,7 @@ class Workload:
     """`shards` is how many GPUs share the weights. `tokens` is the largest forward pass.
 
     `vllm_share` is of each GPU, and `sampled_at_once` counts the episodes of a process that samples
-    with its own model.
+    with its own model. `cache_bytes` is the recipe's `cache_gb`.
     """
 
     tokens: int
@@ -39,6 +39,7 @@ class Workload:
     vllm_parallel: int = 1
     vllm_sleeps: bool = False
     sampled_at_once: int = 0
+    cache_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,11 @@ def _working_copies(model: ModelShape, work: Workload) -> float:
 
 def _sampling(model: ModelShape, work: Workload) -> float:
     """At worst: every episode at the end of its window."""
+    if work.cache_bytes:
+        cache = 2 * model.layers * model.key_value * work.compute_bytes
+        batch = min(work.sampled_at_once * work.window * cache, work.cache_bytes)
+        # The kept prefixes, the prompts just read, and the batch before and after it grows.
+        return 4 * batch
     cache = 2 * model.layers * model.key_value * work.weight_bytes
     mask = work.window * (1 + work.compute_bytes)
     return work.sampled_at_once * work.window * (cache + mask + _per_token(model, work, _SAMPLING))

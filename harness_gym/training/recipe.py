@@ -106,11 +106,16 @@ class Recipe(Keys):
     rollouts: PositiveInt
     seed: NonNegativeInt = 0
     tokens: Tokens
+    cache_gb: PositiveFloat | None = None
     validation: Validation | None = Validation()
     keep_checkpoints: PositiveInt = 2
     keep_episodes: NonNegativeInt = KEPT_EPISODES
     hook: HookChoice | None = None
     settings: dict[str, Any] = {}
+
+    @property
+    def gpus(self) -> int:
+        return self.hardware.gpus if self.hardware else 1
 
     @property
     def validation_env(self) -> EnvChoice | None:
@@ -119,8 +124,12 @@ class Recipe(Keys):
         held_out = {k: v for k, v in self.env.arguments.items() if k not in _ASSIGNMENT}
         held_out |= {"harnesses": "heldout", "k": 1, "even_anchors": True}
         env = self.validation.env or EnvChoice(id=self.env.id, arguments=held_out)
-        tasks = {"tasks": self.validation.tasks} if self.validation.tasks else {}
-        return EnvChoice(id=env.id, arguments=env.arguments | tasks)
+        if not self.validation.tasks:
+            return env
+        if self.validation.env is None:
+            # That list names training's tasks.
+            env.arguments.pop("only", None)
+        return EnvChoice(id=env.id, arguments=env.arguments | {"tasks": self.validation.tasks})
 
     @property
     def imported_names(self) -> list[str]:

@@ -27,7 +27,7 @@ _NOT_THE_EXPERIMENT = re.compile(
 )
 _MAY_CHANGE: dict[str, Any] = {
     **dict.fromkeys(("format", "out", "steps", "validation", "hardware"), True),
-    **dict.fromkeys(("keep_checkpoints", "keep_episodes", "settings"), True),
+    **dict.fromkeys(("keep_checkpoints", "keep_episodes", "cache_gb", "settings"), True),
     "tokens": {"micro_batch"},
 }
 

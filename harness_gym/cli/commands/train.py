@@ -22,6 +22,7 @@ def train(
         typer.Argument(help="Changes to it, such as rollouts=4 env.arguments.k=1."),
     ] = None,
     tasks: options.Tasks = None,
+    only: options.Only = None,
     model: Annotated[str | None, typer.Option("--model", help="A model's name or folder.")] = None,
     chat_template: Annotated[
         str | None, typer.Option("--chat-template", help="chatml, or a Jinja file.")
@@ -55,8 +56,8 @@ def train(
     chosen.chat_template = chat_template or chosen.chat_template
     chosen.call_format = call_format or chosen.call_format
     chosen.steps, chosen.seed = steps or chosen.steps, chosen.seed if seed is None else seed
-    if tasks is not None:
-        chosen.env.arguments["tasks"] = tasks
+    given = {"tasks": tasks, "only": only}
+    chosen.env.arguments |= {name: value for name, value in given.items() if value is not None}
     if show:
         print(chosen.to_yaml(), end="")
         return

@@ -13,6 +13,7 @@ steps: 20
 tasks_per_step: 8
 rollouts: 8
 tokens: {prompt: 2560, response: 1024, reply: 128}
+cache_gb: 3
 validation: {tasks: "crm:test", episodes: 64}
 settings:
   learning_rate: 1.0e-5

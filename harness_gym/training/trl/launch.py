@@ -11,10 +11,11 @@ from datasets import Dataset
 from transformers.trainer_utils import get_last_checkpoint
 from trl import GRPOConfig
 
-from harness_gym.training.memory import Workload
+from harness_gym.training.memory import GIB, Workload
 from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import Recipe
 from harness_gym.training.trl.adapters import lora_config, save_whole_model
+from harness_gym.training.trl.cached_sampling import check_cached_sampling
 from harness_gym.training.trl.trainer import HarnessGRPOTrainer
 from harness_space import UsageError
 
@@ -65,6 +66,9 @@ def configure(recipe: Recipe, checking: bool = False) -> GRPOConfig:
         config = GRPOConfig(**defaults | recipe.settings | fixed)
     except (TypeError, ValueError) as error:
         raise UsageError(f"TRL refuses the recipe's settings: {error}") from error
+    if recipe.cache_gb:
+        is_sharded = checking and not recipe.settings.get("use_cpu") and recipe.gpus > 1
+        check_cached_sampling(config, is_sharded)
     if config.use_vllm and not checking and find_spec("vllm") is None:
         raise UsageError(
             'the recipe samples with vLLM, which is not installed: run `pip install "trl[vllm]"`, '
@@ -102,6 +106,7 @@ def workload(recipe: Recipe, config: GRPOConfig, processes: int, is_sharded: boo
         vllm_parallel=config.vllm_tensor_parallel_size,
         vllm_sleeps=config.vllm_enable_sleep_mode,
         sampled_at_once=0 if config.use_vllm else episodes // processes,
+        cache_bytes=int((recipe.cache_gb or 0) * GIB),
     )
 
 
@@ -121,6 +126,7 @@ def train(plan: TrainingPlan, config: GRPOConfig) -> None:
         hook=recipe.make_hook(),
         call_format=recipe.call_format,
         micro_batch_tokens=recipe.tokens.micro_batch,
+        cache_gb=recipe.cache_gb,
         processing_class=plan.tokenizer,
         peft_config=lora_config(recipe.lora) if recipe.lora else None,
     )

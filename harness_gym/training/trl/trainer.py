@@ -18,6 +18,7 @@ from harness_gym.schedule.schedule import Row
 from harness_gym.training.batched_generation import play_in_rounds
 from harness_gym.training.episode_log import KEPT_EPISODES, EpisodeLog
 from harness_gym.training.hook import TrainingHook
+from harness_gym.training.memory import GIB
 from harness_gym.training.micro_batches import MICRO_BATCH_TOKENS
 from harness_gym.training.plan import sends_tools
 from harness_gym.training.reporting import report, without_tokens
@@ -30,6 +31,7 @@ from harness_gym.training.rollout import (
 )
 from harness_gym.training.samples import Sample, episode_samples
 from harness_gym.training.trl.batch import Batch, Segment
+from harness_gym.training.trl.cached_sampling import CachedSampler, check_cached_sampling
 from harness_gym.training.trl.segment_trainer import SegmentTrainer
 from harness_space import UsageError
 from harness_space.errors import whole_number
@@ -41,13 +43,22 @@ _SAMPLING_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION,
 
 
 class HarnessGRPOTrainer(SegmentTrainer):
-    """`GRPOTrainer` on the rows of a schedule. Arguments that are not named here are TRL's.
+    """`GRPOTrainer` on the rows of a schedule.
 
-    `make_env` builds an env; one is kept for each episode that runs at once. `make_eval_env` does
-    so for `eval_dataset`, if its tasks are others. `args.max_completion_length` bounds one reply,
-    and `window` bounds a segment, prompt included: by default it is the model's own.
-    `call_format` is as in `TokenTrail`. `micro_batch_tokens` bounds a forward pass, padding
-    included, and `keep_episodes` is how many of each step's go to `args.output_dir`.
+    Args:
+        model: A model, or its name or folder.
+        make_env: Builds an env. One is kept for each episode that runs at once.
+        args: TRL's settings. `max_completion_length` bounds one reply.
+        train_dataset: The rows, from `Schedule.dataset()`.
+        make_eval_env: Builds an env for `eval_dataset`, if its tasks are others.
+        window: The most tokens in a segment, prompt included. The default is the model's own.
+        hook: Lets state that outlives an episode take part.
+        call_format: As in `TokenTrail`.
+        micro_batch_tokens: The most tokens in a forward pass, padding included.
+        keep_episodes: How many of each step's episodes go to `args.output_dir`.
+        cache_gb: If given, replies are sampled as by `TransformersPolicy`, with this many GiB for
+            the attention cache of the batch, and as many for the prefixes that are reused.
+        **options: TRL's other arguments.
     """
 
     def __init__(
@@ -63,12 +74,16 @@ class HarnessGRPOTrainer(SegmentTrainer):
         call_format: str | None = None,
         micro_batch_tokens: int = MICRO_BATCH_TOKENS,
         keep_episodes: int = KEPT_EPISODES,
+        cache_gb: float | None = None,
         **options: Any,
     ) -> None:
         _check(args, train_dataset, options)
         self.micro_batch_tokens = whole_number("micro_batch_tokens", micro_batch_tokens, 1)
         args.shuffle_dataset = False
         super().__init__(model, episode_reward, args, train_dataset, **options)
+        if cache_gb:
+            check_cached_sampling(args, self.is_fsdp_enabled or self.is_deepspeed_enabled)
+        self._cache_bytes = int((cache_gb or 0) * GIB)
         self.rollout_func = lambda *_: self._row_for_each_episode()
         self.hook = hook or TrainingHook()
         window = window or self.model.config.get_text_config().max_position_embeddings
@@ -135,6 +150,9 @@ class HarnessGRPOTrainer(SegmentTrainer):
             self.vllm_generation.sync_weights()
             self._last_loaded_step: int = self.state.global_step
         episodes = [partial(self._envs[validation].play, r, setup, self._tokens) for r in rows]
+        if self._cache_bytes:
+            sampler = CachedSampler(self, self._cache_bytes, self.eos_token_ids)
+            return play_in_rounds(episodes, sampler)
         return play_in_rounds(
             episodes, self._complete, lambda asks: bool(self._from_all(int(asks)).any())
         )

@@ -31,6 +31,8 @@ def configure(recipe: Recipe, checking: bool = False) -> Any:
     """verl's defaults under the recipe's. As in Hydra, `+key` adds a key that verl lacks."""
     if recipe.lora:
         raise UsageError("lora is for TRL's recipes; in verl's, use its own settings for LoRA")
+    if recipe.cache_gb:
+        raise UsageError("cache_gb is for TRL's recipes; verl always samples with a server")
     settings, fixed = dict(flat_settings(recipe.settings)), _fixed(recipe)
     if clash := sorted(fixed.keys() & settings.keys()):
         raise UsageError(f"settings.{clash[0]} follows from the rest of the recipe; set it there")

@@ -110,6 +110,35 @@ def test_lora_leaves_a_whole_model_that_answers_as_the_adapted_one(model, tmp_pa
     assert not torch.allclose(load(tmp_path)(ids).logits, load(model)(ids).logits, atol=1e-2)
 
 
+@pytest.mark.parametrize("lora", [None, Lora(rank=2)])
+def test_the_cached_sampler_writes_what_trls_own_does_and_reads_less(model, tmp_path, lora):
+    from harness_gym.training.trl import HarnessGRPOTrainer
+    from harness_gym.training.trl.adapters import lora_config
+
+    def played(cache_gb):
+        forget_openings()
+        options = {"cache_gb": cache_gb, "peft_config": lora and lora_config(lora)}
+        nearly_greedy = {"temperature": 1e-4, "max_completion_length": 6}
+        env = {"max_turns": 3}
+        trainer = scripted_trainer(model, tmp_path, env=env, options=options, **nearly_greedy)
+        trainer.__class__, read = HarnessGRPOTrainer, []
+        embedding = trainer.model.get_input_embeddings()
+        embedding.register_forward_hook(lambda _, given, __: read.append(given[0].numel()))
+        records = trainer._play(list(trainer.train_dataset) * 4, validation=False)
+        trainer.close()
+        return sorted([s.sampling["completion_ids"] for s in r.steps] for r in records), sum(read)
+
+    (expected, plainly_read), (written, read) = played(None), played(0.01)
+    assert written == expected
+    assert min(map(len, written)) > 1
+    assert read < plainly_read / 3
+
+
+def test_the_cached_sampler_refuses_what_it_would_ignore(model, tmp_path):
+    with pytest.raises(UsageError, match="with the setting top_k"):
+        scripted_trainer(model, tmp_path, options={"cache_gb": 1}, top_k=5)
+
+
 def test_a_vllm_server_is_never_asked_for_more_than_the_window_has_left(model, tmp_path):
     trainer = scripted_trainer(model, tmp_path)
     trainer.use_vllm, trainer.vllm_mode, trainer.vllm_generation = True, "server", SimpleNamespace()
