@@ -3,6 +3,8 @@
 from harness_gym.envs.clawgym import tools
 from harness_space import Briefing
 
+NOTES = "/logs/agent/notes"
+
 
 def briefing(instruction: str, workdir: str, has_network: bool, skills: str | None) -> Briefing:
     rules = [

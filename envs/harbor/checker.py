@@ -59,7 +59,7 @@ class Verdict:
     @property
     def failed_download(self) -> str:
         """The line of the checker's output that shows one."""
-        return _first_line(_FAILED_DOWNLOAD, self.output)
+        return failed_download_in(self.output)
 
     @property
     def complaint(self) -> str:

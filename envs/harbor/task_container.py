@@ -21,6 +21,7 @@ from harness_gym.envs.sandbox.container.container import (
 )
 from harness_gym.envs.sandbox.container.files import CommandFiles, ScriptRunner
 from harness_gym.envs.sandbox.container.programs import ContainerHost, Login
+from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.layout import WORKSPACE
 from harness_gym.envs.sandbox.program import STATUS_FD
 from harness_gym.envs.sandbox.shell import Shell
@@ -144,6 +145,13 @@ class _Host(ContainerHost):
             if self._free_bytes - blocks * size + more_bytes <= self._limits.disk_bytes:
                 return True
         return super().has_room(more_bytes)
+
+    def require_room(self) -> None:
+        try:
+            super().require_room()
+        except SandboxError as error:
+            # The policy can replace the program that says so.
+            raise ContainerFailure(str(error)) from None
 
     def succeeds(self, command: str, seconds: float, login: Login) -> bool:
         quiet = f"bash -c {shlex.quote(command)} </dev/null >/dev/null 2>&1 {STATUS_FD}>&-"

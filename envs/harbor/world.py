@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from harness_gym.envs.clawgym.calls import run_call
 from harness_gym.envs.core.family import Ending, Score
-from harness_gym.envs.harbor.briefing import briefing
+from harness_gym.envs.harbor.briefing import NOTES, briefing
 from harness_gym.envs.harbor.checker import Verdict, run_checker
 from harness_gym.envs.harbor.settings import Settings
 from harness_gym.envs.harbor.task_container import TaskContainer
@@ -17,8 +17,6 @@ from harness_gym.envs.sandbox.container.container import ContainerFailure
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_space import ToolCall, ToolResult
-
-NOTES = "/logs/agent/notes"
 
 
 class HarborWorld:
@@ -94,7 +92,7 @@ class HarborWorld:
             return Verdict(0.0)
 
     def _blame_policy(self, failure: ContainerFailure) -> None:
-        """As root, it can remove what we need. Raises if the cause may lie outside the container."""
+        """As root, it can remove what we need. Raises if the cause may lie outside it."""
         with suppress(ContainerFailure):
             self._box.container.request(":")
         if self._box.container.was_killed:

@@ -22,5 +22,10 @@ class Capture:
             del self._kept[self._end_bytes : self._end_bytes + excess]
             self._dropped += excess
 
+    def skip(self, count: int) -> None:
+        """Counts bytes from the middle of the output, which were never fetched."""
+        self.room -= count
+        self._dropped += count
+
     def text(self, chars: int, translate: Callable[[str], str]) -> str:
         return clip(translate(self._kept.decode(errors="replace")), chars, self._dropped)

@@ -78,7 +78,7 @@ async def play_with(
 
     job = Job(row["task"], row["harness"], row["seed"])
     try:
-        return await _in_own_thread(lambda: workers.play(job, play))
+        return await in_own_thread(lambda: workers.play(job, play))
     finally:
         policy.is_abandoned = True
 
@@ -135,7 +135,7 @@ def _workers_for(env: EnvSource, env_kwargs: Mapping[str, Any]) -> WorkerPool:
         return workers
 
 
-async def _in_own_thread(play: Callable[[], EpisodeRecord]) -> EpisodeRecord:
+async def in_own_thread(play: Callable[[], EpisodeRecord]) -> EpisodeRecord:
     """The loop's own few threads would leave most episodes waiting, and are joined at exit."""
     result: Future[EpisodeRecord] = Future()
     result.set_running_or_notify_cancel()

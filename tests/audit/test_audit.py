@@ -5,6 +5,8 @@ import shlex
 import pytest
 
 from harness_gym.audit import CHECKS, Audit, Finding, audit
+from harness_gym.audit.web_requests import web_request
+from harness_gym.envs.clawgym.sources import open_source
 from harness_space import UsageError
 from support.benchmarks import write_pinchbench
 from support.cli import harness_gym
@@ -25,6 +27,7 @@ FAULTS = {
         "checker": "import random; print({'a': random.random()}.__repr__().replace(*'\\'\"'))"
     },
     "imports": {"checker": f"try: import no_such_module\nexcept ImportError: pass\n{STRICT}"},
+    "network": {"user_query": "Do not guess. Use a search engine, then write answer.txt."},
     "inputs": {"user_query": "Read logs/run.log and data.csv, then write answer.txt."},
     "clock": {"checker": f"import datetime; datetime.date.today()\n{STRICT}"},
     "runs-work": {"checker": f"import sys; sys.path.append(sys.argv[1])\n{STRICT}"},
@@ -44,7 +47,9 @@ def test_each_planted_fault_is_found_in_its_task_alone(tasks):
     result = audit(tasks)
     found = {(each.check, each.task): each for each in result.findings}
     # A random score is above zero too, and may be higher for empty files.
-    assert {key for key in found if key[1] != "varies"} == {(c, c) for c in CHECKS if c != "varies"}
+    planted = CHECKS.keys() - {"varies", "oracle", "unsupported"}
+    assert {key for key in found if key[1] != "varies"} == {(check, check) for check in planted}
+    assert result.sound == ["clock", "crash", "empty", "inputs", "runs-work", "sound"]
     assert result.failing("varies") == ["varies"]
     assert found["nothing", "nothing"].score == 0.25
     assert found["empty", "empty"].detail == "1 for answer.txt"
@@ -59,7 +64,38 @@ def test_json_matches_the_stored_sample_and_strict_fails(tasks):
     done = harness_gym("audit", "--tasks", ".", *flags, cwd=tasks)
     assert done.returncode == 1
     sample = json.loads((PROJECT / "tests/samples/audit-v1.json").read_text())
-    assert json.loads(done.stdout) == sample
+    assert json.loads(done.stdout) == {**sample, "sound": ["sound"]}
+
+
+def test_the_sound_tasks_are_written_for_any_command_to_keep_to(tasks, tmp_path, make):
+    given, sound = tmp_path / "given.txt", tmp_path / "sound.txt"
+    given.write_text("sound\nnetwork\nnothing\n")
+    flags = ["--only", given, "--checks", "nothing,network", "--write-sound", sound]
+    done = harness_gym("audit", "--tasks", tasks, *flags)
+    assert "1 of 3 tasks are sound. No solution was run." in done.stdout
+    assert make(tasks=tasks, only=sound).unwrapped.task_ids == ["sound"]
+
+
+def test_a_solution_that_falls_short_is_found(monkeypatch):
+    first, second = open_source("starter:2").ids
+    source = type(open_source("starter:2"))
+    solution = source.solution
+    monkeypatch.setattr(source, "solution", lambda s, t: solution(s, t) if t == first else [])
+    result = audit("starter:2", checks="oracle")
+    assert (result.failing("oracle"), result.sound) == ([second], [first])
+
+
+@pytest.mark.parametrize(
+    ("prompt", "asks"),
+    [
+        ("Download the table from the official site.", True),
+        ("No guessing. Search the web for it.", True),
+        ("Do not use the Internet.", False),
+        ("Fetch http://localhost:8000/a and save it.", False),
+    ],
+)
+def test_a_request_for_the_web_is_told_from_a_ban_on_it(prompt, asks):
+    assert bool(web_request(prompt)) is asks
 
 
 def test_only_the_checkers_share_of_a_judged_task_counts(tmp_path):
@@ -115,3 +151,11 @@ def test_the_corpus_missing_logs_are_found():
         expected = {f"task_{number}" for number in numbers.split()}
         assert expected <= found
         assert len(found - expected) <= 6
+
+
+@pytest.mark.corpus
+@pytest.mark.skipif(not os.environ.get("CLAWGYM_DATA"), reason="CLAWGYM_DATA is not set")
+def test_the_corpus_tasks_that_need_the_web_are_found():
+    found = audit("clawgym:train", checks=["network"]).failing("network")
+    assert {"task_0209", "task_0218", "task_0282"} <= set(found)
+    assert 190 <= len(found) <= 250

@@ -1,0 +1,68 @@
+"""Examines a ClawGym task: its prompt, its checker's code, and what that checker pays."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+from harness_gym.audit.checker_code import read_checker_code
+from harness_gym.audit.findings import CHECKS, Finding
+from harness_gym.audit.prompt_paths import named_files
+from harness_gym.audit.trials import GRADED_CHECKS, graded_findings
+from harness_gym.audit.web_requests import web_request
+from harness_gym.envs.clawgym.imports import checker_imports, missing_imports
+from harness_gym.envs.clawgym.sources import open_source
+from harness_gym.envs.clawgym.task import Task
+from harness_gym.envs.clawgym.world import ClawGymWorld
+from harness_gym.envs.core.family import Ending, Runtime
+from harness_gym.envs.sandbox import Sandboxes
+from harness_gym.storage.downloads import data_home
+
+
+class WorkspaceAuditor:
+    def __init__(
+        self, tasks: str | os.PathLike[str] | None, runtime: Runtime, network: bool | str
+    ) -> None:
+        self._source = source = open_source(tasks)
+        self.name, self.ids, self.judged = source.name, source.ids, getattr(source, "judged", ())
+        self._solution = getattr(source, "solution", None)
+        lacking = {"unsupported"} if self._solution else {"unsupported", "oracle"}
+        self.offered = [check for check in CHECKS if check not in lacking]
+        self._sandboxes = Sandboxes(runtime, [*source.private, data_home()], network=network)
+        self._has_network = bool(network)
+        self._is_missing: dict[str, bool] = {}
+
+    def examine(self, task_id: str, checks: Sequence[str]) -> Iterator[Finding]:
+        task = self._source.load(task_id)
+        named = named_files(task.prompt, {file.path for file in task.inputs})
+        for path, words in named.missing.items():
+            yield Finding(task_id, "inputs", f"{path}, in {words!r}")
+        if not (self._has_network or task.pages) and (words := web_request(task.prompt)):
+            yield Finding(task_id, "network", f"its prompt says {words!r}")
+        if "imports" in checks:
+            for name in self._missing(checker_imports(task)):
+                yield Finding(task_id, "imports", name)
+        if "clock" in checks or "runs-work" in checks:
+            code = read_checker_code(task)
+            for check, calls in (("clock", code.clock), ("runs-work", code.loaders)):
+                for name, place in list(calls.items())[:1]:
+                    yield Finding(task_id, check, f"{name}(), in {place}")
+        if "oracle" in checks and (paid := self._solved(task_id, task)) < 1:
+            yield Finding(task_id, "oracle", f"it scores {paid:.4g}", paid)
+        if task.reward and not GRADED_CHECKS.isdisjoint(checks):
+            yield from graded_findings(self._sandboxes, task_id, task, named.outputs, checks)
+
+    def close(self) -> None:
+        self._sandboxes.close()
+
+    def _solved(self, task_id: str, task: Task) -> float:
+        assert self._solution is not None
+        with closing(ClawGymWorld(task, self._sandboxes.open())) as world:
+            for call in self._solution(task_id):
+                world.call(call)
+            return world.score(Ending("answer", "", [])).value
+
+    def _missing(self, modules: set[str]) -> list[str]:
+        if unknown := [name for name in modules if name not in self._is_missing]:
+            missing = missing_imports(unknown, self._sandboxes)
+            self._is_missing.update({name: name in missing for name in unknown})
+        return [name for name in sorted(modules) if self._is_missing[name]]
