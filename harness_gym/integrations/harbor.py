@@ -25,7 +25,11 @@ from harness_space import UsageError, load_space
 
 _EXEC_SECONDS = 120
 _NO_SCORE = "Harbor grades this episode; its reward is in the trial's result.json"
-_TOKEN_FIELDS = ("prompt_token_ids", "completion_token_ids", "logprobs")
+_TOKEN_FIELDS = {
+    "prompt_ids": "prompt_token_ids",
+    "completion_ids": "completion_token_ids",
+    "logprobs": "logprobs",
+}
 
 
 class HarnessOptions(AgentOptions):  # type: ignore[misc]
@@ -140,6 +144,6 @@ def _describe(record: EpisodeRecord, context: AgentContext) -> None:
     if record.steps and all(step.sampling.keys() >= {*_TOKEN_FIELDS} for step in record.steps):
         segments = (list(steps) for _, steps in groupby(record.steps, lambda step: step.segment))
         context.rollout_details = [
-            {name: [step.sampling[name] for step in steps] for name in _TOKEN_FIELDS}
+            {name: [step.sampling[ours] for step in steps] for ours, name in _TOKEN_FIELDS.items()}
             for steps in segments
         ]
