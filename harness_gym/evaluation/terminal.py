@@ -10,6 +10,7 @@ from harness_gym.report.behaviour import spelt_out
 from harness_gym.report.causes import causes_in_words
 from harness_gym.report.draws import draws_in_words
 from harness_gym.report.findings import cautions, gap_in_words, interval, points, without_findings
+from harness_gym.report.names import titled
 from harness_gym.rollouts.mishaps import mishaps_in_words
 
 _HARNESSES_LISTED = 8
@@ -45,7 +46,8 @@ def summary_text(summary: Mapping[str, Any], folder: Path, notes: Sequence[str])
         lines.append(mishaps)
     if not summary["effects"] and len(summary["harnesses"]) <= _HARNESSES_LISTED:
         lines += [
-            f"  {name}: {_score(own)}; {own['unscored']} of {own['episodes']} episodes unscored"
+            f"  {titled(name, own['title'])}: {_score(own)}; "
+            f"{own['unscored']} of {own['episodes']} episodes unscored"
             for name, own in summary["harnesses"].items()
         ]
     if summary["base_gap"]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from harness_gym.report.behaviour import COUNTS, spelt_out
 from harness_gym.report.effects import Effects
+from harness_gym.report.names import titled
 from harness_gym.report.rows import Row
 from harness_space import Space
 from harness_space.space import Component
@@ -27,7 +28,7 @@ def findings_of(
         if name in effects.main:
             headline, text = _main(name, effects.main[name], owners[name])
             partners = [
-                other
+                _titled(other, owners[other])
                 for pair in names
                 if name in pair.split(":")
                 for other in pair.split(":")
@@ -88,7 +89,8 @@ def cautions(summary: Mapping[str, Any]) -> list[str]:
     if shares and max(shares.values()) - min(shares.values()) > _UNEVEN_SHARE:
         worst = max(shares, key=shares.__getitem__)
         said.append(
-            f"Unscored episodes are uneven: {shares[worst]:.0%} under {worst}, against "
+            f"Unscored episodes are uneven: {shares[worst]:.0%} under "
+            f"{titled(worst, summary['realizations'][worst]['title'])}, against "
             f"{summary['unscored'] / summary['episodes']:.0%} overall. Leaving them out may bias "
             "the effects. Run the evaluation again to retry them."
         )
@@ -168,5 +170,4 @@ def _symptom(changed: list[Row], base: list[Row]) -> str:
 
 
 def _titled(label: str, component: Component) -> str:
-    title = next(r.title for r in component.realizations if r.label == label)
-    return f"{label} ({title})" if title else label
+    return titled(label, next(r.title for r in component.realizations if r.label == label))

@@ -1,7 +1,7 @@
-"""Renders the page. The template escapes every value, and the script only ever sets text."""
+"""Renders the page. The templates escape every value, and the script only ever sets text."""
 
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
 from hashlib import sha256
@@ -9,19 +9,24 @@ from importlib.resources import files
 from numbers import Integral, Real
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 
-from harness_gym.report import findings
+from harness_gym import __version__
+from harness_gym.report import findings, names
+from harness_gym.report.addresses import contrast_address, episodes_address
 from harness_gym.report.behaviour import COUNTS, JUDGED, spelt_out
-from harness_gym.report.effects import labels_in
+from harness_gym.report.breakdown import evaluation_groups, run_groups
+from harness_gym.report.episodes import Episodes
 from harness_gym.report.plots import Axis, line_plot_address
-from harness_gym.report.rows import Row
+from harness_gym.report.scale import Scale
 from harness_gym.report.sections import Section
-from harness_gym.report.summary import Summary
-from harness_gym.report.transcripts import TranscriptStore
+from harness_gym.report.summary import Summary, harness_scores
 from harness_space import Space
 
-_SCRIPTS = ("data.js", "viewer.js", "episodes.js", "map.js", "paired.js")
+_SCRIPTS = (
+    *("data.js", "address.js", "pairs.js", "keys.js", "transcript.js", "viewer.js"),
+    *("filters.js", "episodes.js", "map.js", "paired.js"),
+)
 _PARTS_PER_BLOCK = 64
 _PAPERS_PAIR = ("S0T2O1C1W2", "S2T1O1C2W0")
 
@@ -29,75 +34,43 @@ _PAPERS_PAIR = ("S0T2O1C1W2", "S2T1O1C2W0")
 def render_page(
     *,
     title: str,
-    notes: list[str],
-    sections: list[Section],
-    summary: Summary,
+    notes: Sequence[str],
+    sections: Sequence[Section],
     space: Space,
-    rows: list[Row],
-    parts: list[list[int]],
-    store: TranscriptStore,
+    episodes: Episodes,
+    summary: Summary | None = None,
 ) -> str:
-    script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
-    encoded = store.encoded()
+    """Without a `summary`, the episodes are those of several runs, and nothing pools them."""
+    script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS), "followAddress(true);"])
+    encoded, rows = episodes.store.encoded(), episodes.rows
+    found = summary["findings"] if summary else []
+    data = episodes.script_data(space) | {
+        "papersPair": _PAPERS_PAIR,
+        "leading": next((finding["where"][0] for finding in found), None),
+        "partsPerBlock": _PARTS_PER_BLOCK,
+    }
     return _template().render(
         title=title,
         notes=notes,
         sections=sections,
         summary=summary,
         space=space,
+        titles=names.realization_titles(space),
         has_episodes=bool(rows),
-        message_chars=store.message_chars,
-        style=_asset("page.css"),
+        played_on=sorted(episodes.envs - {""}) + sorted({row.source for row in rows} - {""}),
+        groups=evaluation_groups(rows, summary, space) if summary else run_groups(rows),
+        harnesses=harness_scores(rows, space) if summary else {},
+        scale=Scale.of(row.score for row in rows),
+        message_chars=episodes.store.message_chars,
+        style=_asset("page.css") + _asset("views.css") + _asset("narrow.css"),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        data=_script_data(summary, space, rows, parts),
+        data=data,
         blocks=[
             " ".join(encoded[start : start + _PARTS_PER_BLOCK])
             for start in range(0, len(encoded), _PARTS_PER_BLOCK)
         ],
     )
-
-
-def _script_data(
-    summary: Summary, space: Space, rows: list[Row], parts: list[list[int]]
-) -> dict[str, Any]:
-    labels = labels_in(space, (row.harness for row in rows))
-    # Names and messages repeat, so each is stored once and episodes hold its number.
-    strings: dict[str, int] = {}
-
-    def number(text: str) -> int:
-        return strings.setdefault(text, len(strings))
-
-    episodes = [
-        [
-            *map(number, (row.task, row.harness, row.end_reason, row.error or row.detail)),
-            None if row.score is None else round(row.score, 4),
-            row.turns,
-            row.seed,
-            int(row.is_reference),
-            own_parts,
-            number(_stage(row)),
-        ]
-        for row, own_parts in zip(rows, parts, strict=True)
-    ]
-    return {
-        "strings": list(strings),
-        "episodes": episodes,
-        "labels": labels,
-        "components": [
-            {"title": c.title, "realizations": [[r.label, r.title] for r in c.realizations]}
-            for c in (space.components if labels else ())
-        ],
-        "base": space.base.name,
-        "papersPair": _PAPERS_PAIR,
-        "leading": next((f["where"][0] for f in summary["findings"]), None),
-        "partsPerBlock": _PARTS_PER_BLOCK,
-    }
-
-
-def _stage(row: Row) -> str:
-    """When in training it was played, if it was."""
-    return "" if row.step is None else f"{row.step}{', validation' * row.is_validation}"
 
 
 def _cell(value: object) -> str:
@@ -120,24 +93,33 @@ def _asset(name: str) -> str:
 @cache
 def _template() -> Template:
     jinja = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=FunctionLoader(_asset),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "sort_keys": True}
     jinja.filters.update(
         points=findings.points,
+        counted=findings.counted,
         cell=_cell,
         as_dict=asdict,
         spelt_out=spelt_out,
+        ending=names.ending_in_words,
         thousands="{:,}".format,
         kind=lambda item: type(item).__name__,
     )
     jinja.globals.update(
         axis_for=_bounds,
         line_plot_address=line_plot_address,
+        episodes_address=episodes_address,
+        contrast_address=contrast_address,
         gap_in_words=findings.gap_in_words,
         without_findings=findings.without_findings,
         cautions=findings.cautions,
         COUNTS=COUNTS,
         JUDGED=JUDGED,
+        version=__version__,
     )
-    return jinja.from_string(_asset("page.html"))
+    return jinja.get_template("page.html")

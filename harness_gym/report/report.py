@@ -2,33 +2,34 @@
 
 import os
 from collections.abc import Iterable
-from operator import attrgetter
 from pathlib import Path
 
 from harness_gym import __version__
 from harness_gym.report.additions import PAGE, Additions
 from harness_gym.report.draws import draw_effects, draw_sections
+from harness_gym.report.episodes import Episodes
 from harness_gym.report.page import render_page
-from harness_gym.report.rows import row_of, with_distinct_tasks
 from harness_gym.report.sections import Section
 from harness_gym.report.spreadsheet import episodes_csv
 from harness_gym.report.summary import Summary, summarize
-from harness_gym.report.transcripts import TranscriptStore
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.storage import formats
 from harness_gym.storage.atomic_write import write_atomically
 from harness_gym.storage.json_files import write_json
 from harness_space import Space, load_space
 
-_ORDER = attrgetter("task", "harness", "seed", "is_reference")
-
 
 class Report:
-    """Findings, plots and transcripts for `records`, which are read once and may be empty.
+    """Findings, plots and transcripts for some episodes. `summary` holds its figures.
 
-    `model` names the policy, and `scripted` says that it is a script and no model. If any record's
-    harness is not in `space`, there are no effects. `notes` go under the title, and `sections`
-    after the findings.
+    Args:
+        records: The episodes, which are read once. There may be none.
+        title: The page's heading.
+        model: The policy's name.
+        scripted: Whether to say that the policy is a script and no model.
+        notes: Sentences to put under the title.
+        space: The space of the records' harnesses. If any is not in it, there are no effects.
+        sections: Plots and tables of your own, which go after the findings.
     """
 
     def __init__(
@@ -46,21 +47,14 @@ class Report:
         self.notes = [notes] if isinstance(notes, str) else list(notes)
         self.sections = list(sections)
         self._space = load_space(space)
-        self._store = TranscriptStore()
-        kept, envs = [], set()
-        for record in records:
-            kept.append((row_of(record), self._store.add(record)))
-            envs.add(record.env)
-        # The order in which episodes happened to finish must not show.
-        kept.sort(key=lambda pair: _ORDER(pair[0]))
-        self._rows = with_distinct_tasks([row for row, _ in kept])
-        self._parts = [parts for _, parts in kept]
+        self._episodes = Episodes()
+        self._rows = self._episodes.add(records)
         self.summary: Summary = {
             **formats.SUMMARY.stamped({}),
             "harness_gym": __version__,
             "model": model,
             "scripted": scripted,
-            "envs": sorted(envs - {""}),
+            "envs": sorted(self._episodes.envs - {""}),
             "sources": sorted({row.source for row in self._rows} - {""}),
             **summarize(self._rows, self._space),
         }
@@ -107,8 +101,6 @@ class Report:
             sections=[*self.sections, *draw_sections(self.summary)],
             summary=self.summary,
             space=self._space,
-            rows=self._rows,
-            parts=self._parts,
-            store=self._store,
+            episodes=self._episodes,
         )
         return write_atomically(Path(path), page)

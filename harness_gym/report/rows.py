@@ -49,7 +49,7 @@ class Row:
     run: str = ""
 
 
-def row_of(record: EpisodeRecord) -> Row:
+def row_of(record: EpisodeRecord, run: str = "") -> Row:
     usages = [object_at(step.sampling, "usage") for step in record.steps]
     judgement = object_at(record.labels, JUDGEMENT)
     step = record.labels.get(STEP)
@@ -76,6 +76,7 @@ def row_of(record: EpisodeRecord) -> Row:
         step=step if type(step) is int else None,
         is_validation=record.labels.get(VALIDATION) is True,
         cause=cause_of(record),
+        run=run,
     )
 
 

@@ -1,12 +1,33 @@
 """What callers can add to a report. Every string is shown as text."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness_gym.stats import Estimate
 from harness_space import UsageError
 
-Cell = str | bool | int | float | Estimate | None
+# A view of this page, or of the report in a folder beside it.
+_ADDRESS = re.compile(r"([\w-]+/report\.html)?(#.*)?")
+
+
+def _check_address(address: str) -> None:
+    if not _ADDRESS.fullmatch(address):
+        raise UsageError(f"{address!r} is no address in a report, as #episodes?under=T2 is")
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A number that is already in words, and the view that it leads to."""
+
+    text: str
+    address: str = ""
+
+    def __post_init__(self) -> None:
+        _check_address(self.address)
+
+
+Cell = str | bool | int | float | Estimate | Figure | None
 
 
 @dataclass(frozen=True)
@@ -36,11 +57,19 @@ class LinePlot:
 
 @dataclass(frozen=True)
 class IntervalPlot:
-    """Differences of scores, drawn in points around zero. Those in `marked` stand out."""
+    """Differences of scores, drawn in points around zero. Those in `marked` stand out.
+
+    `addresses` has the view that a row leads to, such as `#episodes?under=T2`.
+    """
 
     title: str
     estimates: Mapping[str, Estimate]
     marked: Sequence[str] = ()
+    addresses: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for address in self.addresses.values():
+            _check_address(address)
 
 
 @dataclass(frozen=True)
@@ -76,10 +105,24 @@ class MarkedText:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """`tone` is `gain`, `loss`, `cause` or empty. Only a cause has a `fix`."""
+
+    headline: str
+    text: str
+    tone: str = ""
+    address: str = ""
+    fix: str = ""
+
+    def __post_init__(self) -> None:
+        _check_address(self.address)
+
+
+@dataclass(frozen=True)
 class Section:
     """One that `replaces_findings` is for a run whose episodes should not be pooled."""
 
     title: str
     text: str = ""
-    items: Sequence[LinePlot | IntervalPlot | Table | MarkedText] = ()
+    items: Sequence[LinePlot | IntervalPlot | Table | MarkedText | Finding] = ()
     replaces_findings: bool = False

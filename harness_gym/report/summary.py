@@ -8,6 +8,7 @@ from harness_gym.report.behaviour import COUNTS, JUDGED
 from harness_gym.report.causes import common_causes
 from harness_gym.report.effects import estimate_effects, labels_in
 from harness_gym.report.findings import findings_of
+from harness_gym.report.names import harness_title, realization_titles
 from harness_gym.report.rows import Row, task_scores
 from harness_gym.report.scale import Scale
 from harness_gym.rollouts.giving_up import why_no_score
@@ -37,7 +38,6 @@ def summarize(every_row: list[Row], space: Space) -> Summary:
             by_realization[label].append(row)
     has_counts = bool(labels) or any(row.logs_calls for row in rows)
     withheld = why_no_score(len(rows), len(rows) - len(scored)) if scored else ""
-    in_order = [r.label for component in space.components for r in component.realizations]
     return {
         **_scores(rows, scale),
         **dict.fromkeys(("score", "score_low", "score_high") if withheld else ()),
@@ -63,23 +63,24 @@ def summarize(every_row: list[Row], space: Space) -> Summary:
             "model_judged": _judged(scored),
         },
         "realizations": {
-            label: group_figures(by_realization[label], has_counts, scale)
-            for label in in_order
+            label: {"title": title, **group_figures(by_realization[label], has_counts, scale)}
+            for label, title in realization_titles(space).items()
             if label in by_realization
         },
         "harnesses": {
-            name: own for name, own in harness_scores(every_row).items() if name in designed
+            name: own for name, own in harness_scores(every_row, space).items() if name in designed
         },
     }
 
 
-def harness_scores(every_row: list[Row]) -> dict[str, Summary]:
+def harness_scores(every_row: list[Row], space: Space) -> dict[str, Summary]:
     """Reference episodes count in a harness's score, and are not among its `episodes`."""
     scale, by_harness = Scale.of(row.score for row in every_row), defaultdict(list)
     for row in every_row:
         by_harness[row.harness].append(row)
     found = {name: _scores(by_harness[name], scale) for name in sorted(by_harness)}
     for name, own in found.items():
+        own["title"] = harness_title(space, name)
         if extra := [row for row in by_harness[name] if row.is_reference]:
             own["episodes"] -= len(extra)
             own["unscored"] -= sum(row.score is None for row in extra)

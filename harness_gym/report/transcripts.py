@@ -21,12 +21,16 @@ _GAP = re.compile(r"\n\[\.\.\. (\d{1,12}) characters omitted \.\.\.\]\n")
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """`role` is a chat role, or `reasoning`, `call` or `notice`. `tags` say what is notable."""
+    """`role` is a chat role, or `reasoning`, `call` or `notice`. `tags` say what is notable.
+
+    `actions` stand for the calls that it made, and are equal for one call under any harness.
+    """
 
     role: str
     text: str
     name: str = ""
     tags: list[str] = field(default_factory=list)
+    actions: list[str] = field(default_factory=list)
 
 
 def entries_of(record: EpisodeRecord) -> list[Entry]:
@@ -82,7 +86,19 @@ def _replied(step: StepRecord) -> list[Entry]:
             entry.tags.append(f"= {log.tool}")
         if log.status != "ok":
             entry.tags.append(log.status.replace("_", " "))
+        if log.status != "not_run":
+            entry.actions.append(_action(log.tool or entry.name, [log.arguments, log.status]))
+    if not step.calls:
+        # A black box runs its own calls, so only its words for them are known.
+        for entry in calls:
+            entry.actions.append(_action(entry.name, entry.text))
     return entries
+
+
+def _action(tool: str, details: Any) -> str:
+    """A digest of the tool, a space, and a digest of the rest."""
+    texts = (json.dumps(each, sort_keys=True, default=str) for each in (tool, details))
+    return " ".join(f"{zlib.crc32(text.encode()):x}" for text in texts)
 
 
 def content_of(message: Message) -> str:
@@ -148,7 +164,10 @@ class TranscriptStore:
 
     def _json(self, entries: list[Entry]) -> bytes:
         limit = self.message_chars
-        lists = [[e.role, _clipped(e.text, limit), clip(e.name, limit), e.tags] for e in entries]
+        lists = [
+            [e.role, _clipped(e.text, limit), clip(e.name, limit), e.tags, e.actions]
+            for e in entries
+        ]
         return json.dumps(lists, separators=(",", ":")).encode()
 
     def _shorten(self) -> None:

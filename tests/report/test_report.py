@@ -184,7 +184,7 @@ def test_failures_that_follow_a_realization_and_a_fixed_set_get_a_caution(tmp_pa
         episode(t, h.name, score(h.name)) for t in "abcdefghij" for h in harness_set("heldout")
     ]
     text = Page(Report(records).write(tmp_path)).text
-    assert "33% under S2, against 11% overall" in text
+    assert "33% under S2 (story with a role), against 11% overall" in text
     assert "can pass for the effect of a third" in text
 
 
@@ -209,7 +209,7 @@ def test_a_large_run_is_shortened_to_fit_and_keeps_every_episode(monkeypatch):
     assert sum(map(len, stored)) <= 40_000
     assert len(stored) == 2 + 40
     for number, own in enumerate(parts):
-        ((_, text, _, _),) = json.loads(zlib.decompress(stored[own[-1]]))
+        ((_, text, *_),) = json.loads(zlib.decompress(stored[own[-1]]))
         assert text.startswith("start ")
         assert text.endswith(f" end {number}")
         omitted = int(text.split("[... ")[1].split()[0])

@@ -2,21 +2,30 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const labelsOf = new Map(Object.entries(data.labels));
-const episodes = data.episodes.map(
-  ([task, harness, ending, note, score, turns, seed, isReference, parts, step], number) => ({
-    number, score, turns, seed, isReference, parts,
-    task: data.strings[task],
-    harness: data.strings[harness],
-    ending: data.strings[ending],
-    note: data.strings[note],
-    step: data.strings[step],
-    labels: labelsOf.get(data.strings[harness]) ?? [],
-  }),
-);
-const designed = episodes.filter((episode) => !episode.isReference);
+const titleOf = new Map(data.components.flatMap(({ realizations }) => realizations));
+const endingWords = new Map(data.endings);
+const countWords = new Map(data.counts);
+const episodes = data.episodes.map(([texts, score, turns, seed, isAdded, parts, counts, draws]) => {
+  const read = (numbers) => numbers.map((number) => data.strings[number]);
+  const [task, harness, ending, note, step, cause, run] = read(texts);
+  return {
+    task, harness, ending, note, step, cause, run, score, turns, seed, isAdded, parts,
+    counts: read(counts),
+    draws: read(draws),
+    labels: labelsOf.get(harness) ?? [],
+  };
+});
 const byTask = grouped(episodes, (episode) => episode.task);
 const lowest = episodes.reduce((low, episode) => Math.min(low, episode.score), 0);
 const highest = episodes.reduce((high, episode) => Math.max(high, episode.score), 1);
+
+// A key names an episode within its task, and still does once the run has more episodes.
+for (const own of byTask.values()) {
+  const keyOf = (e) => [e.run, e.harness, e.seed, e.step, e.isAdded && "added"].filter(Boolean).join(".");
+  for (const [key, alike] of grouped(own, keyOf)) {
+    alike.forEach((episode, at) => { episode.key = at ? `${key}.${at + 1}` : key; });
+  }
+}
 
 function grouped(items, keyOf) {
   const groups = new Map();
@@ -28,8 +37,12 @@ function grouped(items, keyOf) {
   return groups;
 }
 
+function isScored(episode) {
+  return episode.score !== null;
+}
+
 function meanScore(some) {
-  const scored = some.filter((episode) => episode.score !== null);
+  const scored = some.filter(isScored);
   if (!scored.length) return null;
   return scored.reduce((sum, episode) => sum + episode.score, 0) / scored.length;
 }
@@ -42,30 +55,42 @@ function share(score) {
   return (score - lowest) / (highest - lowest);
 }
 
-function has(episode, labels) {
-  return labels.every((label) => label === episode.harness || episode.labels.includes(label));
+function counted(number, noun) {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+// Each of `names` is a harness, a realization or a drawn option.
+function has(episode, names) {
+  return names.every((name) =>
+    name === episode.harness || episode.labels.includes(name) || episode.draws.includes(name));
+}
+
+// A realization's title, or how a harness differs from the base.
+function meaning(name) {
+  if (!labelsOf.has(name)) return titleOf.get(name) ?? "";
+  const changed = labelsOf.get(name).filter((label, at) => label !== data.components[at].realizations[0][0]);
+  return changed.map((label) => titleOf.get(label) || label).join("; ") || "the base harness";
+}
+
+function titled(name) {
+  return meaning(name) ? `${name} (${meaning(name)})` : name;
 }
 
 function least(items, costOf) {
-  return items.reduce((best, item) => (costOf(item) < costOf(best) ? item : best), items[0]);
-}
-
-// The scored candidate whose harness differs least, so that the contrast is easy to read.
-function counterpart(episode, candidates) {
-  return least(candidates, (other) => {
-    const distance = other.labels.filter((label) => !episode.labels.includes(label)).length;
-    return distance + (other.score === null ? 1000 : 0);
-  });
-}
-
-// The episode whose score is nearest to the mean of them all.
-function typical(some) {
-  const mean = meanScore(some);
-  return least(some, (e) => (e.score === null ? Infinity : Math.abs(e.score - mean)));
+  let [best, bestCost] = [items[0], Infinity];
+  for (const item of items) {
+    const cost = costOf(item);
+    if (cost < bestCost) [best, bestCost] = [item, cost];
+  }
+  return best;
 }
 
 function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   for (const child of children) node.append(child);
   return node;
+}
+
+function muted(text) {
+  return element("span", { className: "muted" }, text);
 }

@@ -1,88 +1,133 @@
-// The list of episodes, which findings and endings narrow down.
+// The list of episodes, which every figure on the page leads to.
 const PAGE_ROWS = 15;
-const everything = { caption: "", items: episodes.map((episode) => ({ episode })) };
-let selection = everything;
-let rowsShown = PAGE_ROWS;
-// Only a training run's episodes have steps. The latest comes first.
-const steps = [...new Set(episodes.map((episode) => episode.step))].filter(Boolean)
-  .sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
+const ORDERS = new Map([
+  ["", ["In order of task", () => 0]],
+  ["lowest", ["Lowest score first", ({ episode }) => episode.score ?? Number.MAX_VALUE]],
+  ["highest", ["Highest score first", ({ episode }) => -(episode.score ?? -Number.MAX_VALUE)]],
+  ["longest", ["Most turns first", ({ episode }) => -episode.turns]],
+]);
+const hasSteps = episodes.some(({ step }) => step);
+let listed = { settings: new URLSearchParams() };
 
-function drawEpisodes() {
-  const query = byId("episode-search").value.trim().toLowerCase();
-  const items = selection.items.filter(({ episode }) =>
-    `${episode.task} ${episode.harness}`.toLowerCase().includes(query));
-  const cell = (tag, value, isText) => element(tag, { className: isText ? "text" : "" }, value);
-  const headings = ["Task", "Harness", "Ended", "Turns", "Score"];
-  if (steps.length) headings.push("Step");
-  if (selection.against) headings.push(`Same task under ${selection.against}`);
-  const rows = items.slice(0, rowsShown).map(({ episode, others, usual }) => {
-    const task = element("button", { className: "link" }, episode.task);
-    const values = [task, episode.harness, episode.ending, episode.turns, points(episode.score)];
-    if (steps.length) values.push(episode.step);
-    if (selection.against) values.push(usual === null ? "–" : points(usual));
-    const onclick = () => openViewer(episode, others && counterpart(episode, others));
-    return element("tr", { onclick }, ...values.map((value, at) => cell("td", value, at < 3)));
-  });
-  byId("episode-table").replaceChildren(
-    element("thead", {}, element("tr", {}, ...headings.map((name, at) => cell("th", name, at < 3)))),
-    element("tbody", {}, ...rows),
-  );
-  const count = `${items.length.toLocaleString("en")} episode${items.length === 1 ? "" : "s"}`;
-  byId("episode-count").textContent = `${count} ${selection.caption}`;
-  byId("episode-more").hidden = items.length <= rowsShown;
-  byId("episode-clear").hidden = selection === everything;
-}
-
-function select(chosen) {
-  selection = chosen;
-  rowsShown = PAGE_ROWS;
-  byId("episode-search").value = "";
-  if (steps.length) byId("episode-step").value = chosen.step ?? "";
-  drawEpisodes();
-  byId("episodes").scrollIntoView();
-}
-
-function contrast(where, against, sign) {
-  const items = [];
-  for (const own of byTask.values()) {
-    const inDesign = own.filter((episode) => !episode.isReference);
-    const others = inDesign.filter((episode) => has(episode, against));
-    const usual = meanScore(others);
-    for (const episode of inDesign.filter((each) => has(each, where))) {
-      const isKnown = usual !== null && episode.score !== null;
-      const strength = isKnown ? sign * (episode.score - usual) : -Number.MAX_VALUE;
-      items.push({ episode, others, usual, strength });
-    }
+async function drawEpisodes(settings) {
+  const mine = (listed = { settings, items: [], rows: PAGE_ROWS });
+  const query = plain(settings.get("search") ?? "").trim();
+  const filters = filtersIn(settings);
+  drawEpisodeControls(settings, filters);
+  let some = episodes.filter((episode) => filters.every(([name, value]) => FILTERS[name].fits(episode, value)));
+  let parts = new Set();
+  if (query && settings.has("inside")) {
+    byId("episode-count").textContent = "Searching…";
+    parts = await partsWith(query, some, () => listed === mine);
+    if (listed !== mine) return;
   }
-  items.sort((a, b) => b.strength - a.strength);
-  const caption = `under ${where.join(" with ")}, the largest ${sign < 0 ? "loss" : "gain"} first`;
-  return { caption, items, against: against.join(" with ") };
+  if (query) some = some.filter((e) => searchable(e).includes(query) || e.parts.some((part) => parts.has(part)));
+
+  mine.lean = settings.has("first") ? (settings.get("first") === "gain" ? 1 : -1) : 0;
+  mine.items = mine.lean ? contrasted(some, settings) : some.map((episode) => ({ episode }));
+  const rankOf = mine.lean
+    ? ({ gap }) => (gap === null ? Number.MAX_VALUE : -mine.lean * gap)
+    : (ORDERS.get(settings.get("order")) ?? ORDERS.get(""))[1];
+  mine.items.sort((a, b) => rankOf(a) - rankOf(b));
+  const added = some.filter(({ isAdded }) => isAdded).length;
+  byId("episode-count").textContent = counted(some.length - added, "episode")
+    + (added ? `, and ${added.toLocaleString("en")} added under the base harness` : "");
+  drawEpisodeRows();
 }
 
-for (const button of document.querySelectorAll("[data-where]")) {
-  const { where, against, sign } = button.dataset;
-  button.onclick = () => select(contrast(where.split(" "), against.split(" "), Number(sign)));
+function drawEpisodeControls(settings, filters) {
+  if (byId("episode-search").value !== (settings.get("search") ?? "")) {
+    byId("episode-search").value = settings.get("search") ?? "";
+  }
+  byId("episode-inside").checked = settings.has("inside");
+  byId("episode-order").value = ORDERS.has(settings.get("order")) ? settings.get("order") : "";
+  byId("episode-order").hidden = settings.has("first");
+  const chip = (words, without) =>
+    element("a", { className: "chip", href: addressOf("episodes", without), title: "Remove" }, words);
+  const chips = filters.map(([name, value]) => chip(
+    FILTERS[name].words(value),
+    new URLSearchParams([...settings].filter((pair) => pair[0] !== name || pair[1] !== value)),
+  ));
+  if (settings.has("first")) {
+    const against = settings.get("against_run") ?? (settings.getAll("against").map(titled).join(" with ") || "the rest");
+    const words = `largest ${settings.get("first") === "gain" ? "gain" : "loss"} against ${against} first`;
+    chips.push(chip(words, changed(settings, { first: null, against: null, against_run: null })));
+  }
+  byId("episode-filters").replaceChildren(...chips);
 }
-for (const button of document.querySelectorAll("[data-ending]")) {
-  const { ending } = button.dataset;
-  button.onclick = () => select({
-    caption: `that ended with ${ending}`,
-    items: designed.filter((episode) => episode.ending === ending).map((episode) => ({ episode })),
-  });
+
+function episodeCells({ episode, others }) {
+  const other = others?.length ? tellingPair([episode], others, listed.lean)[1] : counterpart(episode);
+  const href = transcriptsAddress("episodes", listed.settings, episode, other);
+  const added = episode.isAdded ? [element("span", { className: "tag" }, "added")] : [];
+  const trouble = episode.counts.map((name) => countWords.get(name)).join(", ");
+  const under = (each) => [element("span", { className: "code" }, each.harness), muted(meaning(each.harness))];
+  return [
+    ["Task", "text task", element("a", { href }, episode.task), ...added],
+    data.runs.length && ["Run", "text", episode.run],
+    ["Harness", "text", ...under(episode)],
+    ["Ended", "text", endingWords.get(episode.ending), muted(isScored(episode) ? trouble : episode.note.slice(0, 100))],
+    hasSteps && ["Step", "", episode.step],
+    ["Turns", "", episode.turns],
+    ["Score", "strong", points(episode.score)],
+    listed.lean && ["Opens beside", "text", ...(other ? (other.run ? [other.run] : under(other)) : ["–"])],
+    listed.lean && ["Its score", "strong", other ? points(other.score) : "–"],
+  ].filter(Boolean);
 }
-if (steps.length) {
-  const options = [new Option("Every step", ""), ...steps.map((step) => new Option(`Step ${step}`, step))];
-  const onchange = ({ target: { value: step } }) => select(step ? {
-    step,
-    caption: `at step ${step}`,
-    items: everything.items.filter(({ episode }) => episode.step === step),
-  } : everything);
-  byId("episode-search").after(element("select", { id: "episode-step", ariaLabel: "Step", onchange }, ...options));
+
+function drawEpisodeRows() {
+  const rows = listed.items.slice(0, listed.rows).map(episodeCells);
+  const cell = ([heading, className, ...children]) => {
+    const node = element("td", { className }, ...children);
+    node.dataset.heading = heading;
+    return node;
+  };
+  const headings = (rows[0] ?? []).map(([heading, className]) => element("th", { className }, heading));
+  byId("episode-table").replaceChildren(
+    element("thead", {}, element("tr", {}, ...headings)),
+    element("tbody", {}, ...rows.map((cells) => element("tr", {}, ...cells.map(cell)))),
+  );
+  byId("episode-more").hidden = listed.items.length <= listed.rows;
 }
-byId("episode-clear").onclick = () => select(everything);
-byId("episode-search").oninput = drawEpisodes;
-byId("episode-more").onclick = () => {
-  rowsShown += 100;
-  drawEpisodes();
+
+function filterChoices() {
+  const used = (valuesOf) => [...new Set(episodes.flatMap(valuesOf))].filter(Boolean);
+  const latestFirst = (a, b) => b.localeCompare(a, "en", { numeric: true });
+  return [
+    ["Run", "run", data.runs],
+    ["Step", "step", used(({ step }) => step).sort(latestFirst)],
+    ["Ending", "ending", [...endingWords.keys()]],
+    ["Behaviour", "count", used(({ counts }) => counts)],
+    ["Harness", "under", used((e) => (e.labels.length ? e.labels : e.harness)).sort()],
+  ].filter(([, , values]) => values.length).map(([label, name, values]) =>
+    element("optgroup", { label }, ...values.map((value) =>
+      new Option(FILTERS[name].words(value), new URLSearchParams({ [name]: value })))));
+}
+
+function changeEpisodes(changes, options) {
+  go("episodes", changed(listed.settings, changes), options);
+}
+
+byId("episode-add").append(new Option("Add a filter", ""), ...filterChoices());
+byId("episode-add").onchange = ({ target }) => {
+  const [[name, value]] = new URLSearchParams(target.value);
+  target.value = "";
+  // An episode has several realizations and counts, but one run, step and ending.
+  if (name !== "under" && name !== "count") changeEpisodes({ [name]: value });
+  else go("episodes", new URLSearchParams([...listed.settings, [name, value]]));
 };
-drawEpisodes();
+byId("episode-order").append(...[...ORDERS].map(([value, [words]]) => new Option(words, value)));
+byId("episode-order").onchange = ({ target }) => changeEpisodes({ order: target.value });
+byId("episode-inside").onchange = ({ target }) => changeEpisodes({ inside: target.checked ? "yes" : null });
+byId("episode-search").oninput = ({ target }) =>
+  changeEpisodes({ search: target.value }, { replaces: here().settings.has("search") });
+byId("episode-more").onclick = () => {
+  const firstNew = listed.rows;
+  listed.rows += 100;
+  drawEpisodeRows();
+  byId("episode-table").querySelectorAll("a")[firstNew].focus({ preventScroll: true });
+};
+byId("episode-table").onclick = ({ target }) => {
+  if (!target.closest("a") && getSelection().isCollapsed) target.closest("tr")?.querySelector("a")?.click();
+};
+addView("episodes", drawEpisodes);

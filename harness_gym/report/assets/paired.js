@@ -1,19 +1,25 @@
 // The paired plot: each task's score on one side against its score on another.
 const PLOT = { left: 50, bottom: 380, size: 365 };
 const LISTED_TASKS = 8;
+const LABEL_CHARACTERS = 56;
 
 function pairedSides() {
-  const sides = [...grouped(episodes, (episode) => episode.harness)]
+  const side = (key, name, fits) => {
+    const label = name.length > LABEL_CHARACTERS ? `${name.slice(0, LABEL_CHARACTERS - 1)}…` : name;
+    return { key, name, label, fits };
+  };
+  if (data.runs.length) return data.runs.map((run) => side(run, run, (e) => e.run === run && !e.isAdded));
+  const sides = [...grouped(episodes, ({ harness }) => harness)]
     // In a shifted design, most harnesses meet too few tasks to be worth a plot.
-    .filter(([, own]) => 2 * new Set(own.map((episode) => episode.task)).size >= byTask.size)
-    .map(([name]) => ({ key: name, name, fits: (episode) => episode.harness === name }))
+    .filter(([, own]) => 2 * new Set(own.map(({ task }) => task)).size >= byTask.size)
+    .map(([name]) => side(name, titled(name), ({ harness }) => harness === name))
     .sort((a, b) => a.name.localeCompare(b.name));
   if (sides.some(({ key }) => key === data.base)) {
-    sides.push({ key: "rest", name: "all but the base", fits: (e) => e.harness !== data.base });
+    sides.push(side("rest", "all but the base harness", ({ harness }) => harness !== data.base));
   }
-  for (const [label, title] of data.components.flatMap(({ realizations }) => realizations)) {
-    const fits = (episode) => !episode.isReference && episode.labels.includes(label);
-    if (designed.some(fits)) sides.push({ key: label, name: `any with ${label}, ${title}`, fits });
+  for (const label of titleOf.keys()) {
+    const fits = (episode) => !episode.isAdded && episode.labels.includes(label);
+    if (designed.some(fits) && !designed.every(fits)) sides.push(side(label, `any with ${titled(label)}`, fits));
   }
   return sides;
 }
@@ -41,58 +47,62 @@ function pairedFrame(across, up) {
   return [
     ...nodes,
     shape("line", { class: "diagonal", x1: left, y1: bottom, x2: left + size, y2: bottom - size }),
-    shape("text", { x: left + size / 2, y: bottom + 44 }, across.name),
-    shape("text", { transform: turned }, up.name),
+    shape("text", { x: left + size / 2, y: bottom + 44 }, across.label),
+    shape("text", { transform: turned }, up.label),
   ];
 }
 
-function drawPaired() {
-  const [across, up] = [sides[byId("paired-x").value], sides[byId("paired-y").value]];
-  const pairs = [...byTask].map(([task, own]) => {
-    const [xs, ys] = [own.filter(across.fits), own.filter(up.fits)];
-    const open = () => openViewer(typical(xs), typical(ys));
-    return { task, open, x: meanScore(xs), y: meanScore(ys) };
-  }).filter(({ x, y }) => x !== null && y !== null);
-
+function pairedDots(pairs) {
   // Tasks with equal scores share a dot, which grows with their number.
-  const dots = [...grouped(pairs, ({ x, y }) => `${points(x)} across, ${points(y)} up`)]
+  return [...grouped(pairs, ({ x, y }) => `${points(x)} across, ${points(y)} up`)]
     .sort(([, a], [, b]) => b.length - a.length)
     .map(([place, [first, ...more]]) => {
       const name = more.length ? `${first.task} and ${more.length} more` : first.task;
       const dot = shape("circle", {
         cx: PLOT.left + share(first.x) * PLOT.size,
         cy: PLOT.bottom - share(first.y) * PLOT.size,
-        r: Math.min(14, 3 + 2 * Math.sqrt(1 + more.length)),
-      }, shape("title", {}, `${name}: ${place}`));
-      dot.onclick = first.open;
-      return dot;
+        r: Math.min(14, 4 + 2 * Math.sqrt(1 + more.length)),
+      });
+      return { ...first, node: shape("a", { href: first.address() }, shape("title", {}, `${name}: ${place}`), dot) };
     });
-  byId("paired-plot").replaceChildren(...pairedFrame(across, up), ...dots);
+}
 
-  const moved = pairs.filter(({ x, y }) => Math.abs(x - y) > 1e-9)
+function drawPaired(settings) {
+  const [across, up] = ["x", "y"].map((axis, at) => sideNamed(settings.get(axis)) ?? firstPair[at]);
+  [byId("paired-x").value, byId("paired-y").value] = [across.key, up.key];
+  const pairs = [...byTask].map(([task, own]) => {
+    const [xs, ys] = [own.filter(across.fits), own.filter(up.fits)];
+    const address = () => transcriptsAddress("paired", settings, ...tellingPair(xs, ys));
+    return { task, address, x: meanScore(xs), y: meanScore(ys) };
+  }).filter(({ x, y }) => x !== null && y !== null);
+
+  const dots = pairedDots(pairs);
+  byId("paired-plot").replaceChildren(...pairedFrame(across, up), ...dots.map(({ node }) => node));
+  withArrowKeys(byId("paired-plot"), [dots.sort((a, b) => a.x - b.x || a.y - b.y).map(({ node }) => node)]);
+
+  const moved = pairs.filter(({ x, y }) => Math.abs(x - y) > ROUNDING)
     .sort((a, b) => Math.abs(b.x - b.y) - Math.abs(a.x - a.y));
   const above = moved.filter(({ x, y }) => y > x).length;
   byId("paired-count").textContent = `Tasks above the diagonal: ${above}. `
     + `Below: ${moved.length - above}. On it: ${pairs.length - moved.length}.`
     + (moved.length ? " The farthest:" : "");
-  byId("paired-list").replaceChildren(...moved.slice(0, LISTED_TASKS).map(({ task, open, x, y }) =>
-    element("li", {}, element("button", { className: "link", onclick: open }, task),
-      element("span", { className: "muted" }, ` ${points(x)} → ${points(y)}`))));
+  byId("paired-list").replaceChildren(...moved.slice(0, LISTED_TASKS).map(({ task, address, x, y }) =>
+    element("li", {}, element("a", { href: address() }, task), muted(` ${points(x)} across, ${points(y)} up`))));
 }
 
 const sides = pairedSides();
-const sideAt = (key) => sides.findIndex((side) => side.key === key);
-const leadingBase = data.components[leadingComponent]?.realizations[0][0];
-const firstPair = [data.papersPair, [leadingBase, data.leading], [data.base, "rest"]]
-  .map((keys) => keys.map(sideAt))
-  .find((places) => !places.includes(-1)) ?? [0, Math.min(1, sides.length - 1)];
-["paired-x", "paired-y"].forEach((id, axis) => {
-  byId(id).append(...sides.map(({ name }, at) => new Option(name, at, false, at === firstPair[axis])));
-  byId(id).onchange = drawPaired;
-});
-if (sides.length && new Set(episodes.map((episode) => episode.harness)).size > 1) {
-  drawPaired();
+const sideNamed = (key) => sides.find((side) => side.key === key);
+const firstPair = [data.papersPair, [leadingComponent?.realizations[0][0], data.leading], [data.base, "rest"]]
+  .map((keys) => keys.map(sideNamed))
+  .find((pair) => pair.every(Boolean)) ?? sides.slice(0, 2);
+if (sides.length > 1 && new Set(episodes.map(columnOf)).size > 1) {
+  for (const id of ["paired-x", "paired-y"]) {
+    byId(id).append(...sides.map(({ key, name }) => new Option(name, key)));
+    byId(id).onchange = () =>
+      go("paired", new URLSearchParams({ x: byId("paired-x").value, y: byId("paired-y").value }));
+  }
+  addView("paired", drawPaired);
 } else {
-  const reason = "This plot needs two harnesses that met the same tasks.";
-  document.querySelector(".paired").replaceWith(element("p", {}, reason));
+  document.querySelector(".paired").hidden = true;
+  byId("paired-missing").hidden = false;
 }

@@ -1,80 +1,126 @@
-// Shows two episodes of one task side by side.
-const FOLDED_ROLES = ["tools", "system", "reasoning"];
-const TROUBLE_TAGS = [
-  "failed", "format error", "unknown tool", "bad arguments", "distractor", "not run", "reminded",
-  "workflow violation",
-];
-const isLoaded = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
+// Shows two episodes of one task side by side, and where they part.
+const panes = [...document.querySelectorAll(".pane")].map((node, at) => ({
+  node,
+  side: node.dataset.side,
+  tab: byId("viewer-tabs").children[at],
+  choice: node.querySelector("select"),
+  facts: node.querySelector("p"),
+  list: node.querySelector(".entries"),
+}));
+let transcriptsAskedFor = 0;
 
-async function readPart(number) {
-  await isLoaded;
-  const block = byId(`block-${Math.floor(number / data.partsPerBlock)}`);
-  const encoded = block.textContent.split(" ")[number % data.partsPerBlock];
-  const bytes = Uint8Array.from(atob(encoded), (character) => character.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Response(stream).json();
+function episodeName({ run, harness, score, step, isAdded }) {
+  return [run, harness, points(score), step && `step ${step}`, isAdded && "added"].filter(Boolean).join(" · ");
 }
 
-// Code inside JSON is hard to read, so each argument gets lines of its own.
-function readableArguments(text) {
-  try {
-    const parsed = JSON.parse(text);
-    if (Object.getPrototypeOf(parsed) !== Object.prototype) return text;
-    const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-    return Object.entries(parsed).map(([key, value]) => `${key}: ${shown(value)}`).join("\n") || text;
-  } catch {
-    return text;
+function factsOf({ harness, ending, turns, seed, note, draws }) {
+  const kind = meaning(harness) && `${harness}: ${meaning(harness)}. `;
+  const said = `${kind}It ${endingWords.get(ending)} after ${counted(turns, "turn")}. Seed ${seed}. ${note}`;
+  return draws.length ? `${said} Drawn: ${draws.join("; ")}.` : said;
+}
+
+// Harnesses rename tools and add turns, so two episodes are compared by their canonical calls.
+function parting(transcripts) {
+  const calls = transcripts.map((entries) => entries.flatMap((entry) =>
+    entry.actions.map((action) => ({ action, entry }))));
+  let same = 0;
+  while (calls[0][same] && calls[0][same].action === calls[1][same]?.action) same += 1;
+  const lastReplies = transcripts.map((entries) => entries.findLast(({ role }) => role === "assistant"));
+  const agreed = same ? `They make the same ${same === 1 ? "call" : `${same} calls`}` : "";
+  if (!calls[0][same] && !calls[1][same]) {
+    const start = agreed || "Neither makes a call";
+    return lastReplies[0]?.text === lastReplies[1]?.text
+      ? { words: `${start}, and their last replies are the same.`, places: [] }
+      : { words: `${start}, and their last replies differ.`, places: lastReplies };
+  }
+  const next = calls.map((own) => {
+    if (!own[same]) return same ? "makes no more calls" : "makes no call";
+    const { role, name, tags } = own[same].entry;
+    const trouble = tags.filter((tag) => TROUBLE_TAGS.includes(tag));
+    return `${role === "call" ? `calls ${name}` : "writes a call"}${trouble.length ? ` (${trouble.join(", ")})` : ""}`;
+  });
+  const toolOf = (own) => own[same]?.action.split(" ")[0];
+  const how = toolOf(calls[0]) === toolOf(calls[1]) ? ", with other arguments or another outcome" : "";
+  return {
+    words: `${agreed ? `${agreed}, and then part` : "They part at the start"}: `
+      + `the first ${next[0]}, and the second ${next[1]}${how}.`,
+    places: calls.map((own, at) => own[same]?.entry ?? lastReplies[at] ?? transcripts[at].at(-1)),
+  };
+}
+
+function markChangedPrompts(transcripts) {
+  transcripts.forEach((entries, at) => {
+    for (const entry of entries.filter(({ role }) => role === "tools" || role === "system")) {
+      if (!transcripts[1 - at].some(({ text }) => text === entry.text)) entry.tags.push("differs");
+    }
+  });
+}
+
+function scrollToParting({ list }) {
+  const mark = list.querySelector(".parting");
+  list.scrollTop = mark ? mark.offsetTop - list.offsetTop - list.clientHeight / 3 : 0;
+}
+
+// A narrow window has room for one pane.
+function bringForward(chosen) {
+  for (const pane of panes) {
+    pane.tab.ariaPressed = pane === chosen;
+    pane.node.classList.toggle("behind", pane !== chosen);
   }
 }
 
-function entryNode([role, text, name, tags]) {
-  const badges = tags.map((tag) =>
-    element("span", { className: TROUBLE_TAGS.includes(tag) ? "tag trouble" : "tag" }, tag));
-  const node = element(
-    "details",
-    { className: "entry", open: !FOLDED_ROLES.includes(role) },
-    element("summary", {}, `${role} `, element("b", {}, name), ...badges),
-    element("pre", {}, role === "call" ? readableArguments(text) : text),
-  );
-  node.dataset.role = role;
-  return node;
+async function showTranscripts(settings) {
+  const asked = (transcriptsAskedFor += 1);
+  if (!settings.has("left")) return byId("viewer").close();
+  const siblings = byTask.get(settings.get("task") ?? "") ?? [];
+  const shown = panes.map(({ side }) => siblings.find(({ key }) => key === settings.get(side))).filter(Boolean);
+  const isPair = shown.length === 2;
+  byId("viewer-title").textContent = settings.get("task");
+  byId("viewer-difference").textContent = isPair ? differenceInWords(...shown) : "";
+  byId("viewer-parting").textContent = shown.length ? "" : "This report does not have that transcript.";
+  byId("viewer-tabs").hidden = !isPair;
+  panes.forEach(({ node, tab, choice, facts, list }, at) => {
+    node.hidden = !shown[at];
+    if (!shown[at]) return;
+    tab.textContent = episodeName(shown[at]);
+    choice.replaceChildren(...siblings.map((each) =>
+      new Option(episodeName(each), each.key, false, each === shown[at])));
+    facts.textContent = factsOf(shown[at]);
+    list.replaceChildren("Loading…");
+  });
+  if (!byId("viewer").open || !isPair) bringForward(panes[0]);
+  if (!byId("viewer").open) byId("viewer").showModal();
+
+  const transcripts = await Promise.all(shown.map(readTranscript)).catch((error) => {
+    const said = `This transcript could not be read; the file may be cut short. ${error}`;
+    for (const { list } of panes) list.replaceChildren(said);
+  });
+  if (!transcripts || asked !== transcriptsAskedFor) return;
+  const { words, places } = isPair ? parting(transcripts) : { places: [] };
+  if (isPair) {
+    markChangedPrompts(transcripts);
+    byId("viewer-parting").textContent = words;
+  }
+  transcripts.forEach((entries, at) => {
+    const nodes = entries.flatMap((entry) => (entry === places[at]
+      ? [element("p", { className: "parting" }, "They part here"), entryNode(entry)] : entryNode(entry)));
+    panes[at].list.replaceChildren(...(nodes.length ? nodes : ["Nothing was said in this episode."]));
+    scrollToParting(panes[at]);
+  });
 }
 
-function pane(first) {
-  const siblings = [...byTask.get(first.task)].sort((a, b) => a.harness.localeCompare(b.harness));
-  const choice = element("select", { ariaLabel: "Episode" }, ...siblings.map((episode) =>
-    new Option(
-      `${episode.harness} · ${points(episode.score)} · ${episode.step ? `step ${episode.step}` : `#${episode.number}`}`,
-      episode.number,
-    )));
-  const facts = element("p", { className: "muted" });
-  const entries = element("div", { className: "entries" });
-  choice.value = first.number;
-  choice.onchange = async () => {
-    const episode = episodes[choice.value];
-    const ending = `Ended: ${episode.ending}. Turns: ${episode.turns}. Seed: ${episode.seed}.`;
-    facts.textContent = `${episode.step && `Step ${episode.step}. `}${ending} ${episode.note}`;
-    entries.replaceChildren("Loading…");
-    const nodes = await Promise.all(episode.parts.map(readPart)).then(
-      (parts) => parts.flat().map(entryNode),
-      (error) => [`This transcript could not be read; the file may be cut short. ${error}`],
-    );
-    if (episodes[choice.value] !== episode) return;
-    entries.replaceChildren(...(nodes.length ? nodes : ["Nothing was said in this episode."]));
+function closeViewer() {
+  const { view, settings } = here();
+  if (settings.has("left")) go(view, changed(settings, NO_TRANSCRIPTS));
+}
+
+for (const pane of panes) {
+  pane.choice.onchange = () =>
+    go(here().view, changed(here().settings, { [pane.side]: pane.choice.value }), { replaces: true });
+  pane.tab.onclick = () => {
+    bringForward(pane);
+    scrollToParting(pane);
   };
-  choice.onchange();
-  return element("div", { className: "pane" }, choice, facts, entries);
 }
-
-// Without `other`, the episode is set beside the one of its task that scored most differently.
-function openViewer(episode, other) {
-  other ??= least(
-    byTask.get(episode.task).filter((each) => each.harness !== episode.harness),
-    (each) => (each.score === null ? 1 : -Math.abs(each.score - episode.score)),
-  );
-  byId("viewer-title").textContent = episode.task;
-  byId("viewer-panes").replaceChildren(...[episode, other].filter(Boolean).map(pane));
-  byId("viewer").showModal();
-}
-
-byId("viewer-close").onclick = () => byId("viewer").close();
+byId("viewer-close").onclick = closeViewer;
+byId("viewer").onclose = () => byId("viewer").open || closeViewer();
