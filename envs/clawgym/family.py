@@ -46,7 +46,7 @@ class ClawGym:
         self._judge = task_judge
         self._live = LiveWeb(live_hosts, search_url) if live_hosts or search_url else None
         self._network = require_network("policy_network", policy_network)
-        private = [*self.tasks.private, data_home()]
+        private = [*self.tasks.private, str(data_home())]
         self.sandboxes = Sandboxes(runtime, private, shared, self._network)
         self._trials = CheckerTrials(self.sandboxes)
         modules = getattr(self.tasks, "modules", ())

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import Any
 
 from harness_gym.envs.harbor.task_container import TaskContainer
 from harness_gym.envs.sandbox.grading_turns import grading_turn
@@ -126,7 +127,7 @@ def _parsed(as_json: str, as_text: str) -> tuple[float, dict[str, float]]:
         found = float(text) if name == "reward.txt" else json.loads(text)
     except ValueError:
         found = None
-    named = found if isinstance(found, dict) else {"reward": found}
+    named: dict[str, Any] = found if isinstance(found, dict) else {"reward": found}
     if not named or not all(
         isinstance(n, int | float) and math.isfinite(n) for n in named.values()
     ):

@@ -56,7 +56,7 @@ class Sandboxes:
         if network and runtime.sandbox not in ("auto", "container"):
             raise UsageError(f"a network needs sandbox='container', not {runtime.sandbox!r}")
         self.limits, self._runtime, self._lease = runtime.limits, runtime, Lease()
-        self._private, self._shared = list(map(os.fspath, private)), shared_paths(shared)
+        self._private, self._shared = [os.fspath(path) for path in private], shared_paths(shared)
         self.passed_over: list[str] = []
         chosen = "container" if network else runtime.sandbox
         for name in _AUTO if chosen == "auto" else [chosen]:

@@ -39,7 +39,7 @@ def test_what_is_not_supported_is_refused_by_name_unless_left_out(make, tmp_path
 
 def test_a_schedule_needs_no_engine_and_nothing_runs_outside_a_container(make, tmp_path):
     write_harbor_task(tmp_path / "a task")
-    done = harness_gym("schedule", "--env", ENV, "--tasks", tmp_path, "--steps", "1")
+    done = harness_gym("schedule", "--env", ENV, "--tasks", tmp_path, "--tasks-per-step", "1")
     assert '"task": "a task"' in done.stdout, done.stderr
     with pytest.raises(UsageError, match="only in containers"):
         make(ENV, tasks=tmp_path, sandbox="none").reset()

@@ -71,6 +71,9 @@ def blackbox(
     with spending_flags.metered(as_json) as spending:
         policy = spending.policy(model, asides=all(each.adapter.native_tools for each in chosen))
         judge = spending.second_model(task_judge, model)
+        arguments = lineup.env_kwargs
+        if judge is not None:
+            arguments["task_judge"] = judge
         summary = evaluate(
             options.DEFAULT_ENV,
             policy,
@@ -87,7 +90,7 @@ def blackbox(
             tasks=tasks,
             only=only,
             python=python,
-            **lineup.env_kwargs | ({} if judge is None else {"task_judge": judge}),
+            **arguments,
         )
     show_summary(summary, out, as_json)
     gate.enforce(Figures.of_evaluation(summary))
