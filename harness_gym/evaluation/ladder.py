@@ -171,13 +171,13 @@ def rebuilt_ladder(run: Path, out: Path | None = None) -> Ladder | None:
     if result is not None:
         if ((out or run) / EPISODES).exists():
             raise UsageError(f"{out} holds an evaluation and its report; write somewhere else")
-        _report(result).write(out or run)
+        _report(result, (out or run).resolve() == run.resolve()).write(out or run)
     return result
 
 
 def ladder_text(result: Ladder, folder: Path) -> str:
     lines = ["These numbers come from a scripted policy."] * result["scripted"] + result["notes"]
-    lines += ["The ladder, in points out of 100:", *ladder_lines(result)]
+    lines += ladder_lines(result)
     return printable("\n".join([*lines, "", f"Report: {folder / PAGE}"]))
 
 
@@ -185,13 +185,13 @@ def _groups(rows: Iterable[Row]) -> set[tuple[str, int]]:
     return {(row.task, row.seed) for row in rows}
 
 
-def _report(result: Ladder) -> Report:
+def _report(result: Ladder, has_links: bool = True) -> Report:
     return Report(
         title=f"The ladder for {result['model']}",
         model=result["model"],
         scripted=result["scripted"],
         notes=[*result["notes"], "The folders heldout and unseen have the reports with episodes."],
-        sections=[ladder_section(result)],
+        sections=[ladder_section(result, has_links)],
     )
 
 

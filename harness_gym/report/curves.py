@@ -1,7 +1,7 @@
 """A training run's figures by step, and the report that shows them while it runs."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 
@@ -19,6 +19,7 @@ CURVES = "curves.json"
 SAMPLED_EPISODES = "sampled-episodes.jsonl"
 
 _MOST_POINTS = 40
+_SCORE = "score, out of 100"
 _TROUBLE = {
     "format_errors": "calls with a format error",
     "ends/max_turns": "episodes at the turn limit",
@@ -115,7 +116,7 @@ def _sections(curves: Curves, space: Space) -> list[Section]:
     if (reward := curves.series("training reward", "reward")).y != overall[0].y:
         overall.append(reward)
     trouble = [curves.series(label, metric) for metric, label in _TROUBLE.items()]
-    plots = [_plot("Score", overall, "score"), _plot("What goes wrong", trouble, "share")]
+    plots = [_plot("Score", overall, _SCORE), _plot("What goes wrong", trouble, "percent")]
     sections = [Section("Curves", items=plots)]
     for validation, title in ((False, "Training"), (True, "Validation")):
         plots = [
@@ -125,7 +126,7 @@ def _sections(curves: Curves, space: Space) -> list[Section]:
                     curves.series(f"{each.label} {each.title}", f"score/{each.label}", validation)
                     for each in component.realizations
                 ],
-                "score",
+                _SCORE,
             )
             for component in space.components
         ]
@@ -136,4 +137,5 @@ def _sections(curves: Curves, space: Space) -> list[Section]:
 
 
 def _plot(title: str, series: Sequence[Series], y_label: str) -> LinePlot:
-    return LinePlot(title, [each for each in series if each.x], "step", y_label)
+    scaled = [replace(each, y=[100 * (y or 0) for y in each.y]) for each in series if each.x]
+    return LinePlot(title, scaled, "step", y_label)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness_gym.report.effects import labels_in
-from harness_gym.report.findings import interval, points
+from harness_gym.report.addresses import contrast_address
+from harness_gym.report.effects import labels_in, mark_significant
+from harness_gym.report.findings import bounds, interval, points
 from harness_gym.report.rows import Row
-from harness_gym.report.sections import IntervalPlot, Section, Table
-from harness_gym.stats import Estimate, holm, within_regression
-from harness_gym.stats.estimate import ALPHA
+from harness_gym.report.scale import Scale
+from harness_gym.report.sections import Figure, IntervalPlot, Section, Table
+from harness_gym.stats import Estimate, within_regression
 from harness_space import Space
 
 TITLE = "Which draws matter"
@@ -64,15 +65,25 @@ def draw_sections(summary: Mapping[str, Any]) -> list[Section]:
     if not terms:
         return []
     named = {f"{term['setting']}: {term['option']}": term for term in terms}
+    addresses = {name: contrast_address(t["estimate"], under=name) for name, t in named.items()}
     plot = IntervalPlot(
         "The clearest options, each against the others of its setting",
         {name: _estimate(term) for name, term in list(named.items())[:_PLOTTED]},
         [name for name, term in named.items() if term["significant"]],
+        addresses,
     )
     table = Table(
         "Every option that was tested",
-        ["setting", "option", "episodes", "effect on the score", "p, after Holm's correction"],
-        [[t["setting"], t["option"], t["episodes"], _estimate(t), t["p_holm"]] for t in terms],
+        ["Setting", "Option", "Episodes", "Effect, in points", "95% interval", "Corrected p"],
+        [
+            [
+                *(term[key] for key in ("setting", "option", "episodes")),
+                Figure(points(term["estimate"], "+"), addresses[name]),
+                Figure(bounds(term)),
+                term["p_holm"],
+            ]
+            for name, term in named.items()
+        ],
     )
     return [Section(TITLE, " ".join(draws_in_words(terms)), [plot, table])]
 
@@ -102,15 +113,15 @@ def _tested(
     held: list[tuple[str, str]],
 ) -> list[Term]:
     scores, tasks = np.array([row.score for row in rows]), [row.task for row in rows]
+    scale = Scale.of(row.score for row in rows).of_differences
     terms: list[Term] = []
     for (setting, option), own in options.items():
         others = [mask for key in held if key[0] != setting for mask in options[key]]
         found = within_regression(np.column_stack([*own, *kinds, *others]), scores, tasks)[0]
         if found is not None and found.p is not None:
             named = {"setting": setting, "option": option, "episodes": int(own[0].sum())}
-            terms.append({**named, **found.to_dict()})
-    for term, adjusted in zip(terms, holm([term["p"] for term in terms]), strict=True):
-        term.update(p_holm=adjusted, significant=adjusted <= ALPHA)
+            terms.append({**named, **scale.bounded(found).to_dict()})
+    mark_significant(terms)
     return sorted(terms, key=lambda term: (term["p"], -abs(term["estimate"])))
 
 

@@ -130,6 +130,15 @@ def interval(term: Mapping[str, Any], scale: int = 1) -> str:
     return f" (95% interval {points(low)} to {points(high)})"
 
 
+def bounds(term: Mapping[str, Any]) -> str:
+    """An interval, as a table shows it."""
+    if term["low"] is None:
+        return "no interval"
+    if term["low"] == term["high"]:
+        return "no variation"
+    return f"{points(term['low'])} to {points(term['high'])}"
+
+
 def _main(label: str, term: Mapping[str, Any], component: Component) -> tuple[str, str]:
     sign = -1 if term["estimate"] < 0 else 1
     size = points(abs(term["estimate"]))

@@ -163,5 +163,5 @@ def test_report_and_compare_read_the_stored_sample(run_here, tmp_path):
     code, said, _ = run_here("compare", sample, sample, "--json")
     stored = json.loads((sample / "comparison.json").read_text())
     assert code == 0
-    assert json.loads(said).keys() == stored.keys()
+    assert json.loads(said).keys() >= stored.keys()
     assert json.loads(said)["change"] == stored["change"]

@@ -1,4 +1,4 @@
-"""`harness-gym compare`: two evaluations, paired."""
+"""`harness-gym compare`: two or more evaluations, paired."""
 
 import json
 from pathlib import Path
@@ -17,13 +17,14 @@ def register(app: typer.Typer) -> None:
 def compare_runs(
     first: Annotated[Path, typer.Argument(help="An evaluation's folder, or a file of episodes.")],
     second: Annotated[Path, typer.Argument(help="Another. Changes are this minus the first.")],
+    more: Annotated[list[Path] | None, typer.Argument(help="Any others.")] = None,
     out: Annotated[Path | None, typer.Option("--out", help="A folder for a report.")] = None,
     space: StoredSpace = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Pair two evaluations, such as before and after training."""
+    """Say which of two or more evaluations is better, and under which harnesses."""
     from harness_gym.evaluation.comparison import compare, in_words
 
-    comparison = compare(first, second, out=out, space=space)
+    comparison = compare(first, second, *(more or ()), out=out, space=space)
     lines = in_words(comparison) + ([f"Report: {out / 'report.html'}"] if out else [])
     print(json.dumps(comparison, indent=2) if as_json else "\n".join(lines))

@@ -26,7 +26,7 @@ def register(app: typer.Typer) -> None:
 def write_report(
     run: Annotated[
         Path,
-        typer.Argument(help="An evaluation's or a training run's folder, or a file of episodes."),
+        typer.Argument(help="The folder of a run of any kind, or a file of episodes."),
     ],
     judge_flags: JudgeFlags,
     gate: GateFlags,
@@ -42,6 +42,7 @@ def write_report(
     from harness_gym.evaluation.ablation.stored import stored_result
     from harness_gym.evaluation.folder import StoredRun
     from harness_gym.evaluation.gate import Figures
+    from harness_gym.evaluation.ladder import ladder_text, rebuilt_ladder
     from harness_gym.report.additions import check_no_section_is_lost
     from harness_gym.report.curves import training_report, training_run_at
     from harness_space import UsageError
@@ -57,6 +58,12 @@ def write_report(
         page = report.rewrite(folder)
         lines = [*report.notes, f"Report: {page}"]
         print(json.dumps(asdict(curves), indent=2) if as_json else "\n".join(lines))
+        return
+    if ladder := rebuilt_ladder(run, out):
+        if judge_flags.build():
+            raise UsageError(f"a judge needs episodes; name {run / 'heldout'} or {run / 'unseen'}")
+        print(json.dumps(ladder, indent=2) if as_json else ladder_text(ladder, out or run))
+        gate.enforce(Figures.of_ladder(ladder))
         return
     stored = StoredRun.at(run)
     if judge := judge_flags.build():

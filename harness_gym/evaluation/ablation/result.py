@@ -5,6 +5,7 @@ from typing import Any
 
 from harness_gym.evaluation.ablation.agent import FULL, Part, variant_name
 from harness_gym.evaluation.ablation.search import Search
+from harness_gym.report.scale import Scale
 from harness_gym.rollouts.giving_up import why_no_score
 from harness_gym.stats import clustered_mean
 from harness_gym.stats.estimate import ALPHA
@@ -24,7 +25,8 @@ def result_of(search: Search) -> Result:
     withheld = why_no_score(scores.episodes, unscored)
     score = None
     if full and not withheld:
-        score = clustered_mean([each.score for each in full], [each.task for each in full])
+        values = [each.score for each in full]
+        score = Scale.of(values).bounded(clustered_mean(values, [each.task for each in full]))
     return {
         "score": score and score.estimate,
         "score_low": score and score.low,

@@ -1,0 +1,85 @@
+"""`compare`, from its arguments to the files that it leaves."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness_gym.evaluation.comparison.figures import Comparison, Pairing, Run
+from harness_gym.evaluation.comparison.sections import EVERY_TITLE, sections_of
+from harness_gym.evaluation.comparison.wording import notes_on
+from harness_gym.evaluation.folder import StoredRun
+from harness_gym.report import Section
+from harness_gym.report.additions import PAGE, check_no_section_is_lost
+from harness_gym.report.episodes import Episodes
+from harness_gym.report.page import render_page
+from harness_gym.report.rows import row_of, with_distinct_tasks
+from harness_gym.rollouts.record_lines import EPISODES
+from harness_gym.storage.atomic_write import write_atomically
+from harness_gym.storage.json_files import write_json
+from harness_space import Space, UsageError, load_space
+
+
+def compare(
+    first: str | os.PathLike[str],
+    second: str | os.PathLike[str],
+    *more: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    space: str | Space | None = None,
+) -> Comparison:
+    """Sets each later run against the first, on the tasks that all of them scored.
+
+    Episodes are paired by task and harness. If the runs share under half of those pairs, they are
+    paired by task alone, and effects are not compared.
+
+    Args:
+        first: An evaluation's folder, or a file of episodes. Every change is measured from it.
+        second: Another.
+        *more: Any others.
+        out: A folder for `comparison.json` and `report.html`.
+        space: The runs' space, if its file has moved.
+
+    Returns:
+        What `comparison.json` holds, which `docs/report.md` describes.
+    """
+    if out is not None and Path(out, EPISODES).exists():
+        raise UsageError(f"{out} holds an evaluation and its report; write somewhere else")
+    stored = [StoredRun.at(where) for where in (first, second, *more)]
+    space = load_space(space or stored[0].manifest.space)
+    episodes, runs = Episodes(), []
+    for name, run in zip(_names(stored), stored, strict=True):
+        if out is None:
+            rows = with_distinct_tasks(list(map(row_of, run.records())))
+        else:
+            rows = episodes.add(run.records(), name)
+        runs.append(Run(name, run, rows))
+    pairing = Pairing(runs, space)
+    comparison = pairing.figures()
+    if out is not None:
+        check_no_section_is_lost(Path(out), [Section(title) for title in EVERY_TITLE])
+        names = [run.name for run in runs]
+        page = render_page(
+            title=f"{names[1]} against {names[0]}" if not more else f"{len(runs)} runs compared",
+            notes=notes_on(comparison),
+            sections=sections_of(comparison, pairing.task_scores),
+            space=space,
+            episodes=episodes,
+        )
+        write_json(Path(out, "comparison.json"), comparison)
+        write_atomically(Path(out, PAGE), page)
+    return comparison
+
+
+def _names(runs: Sequence[StoredRun]) -> list[str]:
+    """The shortest ends of their paths that tell the runs apart."""
+    places = [
+        Path(os.path.abspath(path.parent if path.name == EPISODES else path)).parts
+        for path in (run.episodes for run in runs)
+    ]
+    distinct = set(places)
+    length = next(
+        length
+        for length in range(1, max(map(len, distinct)) + 1)
+        if len({place[-length:] for place in distinct}) == len(distinct)
+    )
+    names = [Path(*place[-length:]).as_posix() for place in places]
+    return [f"{name} ({at})" if names.count(name) > 1 else name for at, name in enumerate(names, 1)]

@@ -1,0 +1,112 @@
+"""The sections of a comparison's page."""
+
+from collections.abc import Mapping, Sequence
+
+from harness_gym.evaluation.comparison.figures import Comparison, Term, in_one_shape
+from harness_gym.evaluation.comparison.wording import (
+    Described,
+    address_of,
+    better,
+    findings_of,
+    remarks_on,
+)
+from harness_gym.report import IntervalPlot, Section, Table
+from harness_gym.report.addresses import episodes_address
+from harness_gym.report.findings import bounds, points
+from harness_gym.report.names import titled
+from harness_gym.report.sections import Cell, Figure
+from harness_gym.stats import Estimate
+
+EVERY_TITLE = ("Findings", "Runs", "Scores", "Changes", "Tasks that moved most")
+"""A page that has no other sections is an earlier comparison's, and may be written over."""
+
+_TASKS_SHOWN = 10
+_OVERALL = "Overall"
+
+
+def sections_of(comparison: Comparison, tasks: Sequence[Mapping[str, float]]) -> list[Section]:
+    """`tasks` has each run's score on each task."""
+    whole = in_one_shape(comparison)
+    runs = whole["runs"]
+    changes = [
+        {"": {**pair, "first": runs[0]["score"], "second": run["score"]}} | details["scores_under"]
+        for run, pair, details in zip(
+            runs[1:], whole["pairs"], whole["against_first"], strict=False
+        )
+    ]
+    plots = [_plot(runs[0], run, own) for run, own in zip(runs[1:], changes, strict=True)]
+    legend = "Changes in the score, in points. Coloured ones are unlikely to be chance."
+    sections = [
+        Section("Findings", items=findings_of(comparison)),
+        Section("Runs", items=[_runs(runs)]),
+        Section("Scores", "Out of 100. Each leads to its episodes.", [_scores(runs, changes)]),
+        Section("Changes", " ".join([legend, *remarks_on(comparison)]), plots),
+    ]
+    moved = _moved(runs, tasks)
+    return sections + [Section("Tasks that moved most", items=[moved])] * bool(moved.rows)
+
+
+def _runs(runs: list[Described]) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            run["name"],
+            run["model"],
+            Figure(points(run["score"]), episodes_address(run=run["name"], order="lowest")),
+            Figure(bounds({"low": run["score_low"], "high": run["score_high"]})),
+            Figure(f"{run['episodes']:,}", episodes_address(run=run["name"])),
+            Figure(f"{run['unscored']:,}", episodes_address(run=run["name"], scored="no")),
+        ]
+        for run in runs
+    ]
+    return Table("", ["Run", "Model", "Score", "95% interval", "Episodes", "Unscored"], rows)
+
+
+def _scores(runs: list[Described], changes: list[dict[str, Term]]) -> Table:
+    rows: list[list[Cell]] = []
+    for name, term in changes[0].items():
+        scores = [term["first"], *(own[name]["second"] for own in changes)]
+        cells = [
+            Figure(points(score), episodes_address(run=run["name"], under=_under(name)))
+            for run, score in zip(runs, scores, strict=True)
+        ]
+        if len(runs) == 2:
+            verdict = better(runs[0], runs[1], term) or "neither, clearly"
+        else:
+            best = [
+                r for r, s in zip(runs, scores, strict=True) if points(s) == points(max(scores))
+            ]
+            verdict = "all alike" if len(best) == len(runs) else ", ".join(r["name"] for r in best)
+        rows.append([_label(name, term), *cells, verdict])
+    last = "Better" if len(runs) == 2 else "Highest"
+    return Table("", ["Under", *(run["name"] for run in runs), last], rows)
+
+
+def _plot(first: Described, second: Described, changes: dict[str, Term]) -> IntervalPlot:
+    terms = {_label(name, term): (name, term) for name, term in changes.items()}
+    return IntervalPlot(
+        f"{second['name']} minus {first['name']}",
+        {label: Estimate(t["estimate"], t["low"], t["high"]) for label, (_, t) in terms.items()},
+        [label for label, (_, term) in terms.items() if term["significant"]],
+        {label: address_of(first, second, t, _under(name)) for label, (name, t) in terms.items()},
+    )
+
+
+def _moved(runs: list[Described], tasks: Sequence[Mapping[str, float]]) -> Table:
+    scores = {task: [own[task] for own in tasks] for task in tasks[0]}
+    spreads = {task: max(own) - min(own) for task, own in scores.items() if max(own) > min(own)}
+    rows: list[list[Cell]] = []
+    for task in sorted(spreads, key=lambda task: -spreads[task])[:_TASKS_SHOWN]:
+        cells = [
+            Figure(points(score), episodes_address(run=run["name"], of=task))
+            for run, score in zip(runs, scores[task], strict=True)
+        ]
+        rows.append([task, *cells])
+    return Table("", ["Task", *(run["name"] for run in runs)], rows)
+
+
+def _label(name: str, term: Term) -> str:
+    return titled(name, term["title"]) if name else _OVERALL
+
+
+def _under(name: str) -> list[str]:
+    return [name] if name else []
