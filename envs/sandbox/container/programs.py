@@ -85,7 +85,7 @@ class ContainerHost:
 
     def run(self, script: str, seconds: float, login: Login) -> Completed:
         """Afterwards, every process but the task's own is gone."""
-        program = self._start(login, f"exec </dev/null {STATUS_FD}>&-; {script}\nexit")
+        program = self._start(login, f"exec </dev/null {STATUS_FD}>&-; eval {shlex.quote(script)}")
         return run_to_end(program, seconds, self._limits)
 
     def inward(self, text: str) -> str:
