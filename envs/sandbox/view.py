@@ -68,7 +68,7 @@ def build_view(
     conda = [prefix for prefix in python.prefixes if os.path.isdir(f"{prefix}/conda-meta")]
     wanted += [f"{prefix}/{part}" for prefix in conda for part in _CONDA_PARTS]
     wanted += [path for pattern in _CONFIGURATION for path in glob(pattern)]
-    wanted += mimetypes.knownfiles
+    wanted += map(str, mimetypes.knownfiles)
     wanted += [*python.site_folders, python.user_site, *_link_chain(python.executable), *shared]
     wanted = [os.path.normpath(path) for path in wanted if path and os.path.exists(path)]
     # Each is a mount that every jail pays for, and several are usually empty.

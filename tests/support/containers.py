@@ -26,7 +26,7 @@ def podman(*arguments):
 
 def require_image():
     if not _has_image():
-        pytest.skip("needs podman, and the image from tests/heavy/containers/make-image.sh")
+        pytest.skip("needs a podman that can run the image from tests/heavy/containers/make-image.sh")
 
 
 def container_exists(name):
@@ -53,5 +53,5 @@ def private_network():
 
 @cache
 def _has_image():
-    ask = ["podman", "image", "exists", IMAGE]
+    ask = ["podman", "run", "--rm", "--pull", "never", "--network", "none", IMAGE, "true"]
     return shutil.which("podman") and subprocess.run(ask, capture_output=True).returncode == 0
