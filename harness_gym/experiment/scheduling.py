@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from harness_gym.experiment.definition import Run
 from harness_gym.experiment.run_state import RunState
+from harness_gym.experiment.testing import episodes_in
 from harness_gym.experiment.warm_start import needs_warm_start
 from harness_gym.experiment.working import finish, make_warm_start
 from harness_gym.rollouts import CollectionError
@@ -21,6 +22,20 @@ from harness_gym.training.launcher import take_gpus, visible_gpus
 class News(NamedTuple):
     text: str
     is_failure: bool = False
+
+
+def episodes_left(runs: Sequence[Run]) -> str:
+    """In words. A training or a test that is partly done counts in full."""
+    sizes = {name: episodes_in(test) for name, test in runs[0].experiment.tests.items()}
+    training = testing = 0
+    for run in runs:
+        state = RunState.of(run)
+        training += run.recipe.most_episodes if run.is_trained and state.model is None else 0
+        testing += sum(size for name, size in sizes.items() if name not in state.outcomes(run))
+    return (
+        f"Episodes to play: up to {training + testing:,} "
+        f"({training:,} in training, and {testing:,} in tests)."
+    )
 
 
 def work_through(runs: Sequence[Run], parallel: int, processes: int | None) -> Iterator[News]:

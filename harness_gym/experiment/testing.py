@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from harness_gym.evaluation import evaluate
-from harness_gym.experiment.definition import Run, folder_name
+from harness_gym.evaluation.forecast import StandIn
+from harness_gym.experiment.definition import Run, Test, folder_name
 from harness_gym.experiment.run_state import Outcome, asked_of
 from harness_gym.policies import OpenAIPolicy, TransformersPolicy
 from harness_gym.rollouts import CollectionError, Policy
+from harness_gym.rollouts.spending import Plan, Spending
 from harness_gym.training.launcher import free_port, gpu_sizes, stopped_at_exit, visible_gpus
 from harness_gym.training.plan import load_tokenizer
 
@@ -24,20 +26,38 @@ def take_test(run: Run, name: str, policy: Policy) -> Outcome:
     """Every run meets the same tasks, harnesses and draws, since the test's seed is not its own."""
     test, folder = run.experiment.tests[name], run.folder / "tests" / folder_name(name)
     summary = evaluate(
-        test.env.id,
-        policy,
+        policy=policy,
         out=folder,
-        **test.model_dump(exclude={"env"}),
-        base=False,
         model=str(run),
         title=f"{run}: {name}",
         concurrency=run.experiment.evaluation.concurrency,
         processes=1 if isinstance(policy, TransformersPolicy) else None,
-        **test.env.arguments,
+        **_arguments(test),
     )
     if summary["score"] is None:
         raise CollectionError(f"too few episodes were scored; see {folder / 'report.html'}")
     return Outcome(asked_of(run, test), summary["score"], summary["episodes"], summary["unscored"])
+
+
+def episodes_in(test: Test) -> int:
+    """Plans the test as `take_test` would, and stops before anything is played or written."""
+
+    class Counted(Exception):
+        pass
+
+    class Counting(Spending):
+        def expect(self, plan: Plan) -> None:
+            raise Counted(plan.episodes)
+
+    try:
+        evaluate(policy=StandIn(), out=".", spending=Counting(), **_arguments(test))
+    except Counted as counted:
+        return int(counted.args[0])
+    raise AssertionError("evaluate states its plan before it plays")
+
+
+def _arguments(test: Test) -> dict[str, Any]:
+    return {**test.env.arguments, **test.model_dump(), "env": test.env.id, "base": False}
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A recipe: one YAML file that describes a training run."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import ceil
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal
@@ -116,6 +117,16 @@ class Recipe(Keys):
     @property
     def gpus(self) -> int:
         return self.hardware.gpus if self.hardware else 1
+
+    @property
+    def most_episodes(self) -> int:
+        """Validation may have fewer tasks than `episodes`, and a run may be partly done."""
+        played = self.steps * self.tasks_per_step * self.rollouts
+        if self.validation is None:
+            return played
+        # verl also validates before its first step.
+        times = ceil(self.steps / self.validation.every) + (self.trainer == "verl")
+        return played + times * self.validation.episodes
 
     @property
     def validation_env(self) -> EnvChoice | None:

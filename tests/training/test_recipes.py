@@ -58,6 +58,25 @@ def test_validation_can_take_other_tasks_or_be_turned_off():
     assert load_recipe("trl-grpo", ["validation=null"]).validation_env is None
 
 
+def test_only_limits_training_and_validation_on_the_same_tasks(tmp_path):
+    (listed := tmp_path / "sound.txt").write_text("create-000\ndelete-001\n")
+    command = ["train", "trl-grpo-small", "--only", str(listed), "--show"]
+    (saved := tmp_path / "mine.yaml").write_text(CliRunner().invoke(app, command).output)
+
+    def tasks(choice):
+        with choice.make() as env:
+            return list(env.unwrapped.task_ids)
+
+    recipe, same = load_recipe(str(saved)), load_recipe(str(saved), ["validation.tasks=null"])
+    assert tasks(recipe.env) == tasks(same.validation_env) == ["create-000", "delete-001"]
+    assert len(tasks(recipe.validation_env)) == 80
+
+
+@pytest.mark.parametrize(("name", "validations"), [("trl-grpo", 15), ("verl-ppo", 16)])
+def test_a_recipe_counts_its_episodes(name, validations):
+    assert load_recipe(name).most_episodes == 300 * 128 + validations * 128
+
+
 def test_a_space_that_holds_nothing_out_trains_without_validation(tmp_path):
     space = tmp_path / "space.yaml"
     space.write_text("format: 1\nextends: paper\nsets: {heldout: [S0T0O0C0W0]}\n")

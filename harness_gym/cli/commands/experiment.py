@@ -42,7 +42,7 @@ def experiment(
 ) -> None:
     """Train arms under several seeds, test them alike, and compare them. It resumes."""
     from harness_gym.experiment.definition import load_experiment
-    from harness_gym.experiment.scheduling import work_through
+    from harness_gym.experiment.scheduling import episodes_left, work_through
     from harness_gym.training.settings_files import read_override
 
     chosen = load_experiment(file, [read_override(each) for each in overrides or ()])
@@ -55,6 +55,7 @@ def experiment(
         for name in chosen.imported_names:
             find_users_module(name)
         chosen.check_envs()
+        typer.echo(episodes_left(runs), err=not check)
         if check:
             _check(chosen, runs)
             return

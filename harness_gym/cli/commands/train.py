@@ -63,8 +63,9 @@ def train(
         return
     for name in chosen.imported_names:
         find_users_module(name)
+    count_in_words = f"Episodes to play: up to {chosen.most_episodes:,}."
     if check:
-        print(*check_recipe(chosen), sep="\n")
+        print(count_in_words, *check_recipe(chosen), sep="\n")
         return
     if processes and processes > 1 and (chosen.trainer != "trl" or is_launched()):
         raise UsageError("--processes is for TRL's recipes, where no launcher has started them")
@@ -74,10 +75,14 @@ def train(
     if chosen.trainer == "trl" and not is_launched():
         # TRL refuses one process that can see several.
         take_gpus(1)
+    is_first = os.environ.get("RANK", "0") == "0"
+    if is_first:
+        adapter_of(chosen)
+        typer.echo(count_in_words, err=True)
     try:
         trained = train_here(chosen)
     except NothingToLearn as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(1) from None
-    if os.environ.get("RANK", "0") == "0":
+    if is_first:
         print(f"The model is in {trained}. `harness-gym report {chosen.out}` shows the run.")
