@@ -6,7 +6,7 @@ PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal
 INSTALL := -m pip install --quiet --quiet --disable-pip-version-check
 APART := tests/heavy/verl tests/heavy/verifiers tests/heavy/harbor_agent
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-all lint docs parity
 
 demo: .venv/.base
 	.venv/bin/harness-gym demo
@@ -23,11 +23,20 @@ test-all: test .venv-heavy/.ready .venv-verl/.ready .venv-verifiers/.ready .venv
 	.venv-harbor/bin/python -m pytest tests/heavy/harbor_agent
 	OMP_NUM_THREADS=1 .venv-heavy/bin/python $(PYTEST) -m "heavy or corpus" $(APART:%=--ignore %)
 
-lint: .venv/.dev
+lint: .venv/.dev docs
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+docs: .venv/.docs
+	NO_MKDOCS_2_WARNING=1 .venv/bin/mkdocs build
+
+parity: .venv/.dev
+	$(if $(CLAWGYM_DATA),,$(error Name RL/data in a checkout of ClawGym-Agents with CLAWGYM_DATA=))
+	.venv/bin/python scripts/record_clawgym_scores.py "$(CLAWGYM_DATA)" runs/reference
+	CLAWGYM_DATA="$(abspath $(CLAWGYM_DATA))" HARNESS_GYM_REFERENCE="$(CURDIR)/runs/reference" \
+	  .venv/bin/python $(PYTEST) -m "not heavy" tests/clawgym/test_corpus.py
 
 # Debian's Python makes no pip in a venv unless root has installed python3-venv.
 %/bin/pip:
@@ -45,6 +54,10 @@ lint: .venv/.dev
 .venv/.dev: .venv/.base
 	@echo "Installing the test tools into .venv, once."
 	@.venv/bin/python $(INSTALL) --editable ".[dev]"
+	@touch $@
+
+.venv/.docs: .venv/.dev
+	@.venv/bin/python $(INSTALL) --editable ".[docs]"
 	@touch $@
 
 .venv-heavy/.ready: pyproject.toml tests/heavy/requirements.txt | .venv-heavy/bin/pip

@@ -1,0 +1,36 @@
+"""An agent's tasks, tools and check, made into envs. Its system prompt is refunds_prompt.txt."""
+
+import harness_gym
+
+
+def get_order(state, order_id: str):
+    """Show an order, with the days since it was delivered."""
+    return state["orders"][order_id]
+
+
+def refund(state, order_id: str):
+    """Give the customer their money back for one order."""
+    state["refunded"].append(order_id)
+    return "Refunded."
+
+
+def get_opening_hours():
+    """Say when the shop is open."""
+    return "Monday to Friday, 9 to 5."
+
+
+def setup(task):
+    return {"orders": {task["order"]: {"days_since_delivery": task["days"]}}, "refunded": []}
+
+
+def score(task, state, answer):
+    return state["refunded"] == ([task["order"]] if task["days"] <= 30 else [])
+
+
+TASKS = [
+    {"prompt": f"Please refund order A-{100 + n}.", "order": f"A-{100 + n}", "days": 3 + 11 * n % 57}
+    for n in range(40)
+]
+ENV = harness_gym.register_tasks(
+    "Refunds", TASKS, [get_order, refund, get_opening_hours], setup=setup, score=score
+)
