@@ -1,14 +1,16 @@
 """An agent's tasks, tools and check, made into envs. Its system prompt is refunds_prompt.txt."""
 
+from typing import Annotated
+
 import harness_gym
 
 
-def get_order(state, order_id: str):
+def get_order(state, order_id: Annotated[str, "The order's id, such as A-100."]):
     """Show an order, with the days since it was delivered."""
     return state["orders"][order_id]
 
 
-def refund(state, order_id: str):
+def refund(state, order_id: Annotated[str, "The order's id, such as A-100."]):
     """Give the customer their money back for one order."""
     state["refunded"].append(order_id)
     return "Refunded."
@@ -28,8 +30,8 @@ def score(task, state, answer):
 
 
 TASKS = [
-    {"prompt": f"Please refund order A-{100 + n}.", "order": f"A-{100 + n}", "days": 3 + 11 * n % 57}
-    for n in range(40)
+    {"prompt": f"Please refund order A-{n}.", "order": f"A-{n}", "days": 3 + 11 * (n - 100) % 57}
+    for n in range(100, 140)
 ]
 ENV = harness_gym.register_tasks(
     "Refunds", TASKS, [get_order, refund, get_opening_hours], setup=setup, score=score
