@@ -27,6 +27,7 @@ lint: .venv/.dev docs
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/mypy scripts
 	.venv/bin/lint-imports
 
 docs: .venv/.docs

@@ -52,6 +52,7 @@ nav:
   - Concepts: concepts.md
   - Measure a model:
       - evaluation.md
+      - report.md
       - own-agent.md
       - ablation.md
       - costs.md
@@ -59,6 +60,8 @@ nav:
       - blackbox.md
   - Train a model:
       - training.md
+      - training-memory.md
+      - experiments.md
       - other-trainers.md
       - schedule.md
       - rollouts.md
@@ -73,6 +76,7 @@ nav:
       - sandbox.md
   - Tasks:
       - clawgym.md
+      - harbor.md
       - alfworld.md
       - bfcl.md
       - small-families.md

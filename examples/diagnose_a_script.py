@@ -69,6 +69,12 @@ def call(observation, description, values):
 
 
 if __name__ == "__main__":
-    summary = evaluate("HarnessScaled-CRM-v0", keep_contacts, scripted=True, out="runs/contacts")
-    print(f"Score: {summary['score']:.2f}", *(each["headline"] for each in summary["findings"]), sep="\n")
+    summary = evaluate(
+        "HarnessScaled-CRM-v0", keep_contacts, limit=20, scripted=True, out="runs/contacts"
+    )
+    print(
+        f"Score: {summary['score']:.2f}",
+        *(each["headline"] for each in summary["findings"]),
+        sep="\n",
+    )
     print("Open runs/contacts/report.html")

@@ -44,7 +44,7 @@ def test_untouched_workspaces_score_as_upstream(make, backend, shard):
 
 
 def test_solutions_score_as_upstream(make, backend):
-    assert len(solutions()) == 8
+    assert len(solutions()) >= 8
     for row in solutions():
         env = make(tasks=f"clawgym:{row['split']}", sandbox=backend)
         reward = play(env, [bash(row["script"])], task=row["task_dir"])[1]
