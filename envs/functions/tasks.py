@@ -4,6 +4,7 @@ import csv
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ _Placed = Iterator[tuple[str, Any]]
 
 _OWN_KEYS = ("id", "prompt")
 _DELIMITERS = ",;\t"
+_MOST_LINES_ABOVE = 20
 
 
 def read_tasks(source: TaskSource) -> dict[str, Task]:
@@ -59,30 +61,19 @@ def _json_rows(text: str, path: Path) -> _Placed:
 
 
 def _table_rows(text: str, path: Path) -> _Placed:
-    """The delimiter is the one that gives a column called `prompt`."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
-    text = text.lstrip("\n") if text.strip() else "prompt"
-    first = text.partition("\n")[0]
-    headers = {
-        mark: _columns(next(csv.reader([first], delimiter=mark, skipinitialspace=True)))
-        for mark in _DELIMITERS
-    }
-    fitting = [mark for mark, columns in headers.items() if "prompt" in columns]
-    if not fitting:
-        raise UsageError(f"{path} needs a column called prompt; its first line is {first[:200]!r}")
-    delimiter = "\t" if "\t" in fitting and ".tsv" in path.name.lower() else fitting[0]
-    columns = headers[delimiter]
+    lines = (text if text.strip() else "prompt").split("\n", _MOST_LINES_ABOVE + 1)
+    above, delimiter, columns = _header(lines[: _MOST_LINES_ABOVE + 1], path)
     if twice := [name for name in columns if name and columns.count(name) > 1]:
         raise UsageError(f"{path} has two columns called {twice[0]!r}")
-    is_spaced = f"{delimiter} " in first
-    rows = csv.reader(
-        io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=is_spaced
-    )
-    line = 1
+    is_spaced = f"{delimiter} " in lines[above]
+    body = io.StringIO("\n".join(lines[above + 1 :]))
+    rows = csv.reader(body, delimiter=delimiter, strict=True, skipinitialspace=is_spaced)
+    line = first = above + 2
     try:
         for row in rows:
-            place, line = f"{path}, line {line}", rows.line_num + 1
-            if rows.line_num == 1 or not "".join(row).strip():
+            place, line = f"{path}, line {line}", first + rows.line_num
+            if not "".join(row).strip():
                 continue
             if "".join(row[len(columns) :]).strip():
                 raise UsageError(
@@ -93,6 +84,19 @@ def _table_rows(text: str, path: Path) -> _Placed:
             yield place, {name: cell for name, cell in cells if name}
     except csv.Error as error:
         raise UsageError(f"{path}, line {line}: a quote is out of place ({error})") from None
+
+
+def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
+    """The first line with a column called `prompt`: its index, its delimiter and its columns."""
+    marks = f"\t{_DELIMITERS}" if ".tsv" in path.name.lower() else _DELIMITERS
+    # A fence is no title, since its closing line would pass for a task.
+    for index, line in enumerate(takewhile(lambda each: not each.startswith("```"), lines)):
+        for mark in marks:
+            columns = _columns(next(csv.reader([line], delimiter=mark, skipinitialspace=True), []))
+            if "prompt" in columns:
+                return index, mark, columns
+    first = next(filter(None, lines), "")
+    raise UsageError(f"{path} needs a column called prompt; its first line is {first[:200]!r}")
 
 
 def _columns(header: list[str]) -> list[str]:

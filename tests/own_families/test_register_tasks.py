@@ -314,6 +314,7 @@ def test_a_mistake_is_named_at_registration(given, message):
         ("a.csv", 'id,prompt,n\n1,"é, ""b""\nc",2\n,d\n'),
         ("a.CSV", '\ufeffID; Prompt;n;\r\n1;"é, ""b""\nc";2;\r\n;d;;\r\n;;;\r\n'),
         ("a.csv", 'id, "prompt", n\n1, "é, ""b""\nc", 2\n, d\n'),
+        ("a.csv", 'sep=;\nMy tasks;;\n\nid;prompt;n\n1;"é, ""b""\nc";2\n;d\n'),
         ("a.tsv", 'id\tprompt\tn\n1\t"é, ""b""\nc"\t2\n\td\t\n'),
     ],
 )
@@ -332,6 +333,7 @@ def test_tasks_from_a_file(own, make, tmp_path, name, content):
         ("id,question\n1,a", "needs a column called prompt"),
         ('id,prompt\n1,"a\nb"\n2,a, b', "line 4: it has 3 cells"),
         ('id,prompt\n1,"a\n2,b', "line 2: a quote is out of place"),
+        ("Title\n\nid,prompt\n1,a\n2,", "line 5: the prompt must be some text"),
         ("id,prompt\n1,", "line 2: the prompt must be some text"),
         ("prompt,n,n\na,1,2", "two columns called 'n'"),
         ("", "holds no tasks"),
