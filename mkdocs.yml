@@ -31,8 +31,8 @@ plugins:
           options:
             docstring_style: google
             preload_modules: [harness_space]
-            # The reference names each public object itself, documented or not.
-            show_if_no_docstring: true
+            docstring_options: {returns_multiple_items: false, returns_named_value: false}
+            show_signature_annotations: true
             filters: ["!^_", "!^model_"]
             merge_init_into_class: true
             show_root_heading: true

@@ -95,6 +95,8 @@ class CheckedWorld(World, Protocol):
 
 @runtime_checkable
 class CheckedFamily(Family, Protocol):
+    """A family whose worlds can try a draft before it is final, as controllers need."""
+
     @property
     def subtypes(self) -> tuple[str, ...]:
         """Every value that a profile's `subtype` can take, whichever tasks were loaded."""

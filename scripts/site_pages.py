@@ -56,6 +56,8 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 
 def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
     address = page.file.src_uri
+    # A repository's viewer needs a bar escaped in a table's code, and MkDocs shows the backslash.
+    markdown = markdown.replace(r" \| ", " | ")
     if address == "public-surface.md":
         markdown = SURFACE_ROW.sub(r"| [`\1`](reference/\1.md) | \2 |", markdown)
     if page.file.generated_by:

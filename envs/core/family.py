@@ -67,13 +67,17 @@ class World(Protocol):
     """
 
     @property
-    def briefing(self) -> Briefing: ...
+    def briefing(self) -> Briefing:
+        """The task's statement, its tools and its rules."""
 
-    def call(self, call: ToolCall) -> ToolResult: ...
+    def call(self, call: ToolCall) -> ToolResult:
+        """Runs one call, whose arguments fit its tool's schema, and gives its result."""
 
-    def score(self, ending: Ending) -> Score: ...
+    def score(self, ending: Ending) -> Score:
+        """Grades the episode, given how it ended."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Frees whatever the episode holds."""
 
 
 class Family(Protocol):
@@ -84,11 +88,15 @@ class Family(Protocol):
     """
 
     @property
-    def source(self) -> str: ...
+    def source(self) -> str:
+        """The task set's name, for records and reports."""
 
     @property
-    def task_ids(self) -> Sequence[str]: ...
+    def task_ids(self) -> Sequence[str]:
+        """An id for each task."""
 
-    def open(self, task_id: str, seed: int) -> World: ...
+    def open(self, task_id: str, seed: int) -> World:
+        """Starts an episode. The same task and seed must give the same one."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Frees whatever the episodes share."""

@@ -144,6 +144,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
 
     @property
     def task_ids(self) -> list[str]:
+        """The ids of the tasks that this env plays."""
         return list(self._task_ids)
 
     @cached_property

@@ -21,6 +21,7 @@ CHECKS = {
     "clock": "have a checker that reads the date or time",
     "runs-work": "have a checker that can load the policy's code",
 }
+"""Each check's name, and what the tasks that fail it do."""
 # The other checks point at a risk, and do not show a reward to be wrong.
 _UNSOUND = frozenset({"broken", "unsupported", "oracle", "network", "nothing", "varies", "imports"})
 

@@ -13,13 +13,22 @@ from harness_space.errors import UsageError, whole_number
 
 
 class TransformersPolicy:
-    """Samples the replies of all the threads that share it in one batch. `temperature=0` is greedy.
+    """A model in this process, which samples the replies of all its threads in one batch.
 
-    `chat_template` is `"chatml"`, a file or Jinja text. `context_tokens` is the window, and the
-    model's own by default. `logprobs` are those of the distribution that was sampled from.
-    `call_format` is as in `TokenTrail`. `cache_bytes` bounds the attention cache of the batch, and
-    separately that of the prefixes kept for reuse; by default it is a fifth of a GPU's free memory,
-    or 2 GiB on a CPU. At 0, replies are sampled one at a time and nothing is reused.
+    Args:
+        model_or_name: A transformers model, its name on the hub, or its folder.
+        tokenizer: Its tokenizer, if that is not found under the same name.
+        max_new_tokens: The most tokens in one reply.
+        temperature: The sampling temperature; 0 is greedy. The `logprobs` that are kept are those
+            of the distribution that was sampled from.
+        top_p: The share of probability to sample from.
+        chat_template: `"chatml"`, a file or Jinja text, in place of the tokenizer's own.
+        template_kwargs: Further values for the template.
+        context_tokens: The context window; the model's own by default.
+        call_format: As in `TokenTrail`.
+        cache_bytes: Bounds the attention cache of the batch, and separately that of the prefixes
+            kept for reuse. By default it is a fifth of a GPU's free memory, or 2 GiB on a CPU. At
+            0, replies are sampled one at a time and nothing is reused.
     """
 
     def __init__(

@@ -20,7 +20,7 @@ from harness_space.parsing.sampled import with_notes
 from harness_space.steps import Step
 
 Policy = Callable[[Observation], Any]
-"""Returns an action, or a `Sampled`."""
+"""Takes the prompt's `messages` and `tools`, and returns the next message, or a `Sampled`."""
 
 
 @dataclass

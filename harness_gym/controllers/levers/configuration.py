@@ -76,3 +76,4 @@ class Levers:
 
 
 STATIC = Levers("structured", "when_needed", "none", "none", "none", 4)
+"""The fixed levers of the baseline, from which a search starts by default."""

@@ -11,6 +11,7 @@ from harness_gym.controllers.arguments import positive, within
 from harness_space.errors import UsageError, suggestion, whole_number
 
 ACTIONS = ("observe", "retrieve", "call-tool", "draft", "check", "revise", "submit")
+"""The kinds of step, in the order of the env's action numbers."""
 OBSERVE, RETRIEVE, CALL_TOOL, DRAFT, CHECK, REVISE, SUBMIT = ACTIONS
 FEATURES = 10 + len(ACTIONS)
 HAS_DRAFT, PASS_RATE = 1, 8
