@@ -44,7 +44,7 @@ def test_a_process_that_keeps_changing_its_id_is_caught(box):
     )
     box.shell.run_python(hop)
     box.seal()
-    assert "escaped" not in box.files.entries(".")
+    assert "escaped" not in box.files.tree(".", 1, 100)
 
 
 def test_a_sandbox_that_is_forgotten_is_removed(backend):

@@ -90,7 +90,7 @@ def test_empty_files_and_endless_folders_count(open_box):
     box = open_box(disk_bytes=MIB)
     assert "over the disk limit" in box.shell.run("touch $(seq 600)").output
     box.shell.run("rm *")
-    dig = "import os\nfor _ in range(60): os.mkdir('d' * 200); os.chdir('d' * 200)"
+    dig = "import os\nfor _ in range(300): os.mkdir('d' * 200); os.chdir('d' * 200)"
     assert "over the disk limit" in box.shell.run_python(dig).output
     assert used_bytes(box) <= MIB
 

@@ -158,13 +158,15 @@ class _Host(ContainerHost):
 
 
 def _mounts(shared: list[str], private: Iterable[str], is_podman: bool) -> list[str]:
-    mounts = [f'type=bind,"source={os.path.realpath(p)}","target={p}",readonly' for p in shared]
+    def bind(source: str, target: str) -> list[str]:
+        return ["--mount", f'type=bind,"source={source}","target={target}",readonly']
+
+    flags = [word for path in shared for word in bind(os.path.realpath(path), path)]
     for path in hidden_within(shared, private):
         # Podman would fill a tmpfs with what it covers.
-        empty = "type=tmpfs" + ",notmpcopyup" * is_podman
-        kind = empty if os.path.isdir(path) else "type=bind,source=/dev/null"
-        mounts.append(f'{kind},"target={path}",readonly')
-    return [word for mount in mounts for word in ("--mount", mount)]
+        empty = ["--tmpfs", f"{path}:ro" + ",notmpcopyup" * is_podman]
+        flags += empty if os.path.isdir(path) else bind("/dev/null", path)
+    return flags
 
 
 def _dispose(shell: Shell, runner: ScriptRunner, container: Container, owner: int) -> None:

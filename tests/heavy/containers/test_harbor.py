@@ -1,5 +1,8 @@
 """The Harbor family, on real podman."""
 
+from pathlib import Path
+from tempfile import mkdtemp
+
 import pytest
 
 from harness_gym.audit import audit
@@ -20,7 +23,9 @@ def task(make, tmp_path):
     require_image()
 
     def make_env(arguments=(), **parts):
-        return make(ENV, tasks=write_harbor_task(tmp_path / "t", **parts), **dict(arguments))
+        return make(
+            ENV, tasks=write_harbor_task(Path(mkdtemp(dir=tmp_path)), **parts), **dict(arguments)
+        )
 
     return make_env
 
@@ -38,7 +43,7 @@ def error_of(env):
 
 @pytest.mark.parametrize(
     ("space", "harness"),
-    [("paper", "S2T2O2C2W2"), *(("realistic", f"S0T{n}O0C0W{n}") for n in range(3))],
+    [("paper", "S2T2O2C2W2"), *(("realistic", f"S0T{n}O0C0W{n}P0") for n in range(3))],
 )
 def test_relative_paths_start_in_the_tasks_folder_under_any_harness(task, space, harness):
     calls = [
