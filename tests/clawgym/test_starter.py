@@ -74,10 +74,10 @@ def test_a_wrong_name_says_what_is_allowed(name):
         StarterTasks(name)
 
 
-@pytest.mark.parametrize("third", range(3))
-def test_a_long_task_is_solved_under_all_243_harnesses(make, third):
+@pytest.mark.parametrize("name", ["train", pytest.param("all", marks=pytest.mark.heavy)])
+def test_a_long_task_is_solved_under_every_harness(make, name):
     env, task = make(), "work_through_tickets-000"
-    for harness in harness_set("all")[third::3]:
+    for harness in harness_set(name):
         seen, reward = play(env, STARTER.solution(task), task=task, harness=harness.name)
         assert reward == 1, harness
         assert (seen[-1][1]["segment"] > 0) == ("C0" not in harness.name)

@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 import subprocess
 import sys
 from importlib.metadata import version
@@ -9,6 +10,7 @@ import pytest
 
 from support.chat import assert_valid_prompt
 from support.cli import harness_gym
+from support.in_process import run_command
 from support.pages import examples
 from support.tasks import write_task
 
@@ -63,10 +65,10 @@ def test_doctor_names_the_backend_the_limits_and_what_is_missing(tmp_path, backe
         (["data", "get", "clawgim"], "Did you mean 'clawgym'"),
     ],
 )
-def test_a_mistake_is_one_line_and_exit_2(arguments, says):
-    run = harness_gym(*arguments)
-    assert (run.returncode, len(run.stderr.splitlines())) == (2, 1)
-    assert says in run.stderr
+def test_a_mistake_is_one_line_and_exit_2(capsys, arguments, says):
+    code, _, error = run_command(capsys, shlex.join(arguments))
+    assert (code, len(error.splitlines())) == (2, 1)
+    assert says in error
 
 
 def test_the_version_is_the_installed_one():

@@ -32,12 +32,15 @@ def test_check_env_passes_without_a_warning(make, env_id):
 
 
 def test_each_fixed_id_runs_its_own_harness():
-    for harness in harness_set("all"):
+    for number, harness in enumerate(harness_set("all")):
         env_id = f"Harness-ClawGym-{harness.name}-v0"
         with gym.make(env_id, tasks="starter:1") as env:
-            observation, info = env.reset()
-        assert info["harness"] == harness.name
-        assert_valid_prompt(observation)
+            assert [each.name for each in env.unwrapped.harnesses] == [harness.name]
+            # A reset starts a sandbox, so only a sample gets one.
+            if number % 22 == 0:
+                observation, info = env.reset()
+                assert info["harness"] == harness.name
+                assert_valid_prompt(observation)
         assert EnvSpec.from_json(gym.spec(env_id).to_json()) == gym.spec(env_id)
 
 

@@ -144,11 +144,13 @@ def ablate(
 
 def _write(run: StoredRun, result: Result) -> None:
     folder = run.episodes.parent
+    run = replace(run, manifest=replace(run.manifest, notes=result["notes"]))
+    report = run.report(sections=sections_of(result))
+    result["causes"] = report.summary["causes"]
     write_json(folder / RESULT, result)
     if result["lean"]:
         write_atomically(folder / LEAN_PROMPT, result["lean"]["prompt"])
     else:
         (folder / LEAN_PROMPT).unlink(missing_ok=True)
-    run = replace(run, manifest=replace(run.manifest, notes=result["notes"]))
     run.manifest.write(folder)
-    run.report(sections=sections_of(result)).write(folder)
+    report.write(folder)

@@ -7,6 +7,7 @@ from harness_gym.evaluation.ablation.agent import FULL
 from harness_gym.evaluation.ablation.design import FEWEST_TO_HOLD_OUT
 from harness_gym.evaluation.ablation.result import LEAN_PROMPT, TOLERATED_LOSS, Result
 from harness_gym.report import Section
+from harness_gym.report.causes import causes_in_words
 from harness_gym.report.findings import interval, points
 from harness_gym.report.sections import MarkedText, Passage
 from harness_gym.rollouts.giving_up import why_no_score
@@ -26,7 +27,7 @@ _UNEVEN_SHARE = 0.2
 
 def terminal_text(result: Result, folder: Path) -> str:
     lines = ["These numbers come from a scripted policy."] * result["scripted"]
-    lines += [_overview(result), *result["notes"], ""]
+    lines += [*causes_in_words(result.get("causes", ())), _overview(result), *result["notes"], ""]
     width = max(len(part["name"]) for part in result["parts"])
     lines.append(f"  {'Without':<{width}}  {'change':>6}  {'95% interval':<16}")
     for part in result["parts"]:
