@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from harness_gym.report.names import harness_title
 from harness_gym.report.rows import Row
 from harness_gym.report.scale import Scale
-from harness_gym.report.summary import Summary, group_figures
+from harness_gym.report.summary import Summary, are_counted, group_figures
 from harness_space import Space
 
 _MOST_HARNESSES = 60
@@ -39,11 +39,11 @@ def evaluation_groups(rows: list[Row], summary: Summary, space: Space) -> list[G
     return groups
 
 
-def run_groups(rows: list[Row]) -> list[Group]:
+def run_groups(rows: list[Row], space: Space) -> list[Group]:
     rows = [row for row in rows if not row.is_reference]
-    scale = Scale.of(row.score for row in rows)
+    has_counts, scale = are_counted(rows, space), Scale.of(row.score for row in rows)
     return [
-        Group(run, "", {"run": run}, group_figures(own, any(r.logs_calls for r in own), scale))
+        Group(run, "", {"run": run}, group_figures(own, has_counts, scale))
         for run, own in _grouped(rows, "run").items()
     ]
 

@@ -58,7 +58,7 @@ def render_page(
         titles=names.realization_titles(space),
         has_episodes=bool(rows),
         played_on=sorted(episodes.envs - {""}) + sorted({row.source for row in rows} - {""}),
-        groups=evaluation_groups(rows, summary, space) if summary else run_groups(rows),
+        groups=evaluation_groups(rows, summary, space) if summary else run_groups(rows, space),
         harnesses=harness_scores(rows, space) if summary else {},
         scale=Scale.of(row.score for row in rows),
         message_chars=episodes.store.message_chars,

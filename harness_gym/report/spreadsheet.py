@@ -7,6 +7,7 @@ from harness_gym.envs.core.transcript import printable
 from harness_gym.report.behaviour import COUNTS, JUDGED
 from harness_gym.report.effects import labels_in
 from harness_gym.report.rows import Row
+from harness_gym.report.summary import are_counted
 from harness_space import Space
 
 _FIELDS = (
@@ -20,7 +21,7 @@ _STARTS_A_FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 def episodes_csv(rows: list[Row], space: Space) -> str:
     labels = labels_in(space, (row.harness for row in rows))
     keys = [component.key for component in space.components] if labels else []
-    counts = list(COUNTS) if labels or any(row.logs_calls for row in rows) else []
+    counts = list(COUNTS) if are_counted(rows, space) else []
     judged = list(JUDGED) if any(row.judge for row in rows) else []
     stage = ["step", "is_validation"] if any(row.step is not None for row in rows) else []
     text = StringIO()

@@ -36,7 +36,7 @@ def summarize(every_row: list[Row], space: Space) -> Summary:
     for row in rows:
         for label in labels.get(row.harness, ()):
             by_realization[label].append(row)
-    has_counts = bool(labels) or any(row.logs_calls for row in rows)
+    has_counts = are_counted(rows, space)
     withheld = why_no_score(len(rows), len(rows) - len(scored)) if scored else ""
     return {
         **_scores(rows, scale),
@@ -71,6 +71,11 @@ def summarize(every_row: list[Row], space: Space) -> Summary:
             name: own for name, own in harness_scores(every_row, space).items() if name in designed
         },
     }
+
+
+def are_counted(rows: list[Row], space: Space) -> bool:
+    """A black box logs no calls, and counts of zero would be untrue of it."""
+    return any(row.logs_calls for row in rows) or bool(labels_in(space, (r.harness for r in rows)))
 
 
 def harness_scores(every_row: list[Row], space: Space) -> dict[str, Summary]:

@@ -186,7 +186,7 @@ def test_compare_says_what_went_unscored(tmp_path):
         records = [episode("a", "mini", 1.0), episode("b", "mini", last)]
         (tmp_path / name).write_bytes(b"".join(map(encode, records)))
     said = in_words(compare(tmp_path / "first", tmp_path / "second"))
-    assert "0 of 2 episodes in first, 1 of 2 episodes in second." in " ".join(said)
+    assert '0 of 2 episodes in "first", 1 of 2 episodes in "second".' in " ".join(said)
 
 
 def test_compare_falls_back_to_tasks_and_refuses_what_it_cannot_pair(before_and_after, tmp_path):

@@ -31,5 +31,11 @@ def chromium(profile):
         options.add_argument(flag)
     # With the driver's path given, Selenium does not go looking for one to download.
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
-        browser.set_window_size(1280, 1000)
+        set_width(browser, 1280)
         yield browser
+
+
+def set_width(browser, width):
+    """A window cannot be made as narrow as a phone, but its page can."""
+    size = {"width": width, "height": 850, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)

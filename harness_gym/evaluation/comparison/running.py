@@ -56,9 +56,8 @@ def compare(
     comparison = pairing.figures()
     if out is not None:
         check_no_section_is_lost(Path(out), [Section(title) for title in EVERY_TITLE])
-        names = [run.name for run in runs]
         page = render_page(
-            title=f"{names[1]} against {names[0]}" if not more else f"{len(runs)} runs compared",
+            title=f"{len(runs)} runs compared" if more else "Two runs compared",
             notes=notes_on(comparison),
             sections=sections_of(comparison, pairing.task_scores),
             space=space,

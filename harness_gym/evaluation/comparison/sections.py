@@ -8,6 +8,7 @@ from harness_gym.evaluation.comparison.wording import (
     address_of,
     better,
     findings_of,
+    quoted,
     remarks_on,
 )
 from harness_gym.report import IntervalPlot, Section, Table
@@ -84,7 +85,7 @@ def _scores(runs: list[Described], changes: list[dict[str, Term]]) -> Table:
 def _plot(first: Described, second: Described, changes: dict[str, Term]) -> IntervalPlot:
     terms = {_label(name, term): (name, term) for name, term in changes.items()}
     return IntervalPlot(
-        f"{second['name']} minus {first['name']}",
+        f"{quoted(second)} minus {quoted(first)}",
         {label: Estimate(t["estimate"], t["low"], t["high"]) for label, (_, t) in terms.items()},
         [label for label, (_, term) in terms.items() if term["significant"]],
         {label: address_of(first, second, t, _under(name)) for label, (name, t) in terms.items()},

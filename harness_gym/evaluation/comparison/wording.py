@@ -29,7 +29,7 @@ def findings_of(comparison: Comparison) -> list[Finding]:
     runs, pairs = whole["runs"], whole["pairs"]
     found = [
         Finding(
-            f"In {run['name']}: {cause['headline'].lower()}",
+            f"In {quoted(run)}, {cause['headline'].lower()}",
             cause["text"],
             "cause",
             episodes_address(run=run["name"], cause=cause["cause"]),
@@ -49,7 +49,7 @@ def findings_of(comparison: Comparison) -> list[Finding]:
 def remarks_on(comparison: Comparison) -> list[str]:
     """What did not make a finding."""
     whole, said = in_one_shape(comparison), []
-    first, *later = (run["name"] for run in whole["runs"])
+    first, *later = map(quoted, whole["runs"])
     for name, details in zip(later, whole["against_first"], strict=True):
         changes = details["effect_changes"].values()
         if changes and not any(term["significant"] for term in changes):
@@ -74,7 +74,7 @@ def notes_on(comparison: Comparison) -> list[str]:
         f"every run scored.{left_out * bool(comparison['tasks_left_out'])}"
     ]
     if any(run["unscored"] for run in runs):
-        shares = (f"{r['unscored']:,} of {r['episodes']:,} episodes in {r['name']}" for r in runs)
+        shares = (f"{r['unscored']:,} of {r['episodes']:,} episodes in {quoted(r)}" for r in runs)
         said.append(f"Unscored, and left out: {', '.join(shares)}.")
     if comparison["tasks"] == 2:
         said.append("Two tasks can agree by chance. Play more before you trust a finding.")
@@ -82,9 +82,14 @@ def notes_on(comparison: Comparison) -> list[str]:
         said.append("The runs used different harnesses, and the change includes that difference.")
     if any(run["sources"] != runs[0]["sources"] for run in runs):
         said.append("The runs name different task sources; tasks were matched by id.")
-    if scripted := [run["name"] for run in runs if run["scripted"]]:
+    if scripted := [quoted(run) for run in runs if run["scripted"]]:
         said.append(f"Scripted, and not a model: {', '.join(scripted)}.")
     return said
+
+
+def quoted(run: Described) -> str:
+    """Names such as "before" would otherwise read as part of the sentence."""
+    return f'"{run["name"]}"'
 
 
 def better(first: Described, second: Described, term: Term) -> str:
@@ -103,7 +108,7 @@ def _scores_of(first: Described, second: Described) -> Term:
 
 def _verdict(first: Described, second: Described, term: Term, under: str = "") -> Finding:
     """Its colour is that of the change in the score, and of nothing else."""
-    old, new, change = first["name"], second["name"], term["estimate"]
+    old, new, change = quoted(first), quoted(second), term["estimate"]
     if term["significant"]:
         way = "better" if change > 0 else "worse"
         headline = f"{new} is {points(abs(change))} points {way} than {old}"
@@ -128,8 +133,8 @@ def _where(first: Described, second: Described, details: Comparison) -> Iterator
         if len(labels) > 1:
             both = " with ".join(titled(label, scores[label]["title"]) for label in labels)
             text = (
-                f"What they do together, beyond their own effects, {moves} from {first['name']} "
-                f"to {second['name']}. That alone does not say which run is better."
+                f"What they do together, beyond their own effects, {moves} from {quoted(first)} "
+                f"to {quoted(second)}. That alone does not say which run is better."
             )
             yield Finding(
                 f"The runs differ on {both}", text, "", address_of(first, second, term, labels)
@@ -152,11 +157,11 @@ def _where(first: Described, second: Described, details: Comparison) -> Iterator
 def _highest(runs: list[Described], pairs: list[Term]) -> Finding:
     order = sorted(range(len(runs)), key=lambda at: -runs[at]["score"])
     best, clear = order[0], [{p["first"], p["second"]} for p in pairs if p["significant"]]
-    close = [runs[at]["name"] for at in order[1:] if {best, at} not in clear]
-    ranking = ", ".join(f"{runs[at]['name']} {points(runs[at]['score'])}" for at in order)
+    close = [quoted(runs[at]) for at in order[1:] if {best, at} not in clear]
+    ranking = ", ".join(f"{quoted(runs[at])} {points(runs[at]['score'])}" for at in order)
     lead = f"not clearly ahead of {', '.join(close)}" if close else "clearly ahead of every other"
     return Finding(
-        f"{runs[best]['name']} scores highest, and is {lead}",
+        f"{quoted(runs[best])} scores highest, and is {lead}",
         f"Out of 100: {ranking}.",
         address=episodes_address(run=runs[best]["name"]),
     )

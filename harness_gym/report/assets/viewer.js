@@ -15,7 +15,7 @@ function episodeName({ run, harness, score, step, isAdded }) {
 
 function factsOf({ harness, ending, turns, seed, note, draws }) {
   const kind = meaning(harness) && `${harness}: ${meaning(harness)}. `;
-  const said = `${kind}It ${endingWords.get(ending)} after ${counted(turns, "turn")}. Seed ${seed}. ${note}`;
+  const said = `${kind}Ended: ${endingWords.get(ending)}. Turns: ${turns}. Seed: ${seed}. ${note}`;
   return draws.length ? `${said} Drawn: ${draws.join("; ")}.` : said;
 }
 
@@ -33,14 +33,15 @@ function parting(transcripts) {
       ? { words: `${start}, and their last replies are the same.`, places: [] }
       : { words: `${start}, and their last replies differ.`, places: lastReplies };
   }
+  const troubleOf = (own) => own[same]?.entry.tags.filter((tag) => TROUBLE_TAGS.includes(tag)) ?? [];
   const next = calls.map((own) => {
     if (!own[same]) return same ? "makes no more calls" : "makes no call";
-    const { role, name, tags } = own[same].entry;
-    const trouble = tags.filter((tag) => TROUBLE_TAGS.includes(tag));
+    const [{ role, name }, trouble] = [own[same].entry, troubleOf(own)];
     return `${role === "call" ? `calls ${name}` : "writes a call"}${trouble.length ? ` (${trouble.join(", ")})` : ""}`;
   });
   const toolOf = (own) => own[same]?.action.split(" ")[0];
-  const how = toolOf(calls[0]) === toolOf(calls[1]) ? ", with other arguments or another outcome" : "";
+  const isOneTool = toolOf(calls[0]) === toolOf(calls[1]) && !calls.flatMap(troubleOf).length;
+  const how = isOneTool ? " with other arguments" : "";
   return {
     words: `${agreed ? `${agreed}, and then part` : "They part at the start"}: `
       + `the first ${next[0]}, and the second ${next[1]}${how}.`,

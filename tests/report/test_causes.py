@@ -1,0 +1,59 @@
+"""A low score with a mechanical cause says so first. Every policy here is scripted."""
+
+from dataclasses import replace
+
+import gymnasium as gym
+import pytest
+from gymnasium.envs.registration import EnvSpec
+
+from harness_gym.report import Report
+from harness_gym.rollouts import run_episode
+from support.broken_servers import BROKEN
+from support.chat import call
+from support.episodes import episode
+from support.in_process import run_command
+from support.model_server import ModelServer
+from support.playing import BASE
+from support.tally import tally_env
+
+
+@pytest.mark.parametrize("cause", BROKEN)
+def test_eval_leads_with_the_cause_and_its_fix(cause, tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(gym.registry, "Small-v0", EnvSpec("Small-v0", "support.tally:tally_env"))
+    reply, headline, fix = BROKEN[cause]
+    with ModelServer(reply) as server:
+        line = f"eval --env Small-v0 --harnesses {BASE} --limit 2 --max-turns 2"
+        line += f" --model {server.model} --base-url {server.url} --out {tmp_path}"
+        _, said, _ = run_command(capsys, line)
+    first, *rest = said.splitlines()
+    assert headline in first
+    assert "2 of 2 scored episodes" in first
+    assert fix in first
+    assert not [line for line in rest if line.startswith("!") or "easier tasks" in line]
+
+
+def played(*replies, **arguments):
+    replies = iter(replies)
+    return run_episode(tally_env(**arguments), lambda _: next(replies), task="t0", harness=BASE)
+
+
+def causes_of(records):
+    return {cause["cause"]: cause["episodes"] for cause in Report(records).summary["causes"]}
+
+
+def test_bad_calls_under_some_harnesses_are_a_finding_and_no_cause():
+    lost, won = played(call("add", {}), max_turns=1), episode("t0", BASE, 1.0)
+    assert causes_of([lost] * 2 + [won]) == {}
+    assert causes_of([lost] * 4 + [won]) == {"unknown_tools": 4}
+
+
+def test_a_limit_is_a_cause_once_it_is_common_and_only_for_low_scores():
+    lost, won = episode("t", BASE, 0.0, end_reason="context_overflow"), episode("t", BASE, 1.0)
+    assert causes_of([lost] + [won] * 4) == {"overflow": 1}
+    assert causes_of([lost] + [won] * 5) == {}
+    assert causes_of([replace(lost, score=0.9)]) == {}
+
+
+def test_a_wrong_answer_has_no_mechanical_cause():
+    assert causes_of([played(call("add_to_tally", {"amount": 1}), "Done.")]) == {}
+    assert causes_of([replace(played("Paris."), tools=[])]) == {}

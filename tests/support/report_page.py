@@ -1,0 +1,66 @@
+"""A report in a browser, as a reader handles it."""
+
+from pathlib import Path
+
+from support.processes import eventually
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def open(self, report, address=""):
+        """`report` is a page, or its folder."""
+        path = Path(report) / "report.html" if Path(report).is_dir() else Path(report)
+        self.browser.get("about:blank")
+        self.browser.get(path.as_uri() + address)
+
+    def find(self, selector):
+        return self.browser.find_element("css selector", selector)
+
+    def find_all(self, selector):
+        return self.browser.find_elements("css selector", selector)
+
+    def text(self, selector):
+        return self.find(selector).text
+
+    def texts(self, selector):
+        """In one request, and of hidden elements too."""
+        script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)"
+        return [" ".join(text.split()) for text in self.browser.execute_script(script, selector)]
+
+    def click(self, selector):
+        found = self.find(selector)
+        # Selenium would scroll it to an edge, where a sticky bar or column may cover it.
+        centre = "arguments[0].scrollIntoView({block: 'center', inline: 'center'})"
+        self.browser.execute_script(centre, found)
+        found.click()
+
+    def press(self, *keys):
+        self.browser.switch_to.active_element.send_keys(*keys)
+
+    def is_focused(self, selector):
+        return self.browser.execute_script(
+            "return document.activeElement.matches(arguments[0])", selector
+        )
+
+    @property
+    def listed(self):
+        assert eventually(lambda: "Searching" not in self.text("#episode-count"))
+        return self.text("#episode-count")
+
+    def search(self, words):
+        self.find("#episode-search").clear()
+        self.find("#episode-search").send_keys(words)
+        return self.listed
+
+    @property
+    def pair(self):
+        """What each open transcript is called: its run if any, its harness and its score."""
+        assert eventually(lambda: "Loading…" not in self.transcripts)
+        names = self.texts("#viewer[open] .pane:not([hidden]) option:checked")
+        return [name.split(" · ") for name in names]
+
+    @property
+    def transcripts(self):
+        return self.texts("#viewer[open] .pane:not([hidden]) .entries")
