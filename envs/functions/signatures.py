@@ -1,6 +1,7 @@
 """Makes a tool of a Python function: its schema from type hints, its words from the docstring."""
 
 import inspect
+import json
 import math
 import re
 from collections.abc import Callable
@@ -93,7 +94,10 @@ def function_tool(function: Callable[..., Any]) -> Tool:
         try:
             valid = model.model_validate(arguments)
         except ValidationError as error:
-            raise Refused(f"Error: an argument is wrong: {error.errors()[0]['msg']}") from None
+            # By its value, since a harness may show the argument under another name.
+            first = error.errors()[0]
+            value = json.dumps(first["input"], ensure_ascii=False, default=str)
+            raise Refused(f"Error: the value {value:.80} is wrong: {first['msg']}") from None
         values = {
             each.name: getattr(valid, key)
             for key, each in fields.items()

@@ -8,6 +8,7 @@ import pytest
 
 from harness_gym.evaluation import ablate, evaluate
 from harness_gym.evaluation.ablation.agent import Agent, paragraph_spans
+from harness_gym.evaluation.ablation.wording import terminal_text
 from harness_gym.rollouts import Spending, read_records
 from harness_space import UsageError, load_space
 from support import pages
@@ -122,6 +123,11 @@ def test_a_harmful_paragraph_is_found_and_dropped(tmp_path):
 def test_an_agent_that_never_scores_stops_after_one_round_and_is_not_trimmed(tmp_path):
     result = run(tmp_path, lambda prompt, order: 0)
     assert (found(result), result["lean"]) == ({}, None) and result["episodes"] < 60
+
+
+def test_a_mechanical_cause_of_low_scores_comes_first(tmp_path):
+    result = ablate(register(), lambda request: "No.", prompt="Be kind.", budget=40, out=tmp_path)
+    assert terminal_text(result, tmp_path).startswith("! The model never called a tool.")
 
 
 def test_a_tool_that_was_taken_out_does_not_run(tmp_path):

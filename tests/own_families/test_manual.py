@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import subprocess
+import sys
 
 from support.chat import call
 from support.cli import harness_gym
@@ -18,6 +20,11 @@ def needs_the_second_paragraph(request):
         return "Done."
     prefix = "A-" if "A-" in system["content"] else ""
     return call("refund", {"order_id": prefix + re.search(r"\d+", task["content"])[0]})
+
+
+def test_the_one_import_reaches_ablate():
+    code = "import harness_gym; harness_gym.evaluation.ablate; assert not hasattr(harness_gym, 'x')"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_from_nothing_to_a_report_in_under_15_lines(tmp_path):

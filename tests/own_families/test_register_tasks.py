@@ -5,6 +5,7 @@ import datetime
 import enum
 import sqlite3
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from typing import Annotated, Literal
 
@@ -343,3 +344,10 @@ def test_a_bad_table_is_refused_with_its_line(tmp_path, content, message):
     (path := tmp_path / "a.csv").write_text(content)
     with pytest.raises(UsageError, match=message):
         register_tasks("Own", path, score=refunded)
+
+
+def test_a_value_that_its_type_refuses_is_quoted(own):
+    def book(day: date):
+        """Book a day."""
+
+    assert use(own([book]), "book", day="soon").output.startswith('Error: the value "soon" is')
