@@ -30,8 +30,10 @@ async function drawEpisodes(settings) {
     : (ORDERS.get(settings.get("order")) ?? ORDERS.get(""))[1];
   mine.items.sort((a, b) => rankOf(a) - rankOf(b));
   const added = some.filter(({ isAdded }) => isAdded).length;
-  byId("episode-count").textContent = counted(some.length - added, "episode")
-    + (added ? `, and ${added.toLocaleString("en")} added under the base harness` : "");
+  byId("episode-count").textContent = added && added === some.length
+    ? `${counted(added, "episode")} added under the base harness`
+    : counted(some.length - added, "episode")
+      + (added ? `, and ${added.toLocaleString("en")} added under the base harness` : "");
   drawEpisodeRows();
 }
 

@@ -1,5 +1,6 @@
 // Chooses which two episodes to set side by side, and says what they differ in.
 const ROUNDING = 1e-9;
+const NAMED_DRAWS = 4;
 
 function distance(one, other) {
   const components = one.labels.filter((label, at) => label !== other.labels[at]).length;
@@ -44,6 +45,12 @@ function typical(some) {
   return least(some, (episode) => (isScored(episode) ? Math.abs(episode.score - mean) : Infinity));
 }
 
+function drawsThatDiffer(left, right) {
+  const settings = left.draws.filter((draw) => !right.draws.includes(draw)).map((draw) => draw.split(": ")[0]);
+  if (!settings.length) return "";
+  return `, and so in ${settings.length > NAMED_DRAWS ? counted(settings.length, "drawn option") : settings.join(", ")}`;
+}
+
 function differenceInWords(left, right) {
   const said = [];
   if (left.run !== right.run) said.push(`the run, ${left.run} against ${right.run}`);
@@ -55,6 +62,6 @@ function differenceInWords(left, right) {
     said.push(`the harness, ${left.harness} against ${right.harness}`);
   }
   if (left.step !== right.step) said.push(`the step of training, ${left.step} against ${right.step}`);
-  if (left.seed !== right.seed) said.push("the seed");
+  if (left.seed !== right.seed) said.push(`the seed${drawsThatDiffer(left, right)}`);
   return said.length ? `They differ in ${said.join("; in ")}.` : "They have the same harness and seed.";
 }
