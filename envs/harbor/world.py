@@ -60,13 +60,22 @@ class HarborWorld:
         if self._damage:
             return Score(0.0, f"the policy left the container unusable: {self._damage}")
         self._terms = verdict.terms
-        return Score(verdict.reward or 0.0, "" if verdict.is_full else verdict.complaint)
+        return Score(verdict.reward or 0.0, self._detail(verdict))
 
     def evidence(self) -> dict[str, object]:
         return {"rewards": self._terms} if self._terms else {}
 
     def close(self) -> None:
         self._box.close()
+
+    def _detail(self, verdict: Verdict) -> str:
+        if verdict.is_full or not verdict.complaint:
+            return ""
+        # What the checker also prints for full marks explains nothing.
+        control = self._controls.trial(self._task).verdict
+        return (
+            "" if control.is_full and control.complaint == verdict.complaint else verdict.complaint
+        )
 
     def _keeps_jobs(self) -> bool:
         """A job could read the tests or write a reward, so it ends unless the task needs it."""

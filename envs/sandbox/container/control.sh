@@ -134,11 +134,12 @@ usage() {
 # trim LIMIT ...: removes the largest entries, and the newest among equals, until within the limit.
 trim() {
     local excess size kind path _
+    # What lies too deep for a path to name is within reach of find alone.
+    find "${@:2}" -path "$(printf '?%.0s' {1..3500})*" -delete 2>&-
     excess=$(($(usage "${@:2}") - $1))
     while ((excess > 0)) && read -rd '' size _ _ kind path; do
         [[ $kind != d ]] && rm -f -- "$path" && ((excess -= (size > 4 ? size : 4) * 1024))
     done < <(sizes "${@:2}" | sort -zk1,1nr -k2,2nr)
-    # What lies too deep for a path to name is within reach of find alone.
-    ((excess <= 0)) || find "${@:2}" \( -type d -empty -o -path "$(printf '?%.0s' {1..4000})*" \) -delete 2>&-
+    ((excess <= 0)) || find "${@:2}" -type d -empty -delete 2>&-
     return 0
 }
