@@ -69,8 +69,8 @@ class Pairing:
         mark_significant(term for own in details for term in own["scores_under"].values())
         mark_significant(term for own in details for term in own["effect_changes"].values())
         if len(runs) > 2:
-            whole = {"runs": runs, **shared, "pairs": pairs, "against_first": details}
-            return formats.COMPARISONS.stamped(whole)
+            many = {"runs": runs, **shared, "pairs": pairs, "against_first": details}
+            return formats.COMPARISONS.stamped(many)
         change = {key: pairs[0][key] for key in _OF_AN_ESTIMATE}
         whole = {"first": runs[0], "second": runs[1], **shared, "change": change, **details[0]}
         return formats.COMPARISON.stamped(whole)
