@@ -98,7 +98,8 @@ def training_report(folder: Path, space: str | None = None) -> tuple[Report, Cur
     played = sum(point.episodes for point in curves.points)
     note = (
         f"The curves count all {played:,} episodes. Everything else is of the {len(records):,} "
-        "that were kept, which come from every stage of training: use `eval` to measure one model."
+        "that were kept, which come from every stage of training. To measure one checkpoint, "
+        "evaluate it."
     )
     report = Report(
         records,
@@ -116,8 +117,11 @@ def _sections(curves: Curves, space: Space) -> list[Section]:
     if (reward := curves.series("training reward", "reward")).y != overall[0].y:
         overall.append(reward)
     trouble = [curves.series(label, metric) for metric, label in _TROUBLE.items()]
-    plots = [_plot("Score", overall, _SCORE), _plot("What goes wrong", trouble, "percent")]
-    sections = [Section("Curves", items=plots)]
+    plots = [_plot("Score", overall, _SCORE)]
+    if seen := [series for series in trouble if any(series.y)]:
+        plots.append(_plot("What goes wrong", seen, "percent"))
+    # Effects pooled over all steps would be those of no one model.
+    sections = [Section("Curves", items=plots, replaces_findings=True)]
     for validation, title in ((False, "Training"), (True, "Validation")):
         plots = [
             _plot(

@@ -1,12 +1,12 @@
 // The list of episodes, which every figure on the page leads to.
 const PAGE_ROWS = 15;
+const hasSteps = episodes.some(({ step }) => step);
 const ORDERS = new Map([
-  ["", ["In order of task", () => 0]],
+  ["", hasSteps ? ["Latest step first", ({ episode }) => -parseInt(episode.step, 10)] : ["In order of task", () => 0]],
   ["lowest", ["Lowest score first", ({ episode }) => episode.score ?? Number.MAX_VALUE]],
   ["highest", ["Highest score first", ({ episode }) => -(episode.score ?? -Number.MAX_VALUE)]],
   ["longest", ["Most turns first", ({ episode }) => -episode.turns]],
 ]);
-const hasSteps = episodes.some(({ step }) => step);
 let listed = { settings: new URLSearchParams() };
 
 async function drawEpisodes(settings) {

@@ -90,11 +90,17 @@ function drawPaired(settings) {
     element("li", {}, element("a", { href: address() }, task), muted(` ${points(x)} across, ${points(y)} up`))));
 }
 
+function farthestFrom(first) {
+  const meanOf = ({ fits }) => meanScore(episodes.filter(fits));
+  const start = first && meanOf(first);
+  return least(sides.slice(1), (side) => (meanOf(side) === null ? 1 : -Math.abs(meanOf(side) - start)));
+}
+
 const sides = pairedSides();
 const sideNamed = (key) => sides.find((side) => side.key === key);
 const firstPair = [data.papersPair, [leadingComponent?.realizations[0][0], data.leading], [data.base, "rest"]]
   .map((keys) => keys.map(sideNamed))
-  .find((pair) => pair.every(Boolean)) ?? sides.slice(0, 2);
+  .find((pair) => pair.every(Boolean)) ?? [sides[0], farthestFrom(sides[0])];
 if (sides.length > 1 && new Set(episodes.map(columnOf)).size > 1) {
   for (const id of ["paired-x", "paired-y"]) {
     byId(id).append(...sides.map(({ key, name }) => new Option(name, key)));

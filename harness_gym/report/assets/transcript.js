@@ -28,8 +28,9 @@ async function readTranscript(episode) {
 
 // Some templates open the thought in the prompt, and a reply that was cut off never closes it.
 function withThoughtsApart(entry) {
+  const text = entry.text.trimStart();
   const found = entry.role === "assistant"
-    && (/^\s*(?:<think>)?(.*?)<\/think>(.*)$/s.exec(entry.text) ?? /^\s*<think>(.*)()$/s.exec(entry.text));
+    && (/^(?:<think>)?(.*?)<\/think>(.*)$/s.exec(text) ?? /^<think>(.*)()$/s.exec(text));
   if (!found) return [entry];
   const thought = { role: "reasoning", text: found[1].trim(), name: "", tags: [], actions: [] };
   return [...(thought.text ? [thought] : []), { ...entry, text: found[2].trim() }];
