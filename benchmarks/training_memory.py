@@ -39,7 +39,14 @@ MODELS = {
 }
 FULL, PLAIN = "lora=null", "settings.activation_checkpointing=false"
 # A model, the tokens of a segment and of a pass, the episodes sampled at once, and other changes.
-ON_CPU = [("tiny", 1024, 2048, 0, [FULL]), ("tiny", 1024, 2048, 0, [PLAIN])]
+ON_CPU = [
+    ("tiny", 256, 2048, 0, [FULL]),
+    ("tiny", 256, 2048, 0, [PLAIN]),
+    ("tiny", 256, 16384, 0, [FULL]),
+    ("tiny", 512, 512, 32, [FULL]),
+    ("SmolLM2-135M", 512, 1024, 0, [FULL]),
+    ("SmolLM2-135M", 512, 1024, 0, []),
+]
 ON_GPU = [
     ("SmolLM2-135M", 4096, 16384, 0, [FULL]),
     ("SmolLM2-135M", 4096, 65536, 0, [FULL]),

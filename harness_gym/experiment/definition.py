@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.training.recipe import EnvChoice, Keys, Recipe, bundled_recipes
@@ -66,6 +66,14 @@ class Experiment(Keys):
     arms: dict[str, dict[str, Any] | Literal["untrained"] | None]
     reference: str
     evaluation: Evaluation
+
+    @field_validator("arms", mode="before")
+    @classmethod
+    def _arms_are_changes(cls, arms: Any) -> Any:
+        for name, arm in arms.items() if isinstance(arms, dict) else ():
+            if not isinstance(arm, dict) and arm not in (UNTRAINED, None):
+                raise ValueError(f"{name!r} must be changes to the recipe, `untrained` or `null`")
+        return arms
 
     @property
     def arm_names(self) -> list[str]:

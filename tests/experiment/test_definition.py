@@ -82,6 +82,7 @@ def test_what_show_prints_can_be_saved_as_windows_saves_it(name, tmp_path):
         ("arms.the array.model=other", "every arm must have the same model"),
         ("evaluation.drop=[base]", "must name two of the tests"),
         ("evaluation.tests.base.runs=2", "runs or a budget, not both"),
+        ("arms.idle=Untrained", "'idle' must be changes to the recipe, `untrained` or `null`"),
         ("seeds=100000", "at most 1,000"),
     ],
 )
