@@ -3,7 +3,8 @@
     python benchmarks/randomized.py [--games FOLDER] [--episodes N] [--draws N]
 
 Times are CPU time in `reset` and `step`. The sides take turns, each in an env of its own, and play
-the same games with the same commands. Every randomized episode is a new draw.
+the same games, already loaded, with the same commands. Every randomized episode is a new draw,
+except on the side where a group of episodes shares one, as in GRPO.
 """
 
 import argparse
@@ -22,7 +23,9 @@ SIDES = {
     "the base harness": ("HarnessScaled-ALFWorld-v0", {"harnesses": "base"}),
     "the paper's 18": ("HarnessScaled-ALFWorld-v0", {}),
     "randomized": ("HarnessRandomized-ALFWorld-v0", {}),
+    "in groups of 8": ("HarnessRandomized-ALFWorld-v0", {}),
 }
+FIXED, GROUPED, GROUP = "the paper's 18", "in groups of 8", 8
 WARM_UP = 300
 
 
@@ -39,11 +42,13 @@ def solve(env, seed):
     return lambda observation, info: expert(observation)
 
 
-def episode_seconds(env, player, number):
+def episode_seconds(env, player, number, seed):
     task = env.task_ids[number % len(env.task_ids)]
-    harness = env.harnesses[number % len(env.harnesses)].name
+    harness = env.harnesses[seed % len(env.harnesses)].name
+    # The envs share their loaded games, so whichever side came first would pay for them all.
+    env.family.open(task, seed).close()
     began = time.process_time()
-    observation, info = env.reset(seed=number, options={"task": task, "harness": harness})
+    observation, info = env.reset(seed=seed, options={"task": task, "harness": harness})
     seconds, choose = time.process_time() - began, player(env, number)
     while not info["end_reason"]:
         is_summary = info["phase"] == "summarize"
@@ -61,14 +66,15 @@ def report_speed(games, episodes):
         seconds, turns = dict.fromkeys(envs, 0.0), 0
         for number in range(WARM_UP + episodes):
             for side, env in envs.items():
-                taken, count = episode_seconds(env, player, number)
+                # Seeds of its own, since the envs share their draws too.
+                seed = 10**6 + number // GROUP if side == GROUPED else number
+                taken, count = episode_seconds(env, player, number, seed)
                 if number >= WARM_UP:
                     seconds[side] += taken
                     turns += count
         print(f"{player.__name__}: {turns / len(envs) / episodes:.0f} turns an episode")
         for side, total in seconds.items():
-            ratio = seconds["randomized"] / total
-            print(f"  {side:18}{1e3 * total / episodes:6.2f} ms   randomized takes {ratio:.2f}x")
+            print(f"  {side:18}{1e3 * total / episodes:6.2f} ms  {total / seconds[FIXED]:.2f}x")
 
 
 def resident_mb():

@@ -21,7 +21,11 @@ configure_podman()
 
 
 def pytest_configure(config):
-    """Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile all anew."""
+    # Many tests cause these on purpose: the tally's argument has no description, and a run that
+    # is stopped by one script is resumed with another.
+    for message in ("amount of add_to_tally", "holds scores from another function"):
+        config.addinivalue_line("filterwarnings", f"ignore:.*{message}:UserWarning")
+    # Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile all anew.
     if not hasattr(config, "workerinput"):
         for package in ("envs", "harness_gym", "harness_space", "orthogonal_designs"):
             compileall.compile_dir(PROJECT / package, quiet=2)
