@@ -80,7 +80,9 @@ def write_results(results: Results, folder: Path) -> None:
         for run in results.runs
     ]
     text = f"The score of {results.reference}, minus each arm's. Coloured ones survive Holm's."
-    curves = LinePlot("Under each arm's own harnesses", _curves(results), "step", "score")
+    curves = LinePlot(
+        "Under each arm's own harnesses", _curves(results), "step", "score, out of 100"
+    )
     sections = [
         Section("Scores", items=[table]),
         *[Section("Leads", text, plots)] * bool(leads),
@@ -98,7 +100,7 @@ def save_plot(results: Results, path: Path) -> None:
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     training, testing = figure.subplots(1, 2, sharey=True, width_ratios=(2, 3))
     for curve in _curves(results):
-        training.plot(curve.x, [100 * (y or 0) for y in curve.y], color=colours[curve.label])
+        training.plot(curve.x, curve.y, color=colours[curve.label])
     handles = []
     for number, arm in enumerate(arms):
         offset, look = 0.7 * ((number + 0.5) / len(arms) - 0.5), {"color": colours[arm]}
@@ -132,7 +134,7 @@ def _curves(results: Results) -> list[Series]:
             for step, score in run.curve:
                 at_step[step].append(score)
         if steps := sorted(at_step):
-            series.append(Series(arm, steps, [fmean(at_step[step]) for step in steps]))
+            series.append(Series(arm, steps, [100 * fmean(at_step[step]) for step in steps]))
     return series
 
 

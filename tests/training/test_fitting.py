@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 from harness_gym.training.fitting import check_fit
 from harness_gym.training.memory import GIB, Workload, estimate_memory
 from harness_gym.training.micro_batches import micro_batch_sizes, padded_width
-from harness_gym.training.model_shape import ModelShape
 from harness_gym.training.recipe import bundled_recipes, load_recipe
 from harness_space import UsageError
+from support.recipe_memory import QWEN_4B
 
-QWEN_4B = ModelShape(4_022_468_096, 2_064_384, 36, 2560, 9728, 4096, 1024, 151_936)
 WHOLE = Workload(tokens=40_960, window=40_960, vllm_share=0.4)
 LORA = replace(WHOLE, weight_bytes=2, lora_rank=32)
 

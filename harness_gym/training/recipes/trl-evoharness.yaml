@@ -30,7 +30,7 @@ settings:
   lr_scheduler_type: constant
   temperature: 1.0
   use_vllm: true
-  vllm_gpu_memory_utilization: 0.4
+  vllm_gpu_memory_utilization: 0.3
   vllm_importance_sampling_correction: false
   logging_steps: 1
   save_steps: 10

@@ -18,6 +18,8 @@ settings:
     lam: 1.0
     use_kl_in_reward: false
   actor_rollout_ref:
+    # Not the paper's. Without it, the logits of one long segment take 46 GiB.
+    model: {use_fused_kernels: true}
     actor:
       optim: {lr: 1.0e-6}
       clip_ratio_low: 0.2

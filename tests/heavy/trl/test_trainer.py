@@ -14,11 +14,12 @@ from typer.testing import CliRunner
 
 from harness_gym.cli.app import app
 from harness_gym.report.curves import Curves
-from harness_gym.training.recipe import Lora, load_recipe
+from harness_gym.training.recipe import Lora, bundled_recipes, load_recipe
 from harness_gym.training.reporting import NothingToLearn
 from harness_gym.training.rollout import GenerationRequest
 from harness_space import UsageError
 from support.ladder import ENV_ID, BonusHook, forget_openings
+from support.recipe_memory import PAGE, row_in_the_docs
 from support.tiny_model import save_tiny_model
 
 pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore:.*unscored and left out")]
@@ -252,6 +253,15 @@ def test_the_recipe_gives_trl_the_papers_settings(tmp_path):
     assert (config.generation_batch_size, config.num_generations, config.max_steps) == (128, 8, 300)
     assert (config.learning_rate, config.epsilon, config.epsilon_high) == (1e-6, 0.2, 0.28)
     assert (config.beta, config.entropy_coef, config.loss_type) == (0, 0, "dapo")
+
+
+@pytest.mark.parametrize("name", [name for name in bundled_recipes() if name.startswith("trl")])
+def test_each_recipe_fits_its_hardware_as_the_docs_say(name, tmp_path):
+    from harness_gym.training.trl.launch import configure, workload
+
+    recipe = load_recipe(name, [f"out={tmp_path}"])
+    work = workload(recipe, configure(recipe, checking=True), recipe.gpus, True)
+    assert row_in_the_docs(name, recipe, work) in PAGE.read_text()
 
 
 @pytest.mark.skipif(find_spec("vllm") is not None, reason="vLLM is installed")
