@@ -30,6 +30,11 @@ def run(command, folder):
     return done.stdout
 
 
+def report_named_in(page):
+    (report,) = re.findall(r"Open `(.*?)`", (PROJECT / page).read_text())
+    return report
+
+
 @pytest.mark.parametrize("name", EXPECTED)
 def test_an_example_runs(name, tmp_path):
     printed = run([sys.executable, EXAMPLES / name], tmp_path)
@@ -77,5 +82,18 @@ def test_a_tutorial_ends_in_its_report(name, scripted_server, tmp_path):
     printed = " ".join(run(["bash", "-ec", steps], tmp_path).split())
     (output,) = examples(page, "text")
     assert [line for line in output.splitlines() if " ".join(line.split()) not in printed] == []
-    (report,) = re.findall(r"Open `(.*?)`", (PROJECT / page).read_text())
-    assert (tmp_path / report).is_file()
+    assert (tmp_path / report_named_in(page)).is_file()
+
+
+@pytest.mark.heavy
+def test_the_training_tutorial_ends_in_its_report(tmp_path):
+    pytest.importorskip("trl")
+    from support.tiny_model import save_tiny_model
+
+    page = "docs/tutorials/train.md"
+    # The tiny model has a token for each byte.
+    tiny = f"--model {save_tiny_model(tmp_path / 'model')} tokens.prompt=12000 tokens.reply=2"
+    steps = "".join(examples(page, "sh"))
+    assert "tokens.reply=32" in steps
+    run(["bash", "-ec", steps.replace("tokens.reply=32", tiny)], tmp_path)
+    assert (tmp_path / report_named_in(page)).is_file()
