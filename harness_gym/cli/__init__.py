@@ -4,6 +4,7 @@ Exit codes: 0 for success, 1 when the work itself failed, 2 for a mistake in wha
 after Ctrl-C. Each command imports what it needs when it runs, so that `--help` is quick.
 """
 
+import io
 import logging
 import re
 import sys
@@ -19,6 +20,9 @@ def main() -> None:
     from harness_gym.cli.users_modules import find_users_module
 
     warnings.showwarning = _show_warning
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A user's or a model's text may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if named := _ENV_FLAG.search("\0".join(sys.argv)):
             find_users_module(named[1])

@@ -1,6 +1,7 @@
 """The first example of `docs/own-agent.md`, as a new user would run it, with a scripted model."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -31,7 +32,7 @@ def test_from_nothing_to_a_report_in_under_15_lines(tmp_path):
     program, command = examples(PAGE)[0], examples(PAGE, "sh")[0]
     assert len([line for line in (program + command).splitlines() if line]) < 15
     (tmp_path / "my_agent.py").write_text(program)
-    (tmp_path / "prompt.md").write_text("Be polite.\n\nOrder ids start with A-.\n")
+    (tmp_path / "prompt.md").write_text("Be naïve.\n\nOrder ids start with A-.\n", "utf-8")
     rows = "".join(f"Refund order {number}.,A-{number}\n" for number in range(30))
     (tmp_path / "tasks.csv").write_text(f"prompt,order\n{rows}")
 
@@ -45,5 +46,6 @@ def test_from_nothing_to_a_report_in_under_15_lines(tmp_path):
         assert (tmp_path / "runs/mine/report.html").is_file()
 
         (tmp_path / "my_agent.py").write_text(program.replace("state ==", "state !="))
-        again = harness_gym(*words, cwd=tmp_path)
+        again = harness_gym(*words, cwd=tmp_path, env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert "Be na\\xefve." in again.stdout
     assert re.search(r"^warning: .* holds scores from .*score", again.stderr, re.MULTILINE)
