@@ -57,6 +57,11 @@ def _folder_source(folder: Path, name: str) -> TaskSource:
     except UsageError:
         if source := PinchBenchTasks.find(folder, name) or JobBenchTasks.find(folder, name):
             return source
+        if any(folder.glob("task.toml")) or any(folder.glob("*/task.toml")):
+            raise UsageError(
+                f"{name} holds Harbor tasks. Play them with an env such as "
+                "HarnessScaled-Harbor-v0, and check them with `harness-gym audit`."
+            ) from None
         raise
 
 

@@ -57,6 +57,11 @@ def test_a_missing_engine_or_task_set_is_named(make, tmp_path, monkeypatch):
         make(ENV, tasks=write_harbor_task(tmp_path / "t"))
 
 
+def test_a_clawgym_env_points_to_the_right_one(make, tmp_path):
+    with pytest.raises(UsageError, match=ENV):
+        make(tasks=write_harbor_task(tmp_path))
+
+
 def test_files_saved_on_windows_are_read_and_the_canary_is_left_out(tmp_path):
     write_harbor_task(tmp_path)
     (tmp_path / "task.toml").write_bytes(b"\xef\xbb\xbf[agent]\r\nuser = 1000\r\n")
