@@ -69,6 +69,19 @@ CAUSES = {
         _MOST,
     ),
 }
+FIXES_IN_TRAINING = {
+    "cut_off": "Raise the recipe's tokens.reply.",
+    "overflow": "Raise the recipe's tokens.response, or its tokens.prompt.",
+    "unreadable_calls": "If this does not fall as training goes on, check the recipe's "
+    "call_format, or start from a model that already writes calls.",
+    "no_call": "With no reward there is nothing to learn from. Start from a model that already "
+    "calls tools, or fine-tune this one on the rows that harness-gym sft writes.",
+    "unknown_tools": "Compare the names that it calls with those at the top of a transcript, and "
+    "check the recipe's chat_template and call_format.",
+    "bad_arguments": "Read the error after a call, and check the recipe's call_format.",
+    "turn_limit": "If the transcripts show progress, raise the recipe's env.arguments.max_turns.",
+}
+"""A training run has no server, and a recipe in place of flags."""
 _CAUSE_OF_STATUS = {
     "format_error": "unreadable_calls",
     "unknown_tool": "unknown_tools",

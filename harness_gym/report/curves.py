@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 
+from harness_gym.report.causes import FIXES_IN_TRAINING
 from harness_gym.report.report import Report
 from harness_gym.report.sections import LinePlot, Section, Series
 from harness_gym.report.transcripts import object_at
@@ -109,6 +110,8 @@ def training_report(folder: Path, space: str | None = None) -> tuple[Report, Cur
         space=loaded,
         sections=_sections(curves, loaded),
     )
+    for cause in report.summary["causes"]:
+        cause["fix"] = FIXES_IN_TRAINING[cause["cause"]]
     return report, curves
 
 

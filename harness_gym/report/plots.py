@@ -79,6 +79,9 @@ def line_plot_address(plot: LinePlot) -> str:
             if series.low is not None:
                 low, high = np.array(series.low, float), np.array(series.high, float)
                 axes.fill_between(series.x, low, high, color=colour, alpha=0.15, linewidth=0)
+        if not any(value for series in plot.series for value in series.y):
+            # Matplotlib would zoom in on zero, with negative ticks.
+            axes.set_ylim(-0.05, 1)
         axes.set(xlabel=drawable(plot.x_label), ylabel=drawable(plot.y_label), axisbelow=True)
         labels = [fill(drawable(series.label), _LEGEND_CHARS) for series in plot.series]
         if any(labels):

@@ -1,5 +1,6 @@
 """A low score with a mechanical cause says so first. Every policy here is scripted."""
 
+import shutil
 from dataclasses import replace
 
 import gymnasium as gym
@@ -7,7 +8,10 @@ import pytest
 from gymnasium.envs.registration import EnvSpec
 
 from harness_gym.report import Report
+from harness_gym.report.causes import CAUSES, FIXES_IN_TRAINING
+from harness_gym.report.curves import CURVES, SAMPLED_EPISODES
 from harness_gym.rollouts import run_episode
+from harness_gym.rollouts.record_file import encode
 from support.broken_servers import BROKEN
 from support.chat import call
 from support.episodes import episode
@@ -15,6 +19,7 @@ from support.in_process import run_command
 from support.model_server import ModelServer
 from support.playing import BASE
 from support.tally import tally_env
+from support.tasks import PROJECT
 
 
 @pytest.mark.parametrize("cause", BROKEN)
@@ -52,6 +57,16 @@ def test_a_limit_is_a_cause_once_it_is_common_and_only_for_low_scores():
     assert causes_of([lost] + [won] * 4) == {"overflow": 1}
     assert causes_of([lost] + [won] * 5) == {}
     assert causes_of([replace(lost, score=0.9)]) == {}
+
+
+def test_a_training_run_is_told_the_recipe_s_key_and_no_flag(tmp_path, capsys):
+    shutil.copy(PROJECT / "tests/samples/curves-v1.json", tmp_path / CURVES)
+    lost = episode("t", BASE, 0.0, end_reason="context_overflow")
+    (tmp_path / SAMPLED_EPISODES).write_bytes(encode(lost))
+    _, said, _ = run_command(capsys, f"report {tmp_path}")
+    assert "tokens.response" in said.splitlines()[0]
+    assert "--max-tokens" not in (tmp_path / "report/report.html").read_text()
+    assert FIXES_IN_TRAINING.keys() == CAUSES.keys() == BROKEN.keys()
 
 
 def test_a_wrong_answer_has_no_mechanical_cause():

@@ -44,6 +44,7 @@ def write_report(
     from harness_gym.evaluation.gate import Figures
     from harness_gym.evaluation.ladder import ladder_text, rebuilt_ladder
     from harness_gym.report.additions import check_no_section_is_lost
+    from harness_gym.report.causes import causes_in_words
     from harness_gym.report.curves import training_report, training_run_at
     from harness_space import UsageError
 
@@ -56,7 +57,7 @@ def write_report(
         folder = out or training / "report"
         check_no_section_is_lost(folder, report.sections)
         page = report.rewrite(folder)
-        lines = [*report.notes, f"Report: {page}"]
+        lines = [*causes_in_words(report.summary["causes"]), *report.notes, f"Report: {page}"]
         print(json.dumps(asdict(curves), indent=2) if as_json else "\n".join(lines))
         return
     if ladder := rebuilt_ladder(run, out):
