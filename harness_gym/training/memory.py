@@ -11,7 +11,8 @@ _USABLE = 0.92
 _VLLM_WORKING = 2 * GIB
 # TRL scores this many tokens against this many of the vocabulary's words at a time.
 _TILE = (4096, 32768)
-# What one layer holds for each token, as multiples of its widths. They were fitted to real peaks.
+_COPIES_ON_CPU = 8
+# What one layer holds for each token, as multiples of its widths.
 _TRAINING = {"intermediate": 7, "hidden": 14, "query": 8}
 _SAMPLING = {"intermediate": 3, "hidden": 8, "query": 2}
 
@@ -40,6 +41,7 @@ class Workload:
     vllm_sleeps: bool = False
     sampled_at_once: int = 0
     cache_bytes: int = 0
+    is_on_cpu: bool = False
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,10 @@ def _activations(model: ModelShape, work: Workload) -> float:
     if work.keeps_logits:
         logits = 4 * work.tokens * model.vocabulary
     else:
-        logits = 2 * min(work.tokens, _TILE[0]) * _TILE[1]
+        rows = min(work.tokens, _TILE[0])
+        logits = rows * _TILE[1]
+        # A GPU's kernel works in the tile itself.
+        logits += rows * min(model.vocabulary, _TILE[1]) * (_COPIES_ON_CPU if work.is_on_cpu else 1)
     return work.tokens * kept + max(work.tokens * again, logits * work.compute_bytes)
 
 

@@ -6,7 +6,7 @@ import threading
 import gymnasium as gym
 import pytest
 
-from harness_gym.integrations import play_row
+from harness_gym.integrations import play_row, rows
 from harness_gym.schedule import Schedule
 from harness_space import UsageError
 from support.model_server import OVERFLOW, ModelServer, Raw, completion, failure
@@ -17,6 +17,14 @@ from support.tally import tally_env
 ROW = {**next(iter(Schedule(tally_env(), 1, 1))), "harness": "S0T0O0C0W0"}
 NO_ROOM = completion("", prompt_tokens=4096)
 NO_ROOM["choices"][0]["finish_reason"], NO_ROOM["usage"]["completion_tokens"] = "length", 0
+
+
+@pytest.fixture(autouse=True)
+def _envs_closed_afterwards(monkeypatch):
+    monkeypatch.setattr(rows, "_pools", pools := [])
+    yield
+    for _, workers in pools:
+        workers.close()
 
 
 def playing(server, row=ROW, key="key", **options):

@@ -106,6 +106,7 @@ def workload(recipe: Recipe, config: GRPOConfig, processes: int, is_sharded: boo
         vllm_parallel=config.vllm_tensor_parallel_size,
         vllm_sleeps=config.vllm_enable_sleep_mode,
         sampled_at_once=0 if config.use_vllm else episodes // processes,
+        is_on_cpu=bool(recipe.settings.get("use_cpu")),
         cache_bytes=int((recipe.cache_gb or 0) * GIB),
     )
 
