@@ -1,0 +1,26 @@
+"""The estimate, against peaks that `benchmarks/training_memory.py --out` recorded."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness_gym.training.memory import GIB, Workload, estimate_memory
+from harness_gym.training.model_shape import ModelShape
+from support.recipe_memory import PAGE, SHAPES
+
+LINES = Path(__file__).with_name("measured-peaks.jsonl").read_text().splitlines()
+MEASURED = list(map(json.loads, LINES))
+
+
+@pytest.mark.parametrize("case", MEASURED, ids=lambda case: case["name"])
+def test_the_estimate_is_near_each_measured_peak_as_the_docs_say(case):
+    estimate = estimate_memory(ModelShape(**case["model"]), Workload(**case["workload"])).peak
+    ratio = estimate / case["peak"]
+    assert 0.95 < ratio < 1.4
+    assert f"| {estimate / GIB:.2f} | {case['peak'] / GIB:.2f} | {ratio:.2f} |" in PAGE.read_text()
+
+
+def test_the_sizes_in_the_docs_sums_are_those_that_transformers_gave():
+    (measured, *_) = (case["model"] for case in MEASURED if case["name"] == "SmolLM2-135M")
+    assert ModelShape(**measured) == SHAPES["HuggingFaceTB/SmolLM2-135M-Instruct"]
