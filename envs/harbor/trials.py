@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from harness_gym.envs.clawgym.task import BrokenTask
 from harness_gym.envs.harbor.checker import Verdict, download_in, run_checker
+from harness_gym.envs.harbor.config import resolved
 from harness_gym.envs.harbor.settings import Settings
 from harness_gym.envs.harbor.task_container import TaskContainer
 from harness_gym.envs.harbor.tasks import HarborTask
@@ -59,6 +60,8 @@ class Controls:
 
     def require_runnable(self, task: HarborTask) -> None:
         """Before an episode, so that no model is paid for one that cannot be scored."""
+        for variables in (task.config.verifier.env, task.config.solution.env):
+            resolved(variables, self._settings.host_variables)
         downloads = download_in(task.files("tests", "test.sh"))
         if task.id in self._trials or (downloads and not self._is_online(task)):
             self._require_sound(task)

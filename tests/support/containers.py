@@ -26,9 +26,7 @@ def podman(*arguments):
 
 def require_image():
     if not _has_image():
-        pytest.skip(
-            "needs a podman that can run the image from tests/heavy/containers/make-image.sh"
-        )
+        pytest.skip("needs podman to run the image of tests/heavy/containers/make-image.sh")
 
 
 def container_exists(name):
