@@ -5,7 +5,6 @@ import datetime
 import enum
 import sqlite3
 from dataclasses import dataclass
-from datetime import date
 from functools import partial
 from typing import Annotated, Literal
 
@@ -196,7 +195,8 @@ def test_a_function_gets_values_of_its_own_types(own):
     given = {"at": {"x": 1}, "schema": "red", "_on": "2026-01-02"}
     expected = (Point(1), Colour.RED, datetime.date(2026, 1, 2), 2, "secret", None)
     assert use(env, "draw", **given).output == repr(expected)
-    assert use(env, "draw", **{**given, "_on": "soon"}).output.startswith("Error: an argument")
+    refused = use(env, "draw", **{**given, "_on": "soon"})
+    assert refused.output.startswith('Error: the value "soon" is wrong')
 
 
 def test_async_functions_share_one_loop_and_a_hanging_one_is_cancelled(own):
@@ -344,10 +344,3 @@ def test_a_bad_table_is_refused_with_its_line(tmp_path, content, message):
     (path := tmp_path / "a.csv").write_text(content)
     with pytest.raises(UsageError, match=message):
         register_tasks("Own", path, score=refunded)
-
-
-def test_a_value_that_its_type_refuses_is_quoted(own):
-    def book(day: date):
-        """Book a day."""
-
-    assert use(own([book]), "book", day="soon").output.startswith('Error: the value "soon" is')
