@@ -16,6 +16,7 @@ from harness_space.text import clip
 PAGE_BYTES = 48 * 2**20
 """Past this much compressed text, long messages are shortened so that the page stays quick."""
 _MESSAGE_CHARS = (20_000, 4_000, 1_000, 300, 100)
+_canonical = json.JSONEncoder(sort_keys=True, default=str).encode
 _GAP = re.compile(r"\n\[\.\.\. (\d{1,12}) characters omitted \.\.\.\]\n")
 
 
@@ -97,8 +98,7 @@ def _replied(step: StepRecord) -> list[Entry]:
 
 def _action(tool: str, details: Any) -> str:
     """A digest of the tool, a space, and a digest of the rest."""
-    texts = (json.dumps(each, sort_keys=True, default=str) for each in (tool, details))
-    return " ".join(f"{zlib.crc32(text.encode()):x}" for text in texts)
+    return " ".join(f"{zlib.crc32(_canonical(each).encode()):x}" for each in (tool, details))
 
 
 def content_of(message: Message) -> str:

@@ -50,8 +50,9 @@ class Page:
         return self.text("#episode-count")
 
     def search(self, words):
-        self.find("#episode-search").clear()
-        self.find("#episode-search").send_keys(words)
+        # As a paste, since a key at a time takes the driver seconds.
+        script = "arguments[0].value = arguments[1]; arguments[0].dispatchEvent(new Event('input'))"
+        self.browser.execute_script(script, self.find("#episode-search"), words)
         return self.listed
 
     @property

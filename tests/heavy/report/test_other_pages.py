@@ -1,0 +1,114 @@
+"""Comparisons, ablations, ladders, draws and training runs in a real browser."""
+
+import re
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from harness_gym.evaluation import compare
+from harness_gym.evaluation.folder import StoredRun
+from harness_gym.evaluation.ladder import rebuilt_ladder
+from harness_gym.report import Report
+from harness_gym.report.curves import CURVES, SAMPLED_EPISODES, training_report
+from harness_gym.rollouts import read_records
+from harness_gym.rollouts.record_file import encode
+from support.episodes import episode
+from support.playing import BASE
+from support.tasks import PROJECT
+
+pytestmark = pytest.mark.heavy
+
+SAMPLES = PROJECT / "tests/samples"
+FIRST_ROW = "#episode-table tbody a"
+
+
+def write_records(path, records):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(b"".join(map(encode, records)))
+    return path
+
+
+@pytest.fixture
+def runs(tmp_path):
+    """A real model's episodes, and the same with made-up scores of 1 and of 0."""
+    real = list(read_records(SAMPLES / "episodes-smollm2-v1.jsonl"))
+    made_up = {
+        name: [replace(record, score=score, reward=score) for record in real]
+        for name, score in (("perfect", 1.0), ("collapsed", 0.0))
+    }
+    return [
+        write_records(tmp_path / name / "episodes.jsonl", own)
+        for name, own in {"real": real, **made_up}.items()
+    ]
+
+
+def test_a_collapse_does_not_look_like_a_cure(page, runs, tmp_path):
+    for later, tone, other, rows in [
+        (runs[1], "gain", "loss", "T2 (opaque names, 6 distractors)0.0100.0perfect"),
+        (runs[2], "loss", "gain", "T0 (plain names)100.00.0real"),
+    ]:
+        compare(runs[0], later, out=tmp_path / tone)
+        page.open(tmp_path / tone)
+        assert page.find_all(f".finding.{tone}")
+        assert not page.find_all(f".{other}")
+        assert rows in page.texts("#section-3 tr")
+    assert "but only because the score under T0 fell" in page.text("#section-1")
+
+
+def test_a_comparison_reads_like_the_report_and_leads_to_transcripts(page, runs, tmp_path):
+    compare(*runs, out=tmp_path / "out")
+    page.open(tmp_path / "out")
+    assert page.text(".finding h3").startswith('"perfect" scores highest')
+    cells = " ".join(page.texts("[id^=section] :is(td, .interval)"))
+    assert not re.findall(r"\b[STOCW]\d\b(?! \()|\b0\.\d\d", cells)
+    page.click("#section-4 a[href*='run=perfect'][href*='under=T2']")
+    page.click(FIRST_ROW)
+    assert page.pair == [["perfect", "S0T2O0C0W0", "100.0"], ["real", "S0T2O0C0W0", "0.0"]]
+    assert page.text("#viewer-difference") == "They differ in the run, perfect against real."
+
+
+def test_a_part_of_an_ablation_leads_to_the_agent_with_it_and_without(page, tmp_path):
+    StoredRun.at(SAMPLES / "ablation-v1").rebuild(tmp_path)
+    page.open(tmp_path)
+    page.click(".passage a[href]")
+    page.click(FIRST_ROW)
+    assert [name[0] for name in page.pair] == ["without-paragraph-1", "full"]
+
+
+def test_a_rung_of_the_ladder_leads_to_its_own_report(page, tmp_path):
+    shutil.copy(SAMPLES / "ladder-v1.json", tmp_path / "ladder.json")
+    rebuilt_ladder(tmp_path)
+    Report([episode("t", BASE, 1.0)]).write(tmp_path / "heldout")
+    page.open(tmp_path)
+    assert page.texts("td a[href]") == ["100.0", "100.0", "0.0"]
+    page.click("td a[href]")
+    assert page.listed == "1 episode"
+
+
+def test_a_draw_leads_to_episodes_with_it_and_without(page, tmp_path):
+    records = [
+        episode(task, BASE, score, seed=seed, draws={"tools.order": order})
+        for task in "abc"
+        for seed, (order, score) in enumerate([("given", 1.0), ("shuffled", 0.0)] * 5)
+    ]
+    page.open(Report(records).write(tmp_path))
+    page.click("#section-1 a.interval")
+    assert page.listed == "15 episodes"
+    page.click(FIRST_ROW)
+    assert [score for _, score in page.pair] == ["0.0", "100.0"]
+    assert page.text("#viewer-difference") == "They differ in the seed, and so in tools.order."
+    assert "Drawn: tools.order: shuffled." in page.text(".pane > p")
+
+
+def test_a_training_run_lists_its_episodes_by_step(page, tmp_path):
+    shutil.copy(SAMPLES / "curves-v1.json", tmp_path / CURVES)
+    kept = [episode("t", BASE, step / 2, labels={"step": step}) for step in (1, 1, 2)]
+    write_records(tmp_path / SAMPLED_EPISODES, kept)
+    page.open(training_report(tmp_path)[0].rewrite(tmp_path / "report"))
+    assert not page.find_all("#findings, #effects")
+    assert page.texts("td[data-heading=Step]") == ["2", "1", "1"]
+    page.click("#episode-add option[value='step=1']")
+    assert page.listed == "2 episodes"
+    page.click(FIRST_ROW)
+    assert [name[1:] for name in page.pair] == [["50.0", "step 1"], ["100.0", "step 2"]]
