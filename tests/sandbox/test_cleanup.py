@@ -71,8 +71,8 @@ box.shell.run("setsid {sleep} & {sleep}")
         assert eventually(lambda: running(sleep) == 2)
         helpers = processes.descendants(process.pid)
         process.kill()
-    assert eventually(lambda: not exists(place))
-    assert running(sleep) == 0
+    # Another run may remove the folder first, once its owner is gone.
+    assert eventually(lambda: not exists(place) and running(sleep) == 0)
     assert eventually(lambda: not any(is_alive(each.pid) for each in helpers))
 
 
