@@ -25,7 +25,7 @@ def plain_episode(backend, folder, commands):
     started = time.perf_counter()
     name = engine("run", "--detach", "--network", "none", backend.image.id, "sleep", "600")
     try:
-        engine("cp", f"{folder}/inputs/.", f"{name}:{WORKSPACE}")
+        engine("cp", f"{folder}/inputs/root", f"{name}:/")
         for _ in range(commands):
             engine("exec", "--workdir", WORKSPACE, name, "bash", "-c", COMMAND)
         engine("cp", f"{folder}/reward", f"{name}:{WORKSPACE}/reward")
@@ -50,7 +50,7 @@ def measure(env, rounds, commands):
     with tempfile.TemporaryDirectory() as scratch:
         for task_id in env.unwrapped.task_ids[:rounds]:
             task, folder = family.tasks.load(task_id), Path(scratch, task_id)
-            write_files(task.inputs, folder / "inputs", Path(WORKSPACE))
+            write_files(task.inputs, folder / f"inputs{WORKSPACE}", Path(WORKSPACE))
             write_files(task.reward, folder / "reward", Path(WORKSPACE))
             seconds, expected = plain_episode(family.sandboxes.backend, folder, commands)
             plain.append(seconds)
