@@ -47,10 +47,12 @@ def build_family(
 ) -> tuple[_Family, list[str]]:
     """`family` is a class, or its name as "module:Class". Also gives the ids that `only` leaves."""
     build: Any = load_env_creator(family) if isinstance(family, str) else family
-    options, only = dict(options), None
+    options, only = dict(options), options.get("only")
     # A family may take it itself, so as not to open what is left out.
-    if "only" in options and "only" not in inspect.signature(build).parameters:
-        only = options.pop("only")
+    if "only" in options and "only" in inspect.signature(build).parameters:
+        only = None if only is None else "all"
+    else:
+        options.pop("only", None)
     runtime = Runtime(sandbox, None if python is None else os.fspath(python), limits)
     try:
         built: _Family = build(tasks, runtime, **options)
@@ -62,7 +64,14 @@ def build_family(
     try:
         if not len(built.task_ids):
             raise UsageError(f"{built.source} holds no tasks")
-        return built, listed_tasks(only, built.task_ids, built.source)
+        left_out = getattr(built, "left_out", {})
+        if not (ids := listed_tasks(only, built.task_ids, built.source, left_out)):
+            task, reason = next(iter(left_out.items()))
+            raise UsageError(
+                f"every task of {built.source} is left out by default; {task}, for one: {reason}. "
+                "To play them all the same, pass only='all' (--only all)."
+            )
+        return built, ids
     except UsageError:
         built.close()
         raise

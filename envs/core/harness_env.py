@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from functools import cached_property, partial
 from typing import Any, Literal, Self
+from warnings import warn
 
 import gymnasium as gym
 
@@ -64,8 +65,9 @@ class HarnessEnv(gym.Env[Observation, Any]):
     for), `segment` (goes up when the prompt stops extending the last), `end_reason` and `error`.
 
     ## Arguments
-    See `docs/environment.md`. `only` limits the env to a list of tasks. Other arguments that the
-    signature does not name go to the family.
+    See `docs/environment.md`. `only` limits the env to a list of tasks, or with "all" brings back
+    those that are left out by default. Other arguments that the signature does not name go to the
+    family.
 
     ## Version history
     v0: the first.
@@ -134,9 +136,14 @@ class HarnessEnv(gym.Env[Observation, Any]):
             family, tasks, sandbox, python, self.limits, family_options
         )
         self._info_defaults: Info = getattr(self.family, "info_defaults", {})
-        self._known_tasks = dict.fromkeys(self._task_ids).keys()
+        played = dict.fromkeys(self._task_ids)
+        unsound = getattr(self.family, "left_out", {}) if family_options.get("only") is None else {}
+        self.left_out: dict[str, str] = dict(unsound)
+        """The tasks that are left out by default, each with its reason."""
+        # Records and schedules name their tasks, so one that is left out can still be pinned.
+        self._known_tasks = (played | self.left_out).keys()
         if even_anchors:
-            self.assigner = Assigner(self.harnesses, k, assignment_seed, pairing, self._known_tasks)
+            self.assigner = Assigner(self.harnesses, k, assignment_seed, pairing, played.keys())
         warm_up(self.harnesses[0])
         self._renaming = RenamingWatch()
         self._sampler: TaskSampler | None = None
@@ -179,6 +186,8 @@ class HarnessEnv(gym.Env[Observation, Any]):
             self._check_pins(options)
         task, name = options.get("task"), options.get("harness")
         task = None if task is None else str(task)
+        if task in self.left_out:
+            warn(f"{task} is left out by default: {self.left_out[task]}", stacklevel=2)
         harness = None if name is None else self.space.harness(name)
         seed = None if seed is None else whole_number("seed", seed, 0)
         super().reset(seed=seed)

@@ -1,7 +1,7 @@
 """`only=`, which limits an env to some of its tasks, and the file that lists them."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from harness_gym.storage import formats
@@ -9,7 +9,7 @@ from harness_gym.storage.atomic_write import write_atomically
 from harness_space.errors import UsageError, suggestion
 
 Only = str | os.PathLike[str] | Iterable[str] | None
-"""The path of a task list, or the ids themselves."""
+"""The path of a task list, the ids themselves, or "all". None leaves out the unsound tasks."""
 
 _HEADER = f"# {formats.TASK_LIST.name} "
 _MOST_BYTES = 64 * 2**20
@@ -20,9 +20,13 @@ def write_task_list(path: Path, ids: Iterable[str]) -> Path:
     return write_atomically(path, "\n".join(lines) + "\n")
 
 
-def listed_tasks(only: Only, known: Sequence[str], source: str) -> list[str]:
-    """In the order of `known`."""
+def listed_tasks(
+    only: Only, known: Sequence[str], source: str, left_out: Collection[str] = ()
+) -> list[str]:
+    """In the order of `known`. `left_out` are played only when they are asked for."""
     if only is None:
+        return [task for task in known if task not in left_out]
+    if isinstance(only, str) and only == "all":
         return list(known)
     ids = set(known)
     if isinstance(only, str | os.PathLike):

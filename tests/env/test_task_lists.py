@@ -71,3 +71,25 @@ def test_a_family_with_an_argument_of_that_name_still_gets_it():
 
     HarnessEnv(family, only="its own meaning").close()
     assert given == ["its own meaning"]
+
+
+class PartlyUnsound(CRM):
+    def __init__(self, tasks, runtime, count=2):
+        super().__init__(tasks, runtime)
+        self.left_out = dict.fromkeys(self.task_ids[:count], "it pays for nothing")
+
+
+def test_a_family_s_unsound_tasks_are_played_only_when_asked_for():
+    every, usual = HarnessEnv(PartlyUnsound, only="all"), HarnessEnv(PartlyUnsound)
+    unsound = every.task_ids[:2]
+    assert (usual.task_ids, list(usual.left_out)) == (every.task_ids[2:], unsound)
+    assert every.left_out == {}
+    assert HarnessEnv(PartlyUnsound, only=unsound).task_ids == unsound
+    with pytest.warns(UserWarning, match="left out by default: it pays for nothing"):
+        assert usual.reset(options={"task": unsound[0]})[1]["task"] == unsound[0]
+    assert usual.row_hash == every.row_hash
+
+
+def test_a_set_with_no_sound_task_is_refused():
+    with pytest.raises(UsageError, match=r"every task .* it pays for nothing.*--only all"):
+        HarnessEnv(PartlyUnsound, count=None)
