@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from harness_gym.rollouts import Policy
 
 _SERVER = "Its server. Default: --base-url, where there is one."
-_KEY = "The variable that holds its key."
+_KEY = "The variable that holds its key. Default: none, unless it shares the policy's server."
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class SecondModel:
 
     def build(self, policy: models.ModelFlags | None = None) -> "Policy | None":
         """Its server is `policy`'s by default. Its errors name its own flags."""
+        from harness_gym.policies.connections import is_same_server
         from harness_space import UsageError
 
         model, url, key_env = astuple(self)
@@ -36,11 +37,13 @@ class SecondModel:
                     f"--{self.role}-base-url and --{self.role}-api-key-env need {self.model_flag}"
                 )
             return None
-        # The policy's key goes to no server but its own.
-        if policy is not None and not url:
-            url, key_env = policy.base_url, key_env or policy.api_key_env
+        policy = policy or models.ModelFlags(model)
+        url = url or policy.base_url
         try:
-            return models.ModelFlags(model, url, key_env).policy(tools=False)
+            # The policy's key goes to no server but its own.
+            is_shared = is_same_server(url, policy.base_url)
+            shared_key_env = (policy.api_key_env or "OPENAI_API_KEY") if is_shared else ""
+            return models.ModelFlags(model, url, key_env).policy(False, shared_key_env)
         except UsageError as error:
             advice = str(error).replace("--base-url", f"--{self.role}-base-url")
             advice = advice.replace("--api-key-env", f"--{self.role}-api-key-env")

@@ -72,7 +72,9 @@ class ModelFlags:
     retries: Retries = DEFAULT_RETRIES
     call_format: CallFormat = None
 
-    def policy(self, tools: bool = True) -> "OpenAIPolicy | TransformersPolicy":
+    def policy(
+        self, tools: bool = True, default_key_env: str = "OPENAI_API_KEY"
+    ) -> "OpenAIPolicy | TransformersPolicy":
         """It has passed its check. `tools=False` is for one that gets plain prompts only."""
         from harness_gym.policies import OpenAIPolicy, TransformersPolicy
         from harness_space import UsageError
@@ -99,7 +101,7 @@ class ModelFlags:
             policy = OpenAIPolicy(
                 self.model,
                 self.base_url,
-                os.environ.get(self.api_key_env) if self.api_key_env else None,
+                os.environ.get(self.api_key_env or default_key_env, ""),
                 temperature=self.temperature,
                 top_p=self.top_p,
                 max_tokens=self.max_tokens,

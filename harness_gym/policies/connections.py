@@ -5,7 +5,9 @@ request itself. So plain HTTP, which is how a GPU node is reached, goes through 
 """
 
 import http.client
+import os
 import select
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
@@ -14,8 +16,27 @@ from urllib.request import getproxies, proxy_bypass
 from pydantic_core import to_json
 
 from harness_gym.pool import Pool
+from harness_space.errors import UsageError
 
+OPENAI = "https://api.openai.com/v1"
 _SECONDS_TO_CONNECT = 20
+
+
+def server_url(base_url: str | None) -> str:
+    """None stands for the default server."""
+    with suppress(ValueError):
+        url = urlsplit((base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI).strip())
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            path = url.path.rstrip("/").removesuffix("/chat/completions")
+            return url._replace(path=path).geturl()
+    raise UsageError("the base URL must look like http://127.0.0.1:8000/v1")
+
+
+def is_same_server(first: str | None, second: str | None) -> bool:
+    """A gateway may put each provider under a path of its own, so the path counts."""
+    with suppress(UsageError):
+        return server_url(first) == server_url(second)
+    return False
 
 
 class Response(NamedTuple):

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from harness_gym.policies.complaints import ModelError, read_complaint
 from harness_gym.policies.completions import UNPARSED_CALL, BadCompletion, read_completion
-from harness_gym.policies.connections import Connections
+from harness_gym.policies.connections import OPENAI, Connections, is_same_server, server_url
 from harness_gym.policies.messages import for_server
 from harness_gym.policies.role_order import bridged, in_words
 from harness_gym.policies.server_check import PROBE_TOKENS, ServerCheck, is_about_roles
@@ -27,7 +27,6 @@ from harness_space.text import clip
 
 _log = logging.getLogger(__name__)
 
-_OPENAI = "https://api.openai.com/v1"
 _LONGEST_WAIT = 60.0
 _CHECK_SECONDS = 60.0
 # Some servers refuse a history with an empty reply in it.
@@ -40,7 +39,8 @@ class OpenAIPolicy:
     Args:
         model: The model's name on the server.
         base_url: The server's address; `OPENAI_BASE_URL` by default.
-        api_key: Its key; `OPENAI_API_KEY` by default.
+        api_key: Its key. `OPENAI_API_KEY` is the default only for the server that it goes with:
+            `OPENAI_BASE_URL`, or else OpenAI's.
         temperature: The sampling temperature; the server's own by default.
         top_p: The share of probability to sample from; the server's own by default.
         max_tokens: The most tokens in one reply.
@@ -75,12 +75,17 @@ class OpenAIPolicy:
         if not 0 < timeout < math.inf:
             raise UsageError(f"timeout must be a positive number of seconds, not {timeout!r}")
         self.model = model
-        self.base_url = _checked_url(base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI)
-        self._api_key = (api_key or os.environ.get("OPENAI_API_KEY") or "").strip()
+        self.base_url = server_url(base_url)
+        if api_key is None and is_same_server(base_url, None):
+            api_key = os.environ.get("OPENAI_API_KEY")
+        self._api_key = (api_key or "").strip()
         if not re.fullmatch(r"[ -~]*", self._api_key):
             raise UsageError("the API key holds a line break or a character that is not ASCII")
-        if self.base_url == _OPENAI and not self._api_key:
-            raise UsageError("name your server with --base-url, or set OPENAI_API_KEY for OpenAI's")
+        if self.base_url == OPENAI and not self._api_key:
+            raise UsageError(
+                "name your server with --base-url, or give a key for OpenAI's: set OPENAI_API_KEY"
+                + (", and name it with --api-key-env" if base_url else "")
+            )
         self._timeout, self._backoff = timeout, backoff
         self._retries = whole_number("retries", retries, 0)
         sampling = {"temperature": temperature, "top_p": top_p, "max_tokens": max_tokens}
@@ -215,11 +220,3 @@ class OpenAIPolicy:
             edge = "" if len(secret) >= 8 else r"\b"
             text = re.sub(edge + re.escape(secret) + edge, "[key]", text)
         return clip(" ".join(text.split()), 600).replace("\n", " ").rstrip(".")
-
-
-def _checked_url(base_url: str) -> str:
-    with suppress(ValueError):
-        url = urlsplit(base_url.strip())
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
-            return url.geturl().rstrip("/").removesuffix("/chat/completions")
-    raise UsageError("the base URL must look like http://127.0.0.1:8000/v1")
