@@ -1,5 +1,6 @@
 """The Gymnasium env, the task families and the sandbox. Imported as `harness_gym.envs`."""
 
+from harness_gym.envs.core.failures import Outage
 from harness_gym.envs.core.family import Ending, Family, Runtime, Score, World
 from harness_gym.envs.core.harness_env import HarnessEnv
 from harness_gym.envs.core.limits import Limits
@@ -11,6 +12,7 @@ __all__ = [
     "Family",
     "HarnessEnv",
     "Limits",
+    "Outage",
     "Runtime",
     "Score",
     "ToolCall",

@@ -10,8 +10,6 @@ from typing import Protocol, runtime_checkable
 from harness_gym.envs.core.family import Ending, Family, Score, World
 from harness_space import ToolCall
 
-__all__ = ["Check", "CheckedFamily", "CheckedWorld", "Conduct", "Criterion", "Draft", "Profile"]
-
 
 @dataclass(frozen=True, slots=True)
 class Draft:
@@ -75,35 +73,51 @@ class Profile:
     needs_evidence: bool = True
 
 
-class CheckedWorld(World, Protocol):
+class CheckedWorld(World):
     """A score's `value` is success, 0 or 1; `terms["verifier_score"]` gives partial credit."""
 
     def observe(self) -> list[str]:
         """Facts from the task's own inputs."""
+        raise NotImplementedError
 
     def retrieve(self, query: str) -> list[str]:
         """The few best-matching facts that no earlier retrieval gave; perhaps none."""
+        raise NotImplementedError
 
     def check(self, draft: Draft) -> Check:
         """The public criteria. The draft's calls run on a copy, so the world does not change."""
+        raise NotImplementedError
 
     def grade(self, draft: Draft) -> Score:
         """What submitting the draft now would score. The world does not change."""
+        raise NotImplementedError
 
-    def conduct(self, ending: Ending) -> Conduct: ...
+    def conduct(self, ending: Ending) -> Conduct:
+        raise NotImplementedError
 
 
 @runtime_checkable
-class CheckedFamily(Family, Protocol):
-    """A family whose worlds can try a draft before it is final, as controllers need."""
-
-    @property
-    def subtypes(self) -> tuple[str, ...]:
-        """Every value that a profile's `subtype` can take, whichever tasks were loaded."""
-
-    def open(self, task_id: str, seed: int) -> CheckedWorld: ...
-
-    def profile(self, task_id: str) -> Profile: ...
+class HasSolutions(Protocol):
+    """A family that can show how each task is done."""
 
     def solution(self, task_id: str) -> Draft:
         """A reference solution, which scores 1 in a fresh world."""
+
+
+class CheckedFamily(Family):
+    """A family whose worlds can try a draft before it is final, as controllers need.
+
+    `subtypes` has every value that a profile's `subtype` can take, whichever tasks were loaded.
+    """
+
+    subtypes: tuple[str, ...]
+
+    def open(self, task_id: str, seed: int) -> CheckedWorld:
+        raise NotImplementedError
+
+    def profile(self, task_id: str) -> Profile:
+        raise NotImplementedError
+
+    def solution(self, task_id: str) -> Draft:
+        """A reference solution, which scores 1 in a fresh world."""
+        raise NotImplementedError

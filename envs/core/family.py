@@ -1,12 +1,13 @@
-"""The protocol between the env and a task family. `docs/families.md` has a worked example."""
+"""What the env asks of a task family. `docs/families.md` has a worked example."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType, MethodType
+from typing import Any
 
 from harness_gym.envs.core.limits import Limits
-from harness_space import Briefing, ToolCall, ToolResult
-from harness_space.steps import Step
+from harness_space import Briefing, ToolCall, ToolResult, ToolSpec
+from harness_space.steps import CallLog, Step
 
 
 @dataclass(frozen=True)
@@ -32,71 +33,176 @@ class Score:
     """`value` is the task's score. `detail` says why, where a checker failed, for instance.
 
     `reward` is what `step` returns, if training should see something other than the score;
-    `terms` are the named parts of that.
+    `terms` are the named parts of that. `traceback` is set only if the 0 stands for an exception.
     """
 
     value: float
     detail: str = ""
     reward: float | None = None
     terms: dict[str, float] = field(default_factory=dict)
+    traceback: str = ""
 
 
-class World(Protocol):
+class World:
     """One episode of one task. It never learns which harness is in use.
 
-    Whatever the policy does must come back as a `ToolResult` or a `Score`. An exception means that
-    our side failed, and leaves the episode unscored.
+    A world needs `briefing`, `call` and `score`. An exception from `call` is shown to the policy,
+    and one from `score` gives 0. Only an outage leaves the episode unscored.
 
-    These methods are optional:
-
-    - `save_note(name, text) -> str` stores a harness's side file outside what is graded, and says
-      in a phrase where the policy finds it. A world without it is given a tool that reads notes.
-    - `info() -> dict` gives the values for its family's `info_defaults`.
-    - `views() -> dict` gives named values for a prompt that is rebuilt every turn.
-    - `panel() -> str` gives text to show after the task and after every acting turn, where the
-      prompt is not rebuilt.
-    - `malformed(log: CallLog) -> ToolResult | None` hears of each call that the harness refused.
-      Of its result, only `done` and `free` are used.
-    - `evidence() -> dict` gives JSON data for the episode's record, after the world is closed.
-    - `user_reply(message) -> str | None` answers, as the user, what would be the final message.
-      With None, it is the final message.
-    - `current_tools() -> Sequence[ToolSpec]` gives the tools to show, and is asked after each turn.
-
-    With `exact_tools = True`, the tool that reads notes is added only where a harness saves any,
-    and a harness that renames a tool or an argument with no description describes it by its name.
+    Attributes:
+        briefing: The task's statement, its tools and its rules.
+        exact_tools: If true, the tool that reads notes is added only where a harness saves any, and
+            a harness that renames a tool or an argument with no description describes it by name.
+        unscored_on: Exceptions that count as outages, as connection errors do.
     """
 
-    @property
-    def briefing(self) -> Briefing:
-        """The task's statement, its tools and its rules."""
+    briefing: Briefing
+    exact_tools = False
+    unscored_on: tuple[type[Exception], ...] = ()
 
     def call(self, call: ToolCall) -> ToolResult:
         """Runs one call, whose arguments fit its tool's schema, and gives its result."""
+        raise NotImplementedError
 
     def score(self, ending: Ending) -> Score:
         """Grades the episode, given how it ended."""
+        raise NotImplementedError
 
     def close(self) -> None:
         """Frees whatever the episode holds."""
 
+    def save_note(self, name: str, text: str) -> str:
+        """Stores a harness's side file outside what is graded, and says in a phrase where it is.
 
-class Family(Protocol):
+        A world that leaves this alone is given a tool that reads notes.
+        """
+        raise NotImplementedError
+
+    def user_reply(self, message: str) -> str | None:
+        """Answers, as the user, what would be the final message. With None, it is final."""
+        return None
+
+    def current_tools(self) -> Sequence[ToolSpec] | None:
+        """The tools to show now, asked after each turn. None leaves them as they are."""
+        return None
+
+    def info(self) -> Mapping[str, Any]:
+        """The values for its family's `info_defaults`."""
+        return {}
+
+    def views(self) -> dict[str, Any]:
+        """Named values for a prompt that is rebuilt every turn."""
+        return {}
+
+    def panel(self) -> str:
+        """Text to show after the task and every acting turn, where the prompt is not rebuilt."""
+        return ""
+
+    def malformed(self, log: CallLog) -> ToolResult | None:
+        """Hears of a call that the harness refused. Only its result's `done` and `free` count."""
+        return None
+
+    def evidence(self) -> dict[str, Any]:
+        """JSON data for the episode's record, asked after the world is closed."""
+        return {}
+
+    @property
+    def has_user(self) -> bool:
+        """Whether it has a `user_reply` of its own."""
+        return self.user_reply != MethodType(World.user_reply, self)
+
+    @property
+    def keeps_notes(self) -> bool:
+        """Whether it has a `save_note` of its own."""
+        return self.save_note != MethodType(World.save_note, self)
+
+    @property
+    def unwrapped(self) -> Any:
+        """The family's own world, under any wrappers."""
+        return self
+
+
+class WorldWrapper(World):
+    """Passes everything on to `world`. A subclass overrides what it changes."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.exact_tools, self.unscored_on = world.exact_tools, world.unscored_on
+        self.briefing = replace(world.briefing, tools=self.offered(world.briefing.tools))
+
+    def offered(self, tools: Sequence[ToolSpec]) -> tuple[ToolSpec, ...]:
+        """What it shows in place of the inner world's tools."""
+        return tuple(tools)
+
+    def call(self, call: ToolCall) -> ToolResult:
+        return self.world.call(call)
+
+    def score(self, ending: Ending) -> Score:
+        return self.world.score(ending)
+
+    def close(self) -> None:
+        self.world.close()
+
+    def save_note(self, name: str, text: str) -> str:
+        return self.world.save_note(name, text)
+
+    def user_reply(self, message: str) -> str | None:
+        return self.world.user_reply(message)
+
+    def current_tools(self) -> Sequence[ToolSpec] | None:
+        tools = self.world.current_tools()
+        return None if tools is None else self.offered(tools)
+
+    def info(self) -> Mapping[str, Any]:
+        return self.world.info()
+
+    def views(self) -> dict[str, Any]:
+        return self.world.views()
+
+    def panel(self) -> str:
+        return self.world.panel()
+
+    def malformed(self, log: CallLog) -> ToolResult | None:
+        return self.world.malformed(log)
+
+    def evidence(self) -> dict[str, Any]:
+        return self.world.evidence()
+
+    @property
+    def has_user(self) -> bool:
+        return self.world.has_user
+
+    @property
+    def keeps_notes(self) -> bool:
+        return self.world.keeps_notes
+
+    @property
+    def unwrapped(self) -> Any:
+        return self.world.unwrapped
+
+
+class Family:
     """Lists tasks and opens worlds. The env builds it as `Family(tasks, runtime, **options)`.
 
-    An optional `info_defaults` dict adds keys to every `info`. An optional
-    `task_content(task_id) -> bytes` lets a schedule's hash tell apart sets with the same ids.
+    Attributes:
+        source: The task set's name, for records and reports.
+        task_ids: An id for each task.
+        left_out: The tasks that are not played by default, each with the reason.
+        info_defaults: Keys to add to every `info`.
     """
 
-    @property
-    def source(self) -> str:
-        """The task set's name, for records and reports."""
-
-    @property
-    def task_ids(self) -> Sequence[str]:
-        """An id for each task."""
+    source: str
+    task_ids: Sequence[str]
+    left_out: Mapping[str, str] = MappingProxyType({})
+    info_defaults: Mapping[str, Any] = MappingProxyType({})
 
     def open(self, task_id: str, seed: int) -> World:
         """Starts an episode. The same task and seed must give the same one."""
+        raise NotImplementedError
+
+    def task_content(self, task_id: str) -> bytes | None:
+        """What lets a schedule's hash tell apart task sets with the same ids."""
+        return None
 
     def close(self) -> None:
         """Frees whatever the episodes share."""

@@ -1,7 +1,7 @@
 """Side files for worlds that have no files of their own."""
 
 from dataclasses import replace
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 from harness_gym.envs.core.family import Ending, Score, World
 from harness_space import Harness, ToolCall, ToolResult, ToolSpec
@@ -15,7 +15,7 @@ READ_NOTE = ToolSpec(
 _READ_SIDE_FILE = replace(READ_NOTE, name="read_side_file")
 
 
-class WorldWithNotes(World, Protocol):
+class WorldWithNotes(World):
     def save_note(self, name: str, text: str) -> str: ...
 
 

@@ -1,15 +1,13 @@
 """The part of a `CheckedFamily` that is the same in every small family."""
 
 import os
-from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Generic, Protocol, TypeVar
 
-from harness_gym.envs.criteria import Draft, Profile
-from harness_gym.envs.small.world import SmallWorld
+from harness_gym.envs.criteria import CheckedFamily, Draft, Profile
 from harness_space import Briefing, UsageError
 from harness_space.errors import suggestion
 from harness_space.hashing import stable_hash
@@ -60,9 +58,8 @@ class Selection:
         return cls(source, path, part)
 
 
-class SmallFamily(ABC, Generic[T]):
+class SmallFamily(CheckedFamily, Generic[T]):
     domain: ClassVar[str]
-    subtypes: ClassVar[tuple[str, ...]]
     is_code: ClassVar[bool] = False
 
     def __init__(
@@ -79,9 +76,6 @@ class SmallFamily(ABC, Generic[T]):
             for task_id in self._tasks
             if selection.part not in SPLITS or self._split(task_id) == selection.part
         ]
-
-    @abstractmethod
-    def open(self, task_id: str, seed: int) -> SmallWorld: ...
 
     def task(self, task_id: str) -> T:
         if task_id not in self._tasks:
@@ -106,9 +100,6 @@ class SmallFamily(ABC, Generic[T]):
 
     def task_content(self, task_id: str) -> bytes:
         return self.task(task_id).briefing.task.encode()
-
-    def close(self) -> None:
-        pass
 
     def _resources(self, task: T) -> int:
         return len(task.briefing.tools)

@@ -9,7 +9,7 @@ import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.envs.core.episode import LiveEpisode
-from harness_gym.envs.core.failures import Failure
+from harness_gym.envs.core.failures import ContextOverflow, Failure
 from harness_gym.rollouts.cancellation import outside_env
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
 from harness_space import UsageError
@@ -33,13 +33,6 @@ class Sampled:
 
     action: Any
     sampling: dict[str, Any] = field(default_factory=dict)
-
-
-class ContextOverflow(Exception):
-    """A policy raises this when the prompt does not fit its model. The episode is then scored.
-
-    If it was the first prompt, the model has had no chance, and the loop raises `UsageError`.
-    """
 
 
 class NoMoreReplies(ContextOverflow):
