@@ -13,15 +13,34 @@ from harness_space import ToolResult
 # Under `set -e`, a failure unwinds the functions, ends the command and spares the shell.
 _ON_ERROR = (
     "{ __status=$?; [[ $- == *e* && $BASHPID == $$ ]] && "
-    "{ [[ $BASH_SOURCE ]] && return $__status; __failed=$__status; set +e; break 999; }; } 2>&-"
+    "{ [[ ${BASH_SOURCE-} ]] && return $__status; __failed=$__status; set +e; break 999; }; } 2>&-"
 )
 _OUTPUT_FD = STATUS_FD - 1
+# Bash cannot go on after an unset variable under `set -u`, or a failed `${name:?}`. So as it
+# exits, it hands its variables and functions to a new bash in the same process, on descriptor 91.
+_ON_EXIT = (
+    "{ if [[ $? == 1 && ( $- == *u* || $__line == *'${'*\\?*'}'* ) ]]; then set +eux; "
+    "exec 91<<<$(compgen -v | while IFS= read -r __name; do case $__name in "
+    "BASH*|*UID|PPID|SHELLOPTS|FUNCNAME|LINENO|_) ;; *) declare -p $__name;; esac; done; "
+    "shopt -p; declare -f; set +o | while IFS= read -r __option; do "
+    '[[ $__option == *pipefail ]] && echo "$__option"; done); '
+    "echo $__prefix$__number 1 anew >&93; "
+    f'exec -a bash "$BASH" -s <&92 >&93 {STATUS_FD}>&1 >&94 {_OUTPUT_FD}>&1 2>&1; '
+    "fi; } 2>&-"
+)
+# Our descriptors are closed while a command runs, so `_ON_EXIT` needs spare ones. Bash saves a
+# closed descriptor as 10, and a copy of that is likewise hidden from the programs that it starts.
+_PREPARE = (
+    "{ IFS= read -rd '' -u 91 __line; eval \"$__line\"; } 2>&-; \\builtin trap "
+    f"{shlex.quote(_ON_EXIT)} EXIT; exec 91<&0; {{ exec 92<&10; }} 91<&-; exec 91<&-; "
+    f"{{ exec 93>&10; }} {STATUS_FD}>&-; {{ exec 94>&10; }} {_OUTPUT_FD}>&-; "
+)
 # The command follows this line as counted bytes, so nothing in it needs quoting or can swallow
 # what comes next. It gets neither our input nor our descriptors. The empty line resets bash's
 # parser, which an unclosed quote in the previous command leaves confused.
 _DRIVER = (
-    "\n{{ LC_ALL=C IFS= \\builtin read -rN {length} __line; __failed=; \\builtin set -E; "
-    "\\builtin trap {on_error} ERR; }} 2>&-; "
+    "\n{prepare}{{ LC_ALL=C IFS= \\builtin read -rN {length} __line; __failed=; \\builtin set -E; "
+    "__prefix={prefix} __number={number}; \\builtin trap {on_error} ERR; }} 2>&-; "
     f'for __once in 1; do \\builtin eval -- "$__line" </dev/null {STATUS_FD}>&- {_OUTPUT_FD}>&-; '
     "done; {{ __status=${{__failed:-$?}}; \\builtin set +eu; __piped=; "
     f"[[ -p /dev/fd/1 && ! /dev/fd/1 -ef /dev/fd/{_OUTPUT_FD} ]] && __piped=piped; "
@@ -55,7 +74,7 @@ class Shell:
     def __init__(self, host: ShellHost, limits: Limits) -> None:
         self._host, self._limits = host, limits
         self.program: Program | None = None
-        self._commands = 0
+        self._commands, self._is_new = 0, True
 
     def run(self, command: str, seconds: float | None = None) -> ToolResult:
         """Output and errors together, with a note at the end on anything that went wrong."""
@@ -68,7 +87,7 @@ class Shell:
             account = self._bury(self.program, "ended", output, seconds)[1]
             notes.append(f"[before this call: {account}]")
         if self.program is None:
-            self.program = self._host.start_shell()
+            self.program, self._is_new = self._host.start_shell(), True
 
         event, exit_code = self._send(self.program, command, output, seconds)
         if event == "status" and self._host.is_over_disk_limit():
@@ -102,6 +121,7 @@ class Shell:
         self._commands += 1
         body = self._host.inward(command).encode(errors="replace") + b"\n"
         driver = _DRIVER.format(
+            prepare=_PREPARE * self._is_new,
             length=len(body),
             on_error=shlex.quote(_ON_ERROR),
             prefix=program.status_prefix,
@@ -110,11 +130,12 @@ class Shell:
         data, deadline = driver.encode() + body, time.monotonic() + seconds
         while True:
             event, line = program.exchange(data, deadline - time.monotonic(), output, None)
-            number, code, is_piped, *_ = *line.split(b" "), b"", b""
+            number, code, remark, *_ = *line.split(b" "), b"", b""
             if event != "status":
                 return event, 0
             if number == b"%d" % self._commands and code.isdigit():
-                if is_piped:
+                self._is_new = remark == b"anew"
+                if remark == b"piped":
                     _await_quiet(program, output)
                 program.drain(output, output)
                 return event, int(code) % 256

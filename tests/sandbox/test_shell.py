@@ -68,6 +68,28 @@ def test_strict_mode_ends_the_command_and_spares_the_shell(box):
     assert box.shell.run("fail; echo $kept").output == "inside\nyes\n"
 
 
+@pytest.mark.parametrize(
+    "failing",
+    [
+        "set -euo pipefail; false",
+        "set -u; echo $NOPE",
+        "set -eu; show() { echo $1; }; show >/dev/null",
+        "echo ${NOPE:?}",
+    ],
+)
+def test_an_unset_variable_ends_the_command_and_spares_the_shell(box, failing):
+    box.shell.run("mkdir out; cd out; kept=(a 'b c'); export MORE=d; greet() { echo hi; }")
+    box.shell.run("sleep 40 & job=$!")
+    for _ in range(2):
+        result = box.shell.run(f"{failing}; echo after")
+        assert result.exit_code == 1
+        assert "after" not in result.output
+        assert "new shell" not in result.output
+        look = "kill -0 $job; greet; echo $PWD ${kept[1]} $NOPE; printenv MORE; ls /dev/fd/9? 2>&-"
+        assert box.shell.run(f"{look}; :").output == f"hi\n{WORKSPACE}/out b c\nd\n"
+    assert "A new shell takes over" in box.shell.run("set -u; exit 2").output
+
+
 @pytest.mark.parametrize("stream", ["", "2"])
 def test_output_that_is_piped_on_comes_with_its_own_call(box, stream):
     box.shell.run(f'exec {stream}> >(while read l; do sleep 0.05; echo "$l" | tee -a log; done)')
