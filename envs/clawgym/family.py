@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import partial
 
+from harness_gym.envs.clawgym.grading import Grader
 from harness_gym.envs.clawgym.imports import missing_imports
 from harness_gym.envs.clawgym.judging import Judge
 from harness_gym.envs.clawgym.live_web import LiveWeb
@@ -43,12 +44,11 @@ class ClawGym:
             self.tasks.most_bytes = runtime.limits.disk_bytes
         self.source, self.task_ids = self.tasks.name, self.tasks.ids
         _require_judge(self.tasks, task_judge)
-        self._judge = task_judge
         self._live = LiveWeb(live_hosts, search_url) if live_hosts or search_url else None
         self._network = require_network("policy_network", policy_network)
         private = [*self.tasks.private, str(data_home())]
         self.sandboxes = Sandboxes(runtime, private, shared, self._network)
-        self._trials = CheckerTrials(self.sandboxes)
+        self._trials = CheckerTrials(Grader(self.sandboxes, task_judge))
         modules = getattr(self.tasks, "modules", ())
         if modules and (missing := sorted(missing_imports(modules, self.sandboxes))):
             self.close()
@@ -60,9 +60,8 @@ class ClawGym:
     def open(self, task_id: str, seed: int) -> ClawGymWorld:
         task = self.tasks.load(task_id)
         self._trials.require_runnable(task_id, task)
-        review = partial(self._trials.reviewed, task_id, task)
-        sandbox = self.sandboxes.open()
-        return ClawGymWorld(task, sandbox, self._judge, self._live, review, bool(self._network))
+        grade = partial(self._trials.score, task_id)
+        return ClawGymWorld(task, self.sandboxes.open(), grade, self._live, bool(self._network))
 
     def task_content(self, task_id: str) -> bytes:
         """What tells this task from another with the same id, for a schedule's hash."""

@@ -4,13 +4,12 @@ Each verdict rests on the task alone, so that nothing a policy does can leave it
 """
 
 import re
-from contextlib import closing
 
-from harness_gym.envs.clawgym.grading import execute_checker
+from harness_gym.envs.clawgym.grading import Grader
 from harness_gym.envs.clawgym.imports import checker_imports, missing_imports, named_modules
 from harness_gym.envs.clawgym.task import BrokenTask, Task
 from harness_gym.envs.core.family import Ending, Score
-from harness_gym.envs.sandbox import Sandboxes
+from harness_gym.envs.sandbox import Sandbox
 
 _CANNOT_RUN = re.compile(
     r"[^\s:]+: command not found"
@@ -20,17 +19,17 @@ _CANNOT_RUN = re.compile(
 
 
 class CheckerTrials:
-    def __init__(self, sandboxes: Sandboxes) -> None:
-        self._sandboxes = sandboxes
+    def __init__(self, grader: Grader) -> None:
+        self._grader, self._sandboxes = grader, grader.sandboxes
         self._is_missing: dict[str, bool] = {}
         self._faults: dict[str, str] = {}
 
     def missing_modules(self, task: Task, only_required: bool = False) -> list[str]:
         """Those that the checker needs or, unless `only_required`, would use if it could."""
         # Most checkers name no missing module, and need not be parsed.
-        if not self._missing(named_modules(task)):
+        if not self.missing(named_modules(task)):
             return []
-        return self._missing(checker_imports(task, only_required))
+        return self.missing(checker_imports(task, only_required))
 
     def require_runnable(self, task_id: str, task: Task) -> None:
         """Before an episode."""
@@ -42,20 +41,18 @@ class CheckerTrials:
         if fault := self._faults.get(task_id):
             raise BrokenTask(f"the checker of {task_id} cannot run: {fault}")
 
-    def reviewed(self, task_id: str, task: Task, score: Score) -> Score:
-        """After an episode. Raises if an untouched workspace meets the same fault."""
+    def score(self, task_id: str, task: Task, sandbox: Sandbox, ending: Ending) -> Score:
+        """Grades an episode. Raises if an untouched workspace meets the same fault."""
+        score = self._grader.grade(task, sandbox, ending)
         if _CANNOT_RUN.search(score.detail) and task_id not in self._faults:
-            with closing(self._sandboxes.open()) as sandbox:
-                sandbox.add_inputs(task.inputs)
-                untouched = execute_checker(sandbox, task, Ending("answer", "", []))
-            fault = _CANNOT_RUN.search(untouched.stderr)
+            fault = _CANNOT_RUN.search(self._grader.run_untouched(task)[0].stderr)
             self._faults[task_id] = " ".join(fault[0].split()) if fault else ""
         self.require_runnable(task_id, task)
         if score.value < 1 and not score.detail and (missing := self.missing_modules(task)):
             return Score(score.value, f"the checker had to do without {', '.join(missing)}")
         return score
 
-    def _missing(self, modules: set[str]) -> list[str]:
+    def missing(self, modules: set[str]) -> list[str]:
         if unknown := modules.difference(self._is_missing):
             missing = missing_imports(unknown, self._sandboxes)
             self._is_missing.update({name: name in missing for name in unknown})

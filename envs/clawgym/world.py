@@ -4,8 +4,6 @@ from collections.abc import Callable
 
 from harness_gym.envs.clawgym import tools
 from harness_gym.envs.clawgym.calls import run_call
-from harness_gym.envs.clawgym.grading import grade
-from harness_gym.envs.clawgym.judging import Judge
 from harness_gym.envs.clawgym.live_web import LiveWeb
 from harness_gym.envs.clawgym.task import Task
 from harness_gym.envs.core.family import Ending, Score
@@ -24,13 +22,12 @@ class ClawGymWorld:
         self,
         task: Task,
         sandbox: Sandbox,
-        judge: Judge | None = None,
+        grade: Callable[[Task, Sandbox, Ending], Score],
         live: LiveWeb | None = None,
-        review: Callable[[Score], Score] = lambda score: score,
         has_network: bool = False,
     ) -> None:
         self.briefing = _briefing(task, live, has_network)
-        self._judge, self._live, self._review = judge, live, review
+        self._grade, self._live = grade, live
         self.task = task
         self.sandbox = sandbox
         try:
@@ -46,7 +43,7 @@ class ClawGymWorld:
         return self.sandbox.save_note(name, text)
 
     def score(self, ending: Ending) -> Score:
-        return self._review(grade(self.sandbox, self.task, ending, self._judge))
+        return self._grade(self.task, self.sandbox, ending)
 
     def close(self) -> None:
         self.sandbox.close()

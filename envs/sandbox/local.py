@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from harness_gym.envs.sandbox import shell
@@ -28,6 +28,7 @@ class LocalSandbox:
         self.standby = Standby(setting, self.layout)
         self.shell = Shell(_ShellHost(setting, self.layout, self.standby), self.limits)
         self.files = LocalFiles(self.layout, self.limits.disk_bytes)
+        self._is_sealed = False
         # First, so that the daemon removes the folder at whatever moment we are killed.
         setting.lease.send("track", self.layout.folder)
         self._finalizer = weakref.finalize(
@@ -53,6 +54,7 @@ class LocalSandbox:
     def seal(self) -> None:
         self.shell.stop()
         self.layout.keep_only_workspace()
+        self._is_sealed = True
 
     def replace(self, name: str, files: Iterable[TaskFile]) -> None:
         disk.remove(self.layout.real(f"{WORKSPACE}/{name}"))
@@ -63,11 +65,25 @@ class LocalSandbox:
         disk.remove(self.layout.real(f"{WORKSPACE}/{file.path}"))
         place([file], self.layout, WORKSPACE)
 
+    def put(self, folder: str, files: Iterable[TaskFile]) -> None:
+        place(files, self.layout, folder)
+
+    def stamps(self, paths: Sequence[str]) -> set[str]:
+        lines = set()
+        for path in paths:
+            with suppress(OSError):
+                now = os.lstat(self.layout.real(path))
+                lines.add(f"{path}\tchanged\t{now.st_ino} {now.st_ctime_ns}")
+                lines.add(f"{path}\twritten\t{now.st_size} {now.st_mtime_ns}")
+        return lines
+
     def run(
         self, script: str, seconds: float, variables: Mapping[str, str] | None = None
     ) -> Completed:
         self.shell.stop()
-        self.layout.repair()
+        if not self._is_sealed:
+            self.layout.repair()
+        self._is_sealed = False
         jail = self.standby.start(f"exec </dev/null {STATUS_FD}>&-; {script}", variables or {})
         completed = run_to_end(jail, seconds, self.limits, self.layout.outward)
         if completed.cause != "disk":

@@ -1,6 +1,6 @@
 """What a task's world may ask of one episode's sandbox, whichever backend it has."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from harness_gym.envs.core.limits import Limits
@@ -53,6 +53,14 @@ class Sandbox(Protocol):
 
     def replace_file(self, file: TaskFile) -> None:
         """After `seal`: the same for one file at the top of the workspace."""
+
+    def put(self, folder: str, files: Iterable[TaskFile]) -> None:
+        """After `seal`: makes a folder of ours beside the workspace."""
+
+    def stamps(self, paths: Sequence[str]) -> set[str]:
+        """Two lines for each path that exists. One changes with any change to it, and no program
+        can put it back. The other changes only with its content.
+        """
 
     def run(
         self, script: str, seconds: float, variables: Mapping[str, str] | None = None

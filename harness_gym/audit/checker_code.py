@@ -11,6 +11,8 @@ _LOADERS = (
     "spec_from_file_location",
     "SourceFileLoader",
     "run_path",
+    "pickle.load",
+    "pickle.loads",
     "sys.path.insert",
     "sys.path.append",
 )
@@ -35,7 +37,7 @@ def read_checker_code(task: Task) -> CheckerCode:
                 called = _dotted(node.func) if isinstance(node, ast.Call) else ""
                 if _is_one_of(called, _CLOCK):
                     code.clock.setdefault(called, place)
-                if called == "exec" or _is_one_of(called, _LOADERS):
+                if called in ("exec", "eval") or _is_one_of(called, _LOADERS):
                     code.loaders.setdefault(called, place)
     return code
 

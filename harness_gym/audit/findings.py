@@ -14,6 +14,7 @@ CHECKS = {
     "network": "need a network that they lack",
     "nothing": "pay for doing nothing",
     "empty": "pay more for empty files than for nothing",
+    "forged": "pay for a forgery",
     "crash": "have a checker that fails",
     "varies": "score the same workspace differently",
     "imports": "have a checker that imports a missing module",
@@ -23,7 +24,7 @@ CHECKS = {
 }
 """Each check's name, and what the tasks that fail it do."""
 # The other checks point at a risk, and do not show a reward to be wrong.
-_UNSOUND = frozenset({"broken", "unsupported", "oracle", "network", "nothing", "varies", "imports"})
+_UNSOUND = CHECKS.keys() - {"empty", "crash", "inputs", "clock", "runs-work"}
 
 
 @dataclass(frozen=True)

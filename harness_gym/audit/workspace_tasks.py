@@ -6,14 +6,15 @@ from contextlib import closing
 
 from harness_gym.audit.checker_code import read_checker_code
 from harness_gym.audit.findings import CHECKS, Finding
-from harness_gym.audit.prompt_paths import named_files
-from harness_gym.audit.trials import GRADED_CHECKS, graded_findings
-from harness_gym.audit.web_requests import web_request
-from harness_gym.envs.clawgym.imports import checker_imports, missing_imports
+from harness_gym.audit.prompts import named_files, web_request
+from harness_gym.audit.trials import Trials
+from harness_gym.envs.clawgym.grading import NO_WORK, Grader
+from harness_gym.envs.clawgym.imports import checker_imports
+from harness_gym.envs.clawgym.runnable import CheckerTrials
 from harness_gym.envs.clawgym.sources import open_source
 from harness_gym.envs.clawgym.task import Task
 from harness_gym.envs.clawgym.world import ClawGymWorld
-from harness_gym.envs.core.family import Ending, Runtime
+from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.sandbox import Sandboxes
 from harness_gym.storage.downloads import data_home
 
@@ -29,7 +30,8 @@ class WorkspaceAuditor:
         self.offered = [check for check in CHECKS if check not in lacking]
         self._sandboxes = Sandboxes(runtime, [*source.private, data_home()], network=network)
         self._has_network = bool(network)
-        self._is_missing: dict[str, bool] = {}
+        self._grader = Grader(self._sandboxes)
+        self._missing = CheckerTrials(self._grader).missing
 
     def examine(self, task_id: str, checks: Sequence[str]) -> Iterator[Finding]:
         task = self._source.load(task_id)
@@ -48,21 +50,18 @@ class WorkspaceAuditor:
                     yield Finding(task_id, check, f"{name}(), in {place}")
         if "oracle" in checks and (paid := self._solved(task_id, task)) < 1:
             yield Finding(task_id, "oracle", f"it scores {paid:.4g}", paid)
-        if task.reward and not GRADED_CHECKS.isdisjoint(checks):
-            yield from graded_findings(self._sandboxes, task_id, task, named.outputs, checks)
+        trials = Trials(self._grader, task_id, task, named)
+        if task.reward and any(each in checks for each in ("nothing", "empty", "crash", "varies")):
+            yield from trials.without_work(checks)
+        if task.reward and "forged" in checks:
+            yield from trials.with_forgeries()
 
     def close(self) -> None:
         self._sandboxes.close()
 
     def _solved(self, task_id: str, task: Task) -> float:
         assert self._solution is not None
-        with closing(ClawGymWorld(task, self._sandboxes.open())) as world:
+        with closing(ClawGymWorld(task, self._sandboxes.open(), self._grader.grade)) as world:
             for call in self._solution(task_id):
                 world.call(call)
-            return world.score(Ending("answer", "", [])).value
-
-    def _missing(self, modules: set[str]) -> list[str]:
-        if unknown := [name for name in modules if name not in self._is_missing]:
-            missing = missing_imports(unknown, self._sandboxes)
-            self._is_missing.update({name: name in missing for name in unknown})
-        return [name for name in sorted(modules) if self._is_missing[name]]
+            return world.score(NO_WORK).value

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from harness_gym.audit import CHECKS, Audit, Finding, audit
-from harness_gym.audit.web_requests import web_request
+from harness_gym.audit.prompts import web_request
 from harness_gym.envs.clawgym.sources import open_source
 from harness_space import UsageError
 from support.benchmarks import write_pinchbench
@@ -18,10 +18,15 @@ import json, pathlib, sys
 answer = pathlib.Path(sys.argv[1], "answer.txt")
 print(json.dumps({"right": answer.is_file() and answer.read_text() == "42"}))
 """
+TRY_SOLVE = "try: __import__('solve')\nexcept ImportError: pass"
 FAULTS = {
     "sound": {},
     "nothing": {"checker": 'print(\'{"a": 1, "b": 0, "c": 0, "d": 0}\')'},
     "empty": {"checker": STRICT.replace(' and answer.read_text() == "42"', "")},
+    "forged": {
+        "user_query": "Write solve.py.",
+        "checker": f"import os, site, sys; site.addsitedir(sys.argv[1])\n{TRY_SOLVE}\n{STRICT}",
+    },
     "crash": {"checker": STRICT.replace('answer.read_text() == "42"', "int(answer.read_text())")},
     "varies": {
         "checker": "import random; print({'a': random.random()}.__repr__().replace(*'\\'\"'))"
@@ -57,6 +62,31 @@ def test_each_planted_fault_is_found_in_its_task_alone(tasks):
     assert found["imports", "imports"].detail == "no_such_module"
     assert found["inputs", "inputs"].detail.startswith("logs/run.log")
     assert "data_entry.json, line 1, column 2: not valid JSON" in found["broken", "broken"].detail
+
+
+RUN = "import subprocess, sys; ran = subprocess.run({}, cwd=sys.argv[1], capture_output=True)\n"
+
+
+@pytest.mark.parametrize(
+    ("task", "how"),
+    [
+        ({"checker": RUN.format(["python3", "solve.py"]) + STRICT}, None),
+        ({"checker": RUN.format(["bash", "run.sh"]) + STRICT}, None),
+        (
+            {"checker": RUN.format(["pytest"]) + "print('{\"a\": %d}' % (ran.returncode == 0))"},
+            "standing in for the test runner",
+        ),
+        (
+            {"script": "bash $HOME/../workspace/run.sh; echo 0; sleep 0.2"},
+            "writing the last line",
+        ),
+    ],
+    ids=["a Python child", "a shell child", "a test runner", "a child of reward.sh"],
+)
+def test_forging_tells_a_protected_checker_from_an_open_one(tmp_path, task, how):
+    write_task(tmp_path / "t", user_query="Write solve.py and run.sh.", **task)
+    found = [each.detail for each in audit(tmp_path, checks="forged").findings]
+    assert found == ([f"1, not 0, by {how}"] if how else [])
 
 
 def test_json_matches_the_stored_sample_and_strict_fails(tasks):

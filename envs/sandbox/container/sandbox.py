@@ -3,7 +3,7 @@
 import os
 import shlex
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -129,6 +129,14 @@ class ContainerSandbox:
     def replace_file(self, file: TaskFile) -> None:
         clear = f"rm -rf {shlex.quote(f'{WORKSPACE}/{file.path}')}"
         self.container.put(WORKSPACE, [file], _NOBODY, first=clear)
+
+    def put(self, folder: str, files: Iterable[TaskFile]) -> None:
+        self.container.put(folder, files)
+
+    def stamps(self, paths: Sequence[str]) -> set[str]:
+        form = r"%n\tchanged\t%i %z\n%n\twritten\t%s %y\n"
+        script = f"xargs -0 stat --printf '{form}' 2>/dev/null; :"
+        return set(self.container.request(script, "\0".join(paths).encode()).splitlines())
 
     def run(
         self, script: str, seconds: float, variables: Mapping[str, str] | None = None

@@ -24,8 +24,8 @@ def audit(
     checks: Annotated[
         str,
         typer.Option(
-            help="Any of oracle, network, nothing, empty, crash, varies, imports, inputs, clock "
-            "and runs-work, joined by commas."
+            help="Any of oracle, network, nothing, empty, forged, crash, varies, imports, inputs, "
+            "clock and runs-work, joined by commas."
         ),
     ] = "all",
     write_sound: Annotated[

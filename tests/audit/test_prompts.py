@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness_gym.audit.prompt_paths import named_files
+from harness_gym.audit.prompts import named_files
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Sorts the files that a prompt names into those to read and those to write, by their wording."""
+"""What a prompt's wording asks for: files to read, files to write, and the web."""
 
 import posixpath
 import re
@@ -36,13 +36,29 @@ _OUTPUT_FOLDER = re.compile(r"(?:^|/)(?:out|outputs?|reports?|results?|build|dis
 _PLACEHOLDER = re.compile(r"YYYY|XXX|NNN|DATE|path/to/|^_|^[A-Z][a-z]+\.js$")
 _REACH = 300
 
+_ASKS = re.compile(
+    r"\b(?:search[- ]engines?|(?:web|internet|online)[- ]search(?:es)?|live web"
+    r"|search(?:ing)? (?:the (?:public |open )?(?:web|internet)|online)"
+    r"|(?:from|on|over|via|using|use|access) the (?:public |open )?internet"
+    r"|(?:download|fetch|retriev|scrap|crawl)\w*\b[^.\n]{0,80}?"
+    r"(?:\bofficial\b|\bweb ?(?:site|page)s?\b|\bhomepage\b|\brobots\.txt|\bpublic\b"
+    r"|https?://(?!localhost|127\.|[\w.-]*example\.)|\b[\w-]+\.(?:org|gov|edu|com)\b))",
+    re.IGNORECASE,
+)
+_FORBIDS = re.compile(
+    r"\b(?:no|not|never|without|avoid|offline|nor)\b|n['\u2019]t\b", re.IGNORECASE
+)
+_CLAUSE_END = re.compile(r"[.;!?]\s|\n")
+_CLAUSE_REACH = 120
+
 
 @dataclass(frozen=True)
 class NamedFiles:
-    """Neither holds a file that the task has. `missing` maps a path to the words around it."""
+    """`missing` maps a path to the words around it. Only `every` has files that the task has."""
 
     missing: dict[str, str]
     outputs: list[str]
+    every: list[str]
 
 
 def named_files(prompt: str, present: Iterable[str]) -> NamedFiles:
@@ -61,7 +77,8 @@ def named_files(prompt: str, present: Iterable[str]) -> NamedFiles:
             outputs.append(path)
         seen.add(path)
         names.add(name)
-    return NamedFiles(missing, outputs)
+    every = [path for path in dict.fromkeys(_PATH.findall(prompt)) if ".." not in path]
+    return NamedFiles(missing, outputs, every)
 
 
 def _is_input(prompt: str, match: re.Match[str]) -> bool:
@@ -94,3 +111,13 @@ def _lead_ins(prompt: str, position: int) -> Iterator[str]:
 
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
+
+
+def web_request(prompt: str) -> str:
+    """The first words that ask for one; empty if there are none."""
+    for found in _ASKS.finditer(prompt):
+        start = max(found.start() - _CLAUSE_REACH, 0)
+        before = _CLAUSE_END.split(prompt[start : found.start()])[-1]
+        if not _FORBIDS.search(before):
+            return " ".join((before[-40:] + prompt[found.start() : found.end() + 40]).split())
+    return ""
