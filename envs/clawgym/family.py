@@ -11,15 +11,16 @@ from harness_gym.envs.clawgym.live_web import LiveWeb
 from harness_gym.envs.clawgym.runnable import CheckerTrials
 from harness_gym.envs.clawgym.sources import open_source
 from harness_gym.envs.clawgym.task import BrokenTask, TaskSource
+from harness_gym.envs.clawgym.unsound import unsound_tasks
 from harness_gym.envs.clawgym.world import ClawGymWorld
 from harness_gym.envs.core.arguments import require_network
-from harness_gym.envs.core.family import Runtime
+from harness_gym.envs.core.family import Family, Runtime
 from harness_gym.envs.sandbox import Sandboxes
 from harness_gym.storage.downloads import data_home
 from harness_space import UsageError
 
 
-class ClawGym:
+class ClawGym(Family):
     """`tasks` is `starter`, `clawgym:train`, `clawgym:eval`, a folder or a `.jsonl` file.
 
     `docs/task-sets.md` describes `task_judge`, `live_hosts` and `search_url`. `shared` lists
@@ -49,6 +50,7 @@ class ClawGym:
         private = [*self.tasks.private, str(data_home())]
         self.sandboxes = Sandboxes(runtime, private, shared, self._network)
         self._trials = CheckerTrials(Grader(self.sandboxes, task_judge))
+        self.left_out = unsound_tasks(self.tasks, self.sandboxes, bool(self._network))
         modules = getattr(self.tasks, "modules", ())
         if modules and (missing := sorted(missing_imports(modules, self.sandboxes))):
             self.close()

@@ -48,6 +48,12 @@ class FolderTasks:
         inputs = _inputs(folder, entry, self.most_bytes)
         return Task(prompt, inputs, _reward(folder / "reward", self.most_bytes), metadata, pages)
 
+    def last_saved(self, task_id: str) -> tuple[object, ...]:
+        """Changes when the task's prompt or checker does."""
+        folder = f"{self._parent}/{task_id}"
+        names = (ENTRY, "reward/reward.sh", "reward/check.py")
+        return folder, *(os.stat(f"{folder}/{name}").st_ctime_ns for name in names)
+
 
 def _subfolders(folder: Path) -> list[str]:
     with os.scandir(folder) as entries:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from harness_gym.envs.clawgym.judging import Rubric
+from harness_gym.envs.core.failures import Outage
 from harness_gym.envs.sandbox.layout import WORKSPACE
 from harness_gym.envs.sandbox.placing import TaskFile
 
@@ -20,7 +21,7 @@ else:
 """
 
 
-class BrokenTask(RuntimeError):
+class BrokenTask(Outage):
     """One task's files are unusable. Its episodes go unscored, and the others go on."""
 
 
