@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from harness_gym.evaluation.forecast import Forecast, StandIn, forecast
+from harness_gym import runs
 from harness_gym.rollouts import Policy
 from harness_gym.rollouts.spending import Plan, Spending
+from harness_gym.runs.cost_estimate import CostEstimate, StandIn, estimate_cost
 
 if TYPE_CHECKING:
     from harness_gym.cli.judge_flags import SecondModel
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class DryRunOver(Exception):
-    def __init__(self, forecast: Forecast) -> None:
+    def __init__(self, forecast: CostEstimate) -> None:
         self.forecast = forecast
 
 
@@ -37,7 +38,9 @@ class CommandSpending(Spending):
 
     def expect(self, plan: Plan) -> None:
         if self._flags.dry_run:
-            raise DryRunOver(forecast(plan, self.stand_in, self._flags.assume_turns))
+            own = runs.Plan(plan.jobs, at_most=plan.at_most, smallest_effect=plan.smallest_effect)
+            turns = self._flags.assume_turns
+            raise DryRunOver(estimate_cost(own, plan.setup, plan.records, self.stand_in, turns))
         super().expect(plan)
 
     def announcement(self, to_play: int) -> str:

@@ -10,7 +10,8 @@ DEFAULT_ENV = "HarnessScaled-ClawGym-v0"
 Env = Annotated[str, typer.Option("--env", help="An env id.")]
 Tasks = Annotated[str | None, typer.Option("--tasks", help="A source's name, or a path.")]
 Only = Annotated[
-    str | None, typer.Option("--only", help="A file of task ids, such as audit's --write-sound.")
+    str | None,
+    typer.Option("--only", help="A file of task ids; or all, to leave out none."),
 ]
 Task = Annotated[str | None, typer.Option("--task", help="A task's id.")]
 Harnesses = Annotated[

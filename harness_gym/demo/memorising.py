@@ -9,8 +9,7 @@ from rich.table import Table
 from harness_gym.demo.scripted import NameMemoriser, Reader
 from harness_gym.envs.crm import CRM
 from harness_gym.envs.crm.book import TOOLS
-from harness_gym.evaluation.ladder import evaluate_ladder
-from harness_gym.report.ladder import memorised_in_words
+from harness_gym.evaluation.ladder import evaluate_ladder, memorised_in_words
 from harness_gym.rollouts.record_lines import EPISODES
 
 _NAME_MEMORISER = "name memoriser"
@@ -46,6 +45,6 @@ def show_ladders(out: Path, task_count: int, console: Console) -> int:
     for rungs in rows:
         scores = (f"{r['score']['estimate']:.2f}" if r["score"] else "unscored" for r in rungs)
         table.add_row(rungs[0]["name"], *scores)
-    console.print("", table, memorised_in_words(ladders[_NAME_MEMORISER]), sep="\n")
+    console.print("", table, memorised_in_words(ladders[_NAME_MEMORISER]["memorised"]), sep="\n")
     console.print(f"Report: {folders[_NAME_MEMORISER] / 'report.html'}", soft_wrap=True)
     return sum(rung["unscored"] for rungs in rows for rung in rungs)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import combinations
 from math import ceil
 
 import numpy as np
@@ -94,11 +94,6 @@ def outside_design(names: Sequence[str], seed: int) -> Design:
         raise UsageError("name at least one outside harness, and each only once")
     choices = [(name, (at,)) for at, name in enumerate(names)]
     return Design(lambda _: choices, True, seed)
-
-
-def sample_tasks(tasks: Iterable[str], seed: int, limit: int | None) -> list[str]:
-    """In a random order that depends on ids alone, so a larger limit keeps the earlier tasks."""
-    return list(islice(sorted(tasks, key=lambda task: stable_hash("order", seed, task)), limit))
 
 
 def smallest_effect_of(jobs: Sequence[Job], space: Space) -> float | None:

@@ -1,67 +1,54 @@
-"""Evaluates a model on each rung of the ladder, and reports on them together."""
+"""The ladder: one model's score under harnesses that are less and less like those of training."""
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from statistics import fmean
+from typing import Annotated, Any, Self
 
-from harness_gym.envs.core.transcript import printable
-from harness_gym.evaluation.design import fixed_design, sample_tasks
-from harness_gym.evaluation.folder import StoredRun, name_of
-from harness_gym.evaluation.running import evaluate
-from harness_gym.report import Report
-from harness_gym.report.additions import PAGE
-from harness_gym.report.ladder import (
-    BASE,
-    HELD_OUT,
-    UNSEEN,
-    Ladder,
-    ladder_figures,
-    ladder_lines,
-    ladder_section,
-)
-from harness_gym.report.rows import Row, row_of
-from harness_gym.rollouts import Policy, run_episode
-from harness_gym.rollouts.building import EnvSource, make_chat_env
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
+
+from harness_gym.envs import HarnessEnv
+from harness_gym.evaluation.design import fixed_design
+from harness_gym.evaluation.evaluate import Evaluation
+from harness_gym.report import Finding, IntervalPlot, Report, Result, Section, Table
+from harness_gym.report.addresses import episodes_address
+from harness_gym.report.causes import common_causes
+from harness_gym.report.findings import bounds, interval, points
+from harness_gym.report.result import GateFigures
+from harness_gym.report.rows import Row, row_of, task_scores
+from harness_gym.report.scale import Scale
+from harness_gym.report.sections import Cell, Figure
+from harness_gym.rollouts import Policy
+from harness_gym.rollouts.building import EnvSource
+from harness_gym.rollouts.giving_up import why_no_score
 from harness_gym.rollouts.record_lines import EPISODES
-from harness_gym.rollouts.run_store import run_folder
-from harness_gym.rollouts.spending import Plan, Spending
-from harness_gym.rollouts.worker import WorkerSetup
+from harness_gym.runs import NO_FLAG, ClusterOptions, Count, Plan, Run, Study
+from harness_gym.runs.folder import StoredRun, check_holds_no_episodes
+from harness_gym.runs.options import Sentences
+from harness_gym.stats import Estimate, clustered_mean, paired_difference
+from harness_gym.stats.means import means_by
 from harness_gym.stats.power import smallest_effect
 from harness_gym.storage import formats
-from harness_gym.storage.json_files import read_stamped, write_json
 from harness_space import UsageError, harness_set
-from harness_space.errors import whole_number
 
-LADDER = "ladder.json"
+BASE, HELD_OUT, UNSEEN = "the base harness", "the paper's held-out set", "unseen draws"
 
-_PathLike = str | os.PathLike[str]
 _FIXED_BY_THE_LADDER = ("space", "harnesses", "base", "budget", "play", "outside")
+_ADDRESSES = {
+    BASE: f"heldout/report.html{episodes_address(under='S0T0O0C0W0')}",
+    HELD_OUT: "heldout/report.html",
+    UNSEEN: "unseen/report.html",
+}
+_KEY = (
+    "The held-out set has new combinations of the words and styles that training uses. Unseen "
+    "draws have words and styles that training never uses."
+)
 
 
-def evaluate_ladder(
-    env: EnvSource,
-    policy: Policy,
-    *,
-    out: _PathLike,
-    programs: _PathLike | Iterable[_PathLike] = (),
-    runs: int | None = None,
-    limit: int | None = None,
-    seed: int = 0,
-    model: str | None = None,
-    scripted: bool = False,
-    judge: Policy | None = None,
-    concurrency: int = 16,
-    ray: str | bool | None = None,
-    processes: int | None = None,
-    progress: bool = False,
-    notes: Iterable[str] = (),
-    spending: Spending | None = None,
-    **env_kwargs: Any,
-) -> Ladder:
+def evaluate_ladder(env: EnvSource, policy: Policy, **options: Any) -> dict[str, Any]:
     """Scores a policy on ever less familiar harnesses, to show how much it has memorised.
 
     `out/heldout` gets an evaluation under the base harness and the paper's held-out set, and
@@ -70,146 +57,254 @@ def evaluate_ladder(
     Args:
         env: An env id, or a function that makes an env.
         policy: A callable from an observation to a reply, such as an `OpenAIPolicy`.
-        out: The run's folder. Calling again with the same folder resumes the run.
-        programs: Folders that `harness-gym blackbox` wrote for this model. Each program in them
-            becomes a further rung.
-        runs: Episodes for each task and harness; 1 by default.
-        limit: Plays a sample of so many tasks.
-        seed: Sets that sample and the episodes' seeds.
-        model: The policy's name in the report.
-        scripted: Marks the report as that of a script, and not of a model.
-        judge: A policy that grades each transcript on six kinds of behaviour.
-        concurrency: How many episodes are played at once.
-        ray: A Ray cluster's address, or True for the one that is running.
-        processes: How many processes share the episodes; see `collect`.
-        progress: Whether to show progress on standard error.
-        notes: Sentences to show under the report's title.
-        spending: Counts the run's tokens, and can cap them.
-        **env_kwargs: Arguments for the env, such as `tasks`.
+        **options: The fields of `Ladder`, of which `out` is required, and arguments for the env.
 
     Returns:
         The contents of `ladder.json`. Its `memorised` is the drop from the held-out set to unseen
         draws, with an interval.
     """
-    if given := [name for name in _FIXED_BY_THE_LADDER if env_kwargs.pop(name, None) is not None]:
-        raise UsageError(
-            f"the ladder chooses its own harnesses, so it takes no {given[0]}; "
-            "set its size with limit and runs"
-        )
-    folder, model = run_folder(out), name_of(policy) if model is None else model
-    if (folder / EPISODES).exists():
-        raise UsageError(f"{folder} holds an evaluation and its report; write somewhere else")
-    seed, runs = whole_number("seed", seed, 0), whole_number("runs", 1 if runs is None else runs, 1)
-    limit = None if limit is None else whole_number("limit", limit, 1)
-    on_paper = {**env_kwargs, "space": "paper"}
-    with closing(make_chat_env(env, on_paper)) as core:
-        tasks, source = sample_tasks(core.task_ids, seed, limit), core.family.source
-    folders = [programs] if isinstance(programs, str | os.PathLike) else programs
-    outside, remarks = _program_rungs(folders, source, model)
+    return Ladder(env=env, policy=policy, **options).execute().to_dict()
 
-    spending, held_out = spending or Spending(), harness_set("heldout")
-    first, second = (fixed_design(held_out, seed, base).jobs(tasks, runs) for base in (True, False))
-    parts = {folder / "heldout" / EPISODES: first, folder / "unseen" / EPISODES: second}
-    setup = WorkerSetup(env, on_paper, policy, run_episode)
-    effect = partial(smallest_effect, len(second), len(second), len(tasks))
-    spending.expect(
-        Plan(setup, first + second, smallest_effect=effect, spans_runs=True, parts=parts)
+
+class Rung(BaseModel):
+    name: str
+    episodes: int
+    unscored: int
+    tasks: int
+    score: Estimate | None
+    from_base: Estimate | None
+
+
+class LadderResult(Result):
+    format: str = formats.LADDER.name
+    source: str = ""
+    rungs: list[Rung]
+    memorised: dict[str, Any] | None
+    _addresses: Mapping[str, str] = _ADDRESSES
+
+    @classmethod
+    def of(cls, rungs: Mapping[str, list[Row]], **about: Any) -> Self:
+        """`rungs` has the episodes of `BASE`, `HELD_OUT` and `UNSEEN`, and then any program's."""
+        base = task_scores(rungs[BASE])
+        scale = Scale.of(row.score for rows in rungs.values() for row in rows)
+        found = {name: _rung(name, rows, base, scale) for name, rows in rungs.items()}
+        has_scores = found[HELD_OUT].score and found[UNSEEN].score
+        return cls(
+            rungs=list(found.values()),
+            memorised=_drop(rungs[HELD_OUT], rungs[UNSEEN], scale) if has_scores else None,
+            causes=common_causes(row.cause for row in rungs[HELD_OUT] if row.score is not None),
+            **about,
+        )
+
+    @classmethod
+    def rebuilt(cls, run: Path, folder: Path) -> Self:
+        """Writes the page of the ladder that is stored in `run`."""
+        if (result := cls.read(run)) is None:
+            raise UsageError(f"the ladder in {run} is unfinished; run it again")
+        check_holds_no_episodes(folder)
+        if folder.resolve() != run.resolve():
+            result._addresses = {}
+        result.page().write(folder)
+        return result
+
+    def page(self, title: str | None = None) -> Report:
+        report = super().page(f"The ladder for {self.model}")
+        report.notes.append("The folders heldout and unseen have the reports with episodes.")
+        return report
+
+    def sections(self) -> list[Section]:
+        link = self._addresses.get(HELD_OUT, "")
+        causes = [Finding(c["headline"], c["text"], "cause", link, c["fix"]) for c in self.causes]
+        changes = {rung.name: rung.from_base for rung in self.rungs[1:] if rung.from_base}
+        title = "The change from the base harness, on the tasks that both played"
+        plots = [IntervalPlot(title, changes, addresses=self._addresses)] if changes else []
+        return [Section("The ladder", _KEY, [*causes, *self.brief()[0].items, *plots])]
+
+    def brief(self) -> list[Section]:
+        rows: list[list[Cell]] = []
+        for rung in self.rungs:
+            score, address = rung.score, self._addresses.get(rung.name, "")
+            figure = score and Figure(points(score.estimate), address)
+            ends = score and Figure(bounds(score.to_dict()))
+            rows.append([rung.name, figure, ends, rung.tasks, rung.episodes, rung.unscored])
+        columns = ["Played under", "Score", "95% interval", "Tasks", "Episodes", "Unscored"]
+        words = Finding("What the model has memorised", memorised_in_words(self.memorised))
+        return [Section("The ladder", items=[words, Table("Scores, out of 100", columns, rows)])]
+
+    @property
+    def has_failed(self) -> bool:
+        """A cap may leave no room for the second half, and that is no failure."""
+        return self.memorised is None and not self.stopped_at_cap
+
+    def gate_figures(self) -> GateFigures:
+        """The score is that of the unseen draws."""
+        score, drop = self.rungs[2].score, self.memorised
+        return GateFigures(
+            score.estimate if score else None,
+            (drop["estimate"], "from the held-out set to unseen draws") if drop else None,
+            sum(rung.unscored for rung in self.rungs) / sum(rung.episodes for rung in self.rungs),
+        )
+
+
+def _listed(given: object) -> object:
+    return [given] if isinstance(given, str | os.PathLike) else given
+
+
+class Ladder(ClusterOptions, Study[LadderResult]):
+    """Says how much of a policy's score rests on harnesses that it has memorised."""
+
+    kind = "ladder"
+
+    programs: Annotated[list[Path], BeforeValidator(_listed)] = Field(default=[])
+    """Folders that `harness-gym blackbox` wrote for this model. Each program becomes a rung."""
+    runs: Count | None = None
+    """Episodes of each task and harness. Default: 1."""
+    judge: Annotated[Policy | None, NO_FLAG] = None
+    """A policy that grades each transcript on six kinds of behaviour."""
+    notes: Annotated[Sentences, NO_FLAG] = Field(default=[])
+    """Sentences to show under the report's title."""
+
+    @model_validator(mode="after")
+    def _chooses_its_harnesses(self) -> Self:
+        for name in _FIXED_BY_THE_LADDER:
+            if (self.model_extra or {}).pop(name, None) is not None:
+                raise UsageError(
+                    f"the ladder chooses its own harnesses, so it takes no {name}; "
+                    "set its size with limit and runs"
+                )
+        return self
+
+    @property
+    def env_kwargs(self) -> dict[str, Any]:
+        return {**super().env_kwargs, "space": "paper"}
+
+    def episodes_file(self) -> None:
+        return None
+
+    def plan(self, env: HarnessEnv) -> Plan:
+        self._source, tasks = env.family.source, self.sample(env.task_ids)
+        self._programs, self._remarks = self._program_rungs()
+        first, second = (
+            fixed_design(harness_set("heldout"), self.seed, base).jobs(tasks, self.runs or 1)
+            for base in (True, False)
+        )
+        self._second_share = len(second) / (len(first) + len(second))
+        return Plan(
+            first + second,
+            smallest_effect=partial(smallest_effect, len(second), len(second), len(tasks)),
+            parts={self.out / "heldout" / EPISODES: first, self.out / "unseen" / EPISODES: second},
+        )
+
+    def run(self, run: Run) -> LadderResult:
+        spending, smaller = run.spending, {}
+        with spending.holding_back(self._second_share):
+            seen = self._evaluate(run, "heldout", space="paper", base=True)
+        if was_capped := spending.is_capped:
+            groups = Counter(task for task, _ in _groups(seen))
+            smaller = {"runs": max(groups.values()), "limit": len(groups), "judge": None}
+        unseen, spending.is_capped = [], False
+        has_begun = (self.out / "unseen" / EPISODES).exists()
+        if has_begun or not spending.stops_before(len(harness_set("heldout"))):
+            unseen = self._evaluate(run, "unseen", space="unseen", base=False, **smaller)
+        spending.is_capped |= was_capped
+        # A cap may stop either half a little before the other.
+        shared = _groups(seen) & _groups(unseen or seen)
+        seen, unseen = ([r for r in rows if (r.task, r.seed) in shared] for rows in (seen, unseen))
+        rungs = {
+            BASE: [row for row in seen if row.is_reference],
+            HELD_OUT: [row for row in seen if not row.is_reference],
+            UNSEEN: unseen,
+        }
+        notes = self.notes + self._remarks
+        return LadderResult.of(rungs | self._programs, source=self._source, notes=notes)
+
+    def _evaluate(self, run: Run, name: str, **own: Any) -> list[Row]:
+        options = {option: value for option, value in self if option in Evaluation.model_fields}
+        options |= {"out": self.out / name, "harnesses": "heldout", "spending": run.spending}
+        Evaluation(**self.env_kwargs | options | own).execute()
+        return [row_of(record) for record in StoredRun.at(self.out / name).records()]
+
+    def _program_rungs(self) -> tuple[dict[str, list[Row]], list[str]]:
+        """Each program's episodes, and what the reader should know of them."""
+        rungs, remarks, model, source = defaultdict(list), [], self.model_name, self._source
+        composed = {harness.name for harness in harness_set("all")}
+        for folder in dict.fromkeys(self.programs):
+            run = StoredRun.at(folder)
+            rows = [row for row in map(row_of, run.records()) if row.harness not in composed]
+            if not rows:
+                raise UsageError(
+                    f"{folder} has no episode of a program; see `harness-gym blackbox`"
+                )
+            if others := {row.source for row in rows} - {"", source}:
+                raise UsageError(
+                    f"{folder} was played on {min(others)}, and this ladder on {source}"
+                )
+            if run.manifest.model != model:
+                remarks.append(f"The programs in {folder} ran {run.manifest.model}, not {model}.")
+            for row in rows:
+                rungs[f"the program {row.harness}"].append(row)
+        return rungs, remarks
+
+
+def memorised_in_words(drop: Mapping[str, Any] | None) -> str:
+    if drop is None:
+        return "Too few episodes were scored on both rungs to say what the model has memorised."
+    if drop["held_out"] == drop["unseen"] == 0:
+        return "The score is zero on both rungs, which says nothing about memorising."
+    said = (
+        f"From {HELD_OUT} to {UNSEEN} the score goes from {points(drop['held_out'])} to "
+        f"{points(drop['unseen'])}, a drop of {points(drop['estimate'])} points{interval(drop)}. "
     )
-    notes = [notes] if isinstance(notes, str) else list(notes)
-
-    def play(name: str, **own: Any) -> list[Row]:
-        evaluate(
-            env,
-            policy,
-            out=folder / name,
-            harnesses="heldout",
-            seed=seed,
-            model=model,
-            scripted=scripted,
-            concurrency=concurrency,
-            ray=ray,
-            processes=processes,
-            progress=progress,
-            notes=notes,
-            spending=spending,
-            **own,
-            **env_kwargs,
+    if drop["low"] is None:
+        return said + "One task gives no interval, so play more before you call that memorising."
+    if drop["low"] > 0:
+        return said + (
+            "The two differ only in words and style, so if the model was trained under the "
+            "paper's harnesses, that drop is what it has memorised."
         )
-        return [row_of(record) for record in StoredRun.at(folder / name).records()]
-
-    with spending.holding_back(len(second) / (len(first) + len(second))):
-        seen = play("heldout", space="paper", base=True, runs=runs, limit=limit, judge=judge)
-    if was_capped := spending.is_capped:
-        groups = Counter(task for task, _ in _groups(seen))
-        runs, limit, judge = max(groups.values()), len(groups), None
-    unseen, spending.is_capped = [], False
-    if (folder / "unseen" / EPISODES).exists() or not spending.stops_before(len(held_out)):
-        unseen = play("unseen", space="unseen", base=False, runs=runs, limit=limit, judge=judge)
-    spending.is_capped |= was_capped
-    # A cap may stop either half a little before the other.
-    shared = _groups(seen) & _groups(unseen or seen)
-    seen, unseen = ([r for r in rows if (r.task, r.seed) in shared] for rows in (seen, unseen))
-    rungs = {
-        BASE: [row for row in seen if row.is_reference],
-        HELD_OUT: [row for row in seen if not row.is_reference],
-        UNSEEN: unseen,
-    }
-    remarks += spending.notes()
-
-    about = {"model": model, "scripted": scripted, "source": source, "notes": notes + remarks}
-    result = formats.LADDER.stamped(about | ladder_figures(rungs | outside))
-    if spending.is_capped:
-        result["stopped_at_cap"] = True
-    write_json(folder / LADDER, result)
-    _report(result).write(folder)
-    return result
-
-
-def rebuilt_ladder(run: Path, out: Path | None = None) -> Ladder | None:
-    """Writes the page of the ladder that is stored in `run`, if one is."""
-    result = read_stamped(run / LADDER, formats.LADDER) if run.is_dir() else None
-    if result is not None:
-        if ((out or run) / EPISODES).exists():
-            raise UsageError(f"{out} holds an evaluation and its report; write somewhere else")
-        _report(result, (out or run).resolve() == run.resolve()).write(out or run)
-    return result
-
-
-def ladder_text(result: Ladder, folder: Path) -> str:
-    lines = ["These numbers come from a scripted policy."] * result["scripted"] + result["notes"]
-    lines += ladder_lines(result)
-    return printable("\n".join([*lines, "", f"Report: {folder / PAGE}"]))
+    if drop["high"] <= 0:
+        return said + "Nothing suggests that the model has memorised the paper's harnesses."
+    return said + (
+        f"That may be noise: what the model has memorised is worth {points(drop['high'])} points "
+        "at most."
+    )
 
 
 def _groups(rows: Iterable[Row]) -> set[tuple[str, int]]:
     return {(row.task, row.seed) for row in rows}
 
 
-def _report(result: Ladder, has_links: bool = True) -> Report:
-    return Report(
-        title=f"The ladder for {result['model']}",
-        model=result["model"],
-        scripted=result["scripted"],
-        notes=[*result["notes"], "The folders heldout and unseen have the reports with episodes."],
-        sections=[ladder_section(result, has_links)],
+def _rung(name: str, rows: list[Row], base: Mapping[str, float], scale: Scale) -> Rung:
+    scores, unscored = task_scores(rows), sum(row.score is None for row in rows)
+    has_score = bool(scores) and not why_no_score(len(rows), unscored)
+    is_paired = has_score and not scores.keys().isdisjoint(base)
+    return Rung(
+        name=name,
+        episodes=len(rows),
+        unscored=unscored,
+        tasks=len(scores),
+        score=scale.bounded(clustered_mean(scores.values())) if has_score else None,
+        from_base=_change(base, scores, scale) if is_paired else None,
     )
 
 
-def _program_rungs(
-    folders: Iterable[_PathLike], source: str, model: str
-) -> tuple[dict[str, list[Row]], list[str]]:
-    """Each program's episodes, and what the reader should know of them."""
-    rungs, remarks = defaultdict(list), []
-    composed = {harness.name for harness in harness_set("all")}
-    for folder in dict.fromkeys(map(Path, folders)):
-        run = StoredRun.at(folder)
-        rows = [row for row in map(row_of, run.records()) if row.harness not in composed]
-        if not rows:
-            raise UsageError(f"{folder} has no episode of a program; see `harness-gym blackbox`")
-        if others := {row.source for row in rows} - {"", source}:
-            raise UsageError(f"{folder} was played on {min(others)}, and this ladder on {source}")
-        if run.manifest.model != model:
-            remarks.append(f"The programs in {folder} ran {run.manifest.model}, not {model}.")
-        for row in rows:
-            rungs[f"the program {row.harness}"].append(row)
-    return rungs, remarks
+def _drop(held_out: list[Row], unseen: list[Row], scale: Scale) -> dict[str, Any] | None:
+    """Paired by task and by harness name, so that unscored episodes cannot tilt it."""
+    before, after = (
+        means_by(((row.task, row.harness), row.score) for row in rows if row.score is not None)
+        for rows in (held_out, unseen)
+    )
+    cells = sorted(before.keys() & after.keys())
+    if not cells:
+        return None
+    first, second = (means_by((cell[0], side[cell]) for cell in cells) for side in (before, after))
+    return {
+        **_change(second, first, scale).to_dict(),
+        "held_out": fmean(first.values()),
+        "unseen": fmean(second.values()),
+        "tasks": len(first),
+    }
+
+
+def _change(before: Mapping[str, float], after: Mapping[str, float], scale: Scale) -> Estimate:
+    return scale.of_differences.bounded(paired_difference(before, after))

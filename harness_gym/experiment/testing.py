@@ -5,15 +5,14 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-from harness_gym.evaluation import evaluate
-from harness_gym.evaluation.forecast import StandIn
+from harness_gym.evaluation import Evaluation, evaluate
 from harness_gym.experiment.definition import Run, Test, folder_name
 from harness_gym.experiment.run_state import Outcome, asked_of
 from harness_gym.policies import OpenAIPolicy, TransformersPolicy
 from harness_gym.rollouts import CollectionError, Policy
-from harness_gym.rollouts.spending import Plan, Spending
 from harness_gym.training.launcher import free_port, gpu_sizes, stopped_at_exit, visible_gpus
 from harness_gym.training.plan import load_tokenizer
 
@@ -40,20 +39,7 @@ def take_test(run: Run, name: str, policy: Policy) -> Outcome:
 
 
 def episodes_in(test: Test) -> int:
-    """Plans the test as `take_test` would, and stops before anything is played or written."""
-
-    class Counted(Exception):
-        pass
-
-    class Counting(Spending):
-        def expect(self, plan: Plan) -> None:
-            raise Counted(plan.episodes)
-
-    try:
-        evaluate(policy=StandIn(), out=".", spending=Counting(), **_arguments(test))
-    except Counted as counted:
-        return int(counted.args[0])
-    raise AssertionError("evaluate states its plan before it plays")
+    return Evaluation(out=Path(), **_arguments(test)).make_plan().episodes
 
 
 def _arguments(test: Test) -> dict[str, Any]:

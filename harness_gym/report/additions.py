@@ -1,25 +1,19 @@
 """What a caller added to a report, kept beside it because the episodes cannot give it back."""
 
-import html
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from math import isfinite
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar
 
-from harness_gym.report.draws import TITLE as DRAWS_TITLE
 from harness_gym.report.sections import Section
 from harness_gym.storage import formats
 from harness_gym.storage.json_files import read_stamped, write_json
 from harness_gym.storage.json_input import validated
-from harness_space import UsageError
 
 SECTIONS = "sections.json"
 PAGE = "report.html"
-
-_SECTION_TITLE = re.compile(r'<section id="section-\d+">\s*<h2>([^<]*)</h2>')
 
 
 @dataclass(frozen=True)
@@ -47,20 +41,6 @@ class Additions:
     def read(cls, folder: Path) -> "Additions | None":
         data = read_stamped(folder / SECTIONS, formats.SECTIONS)
         return None if data is None else validated(data, cls, folder / SECTIONS)
-
-
-def check_no_section_is_lost(folder: Path, kept: Sequence[Section]) -> None:
-    """Raises `UsageError` if the page in `folder` has a section that is not among `kept`."""
-    if not (folder / PAGE).is_file():
-        return
-    page = (folder / PAGE).read_bytes().decode(errors="replace")
-    # The episodes give that one back.
-    titles = {DRAWS_TITLE, *(section.title for section in kept)}
-    if lost := [t for t in map(html.unescape, _SECTION_TITLE.findall(page)) if t not in titles]:
-        raise UsageError(
-            f"{folder / PAGE} has sections that would be lost ({', '.join(map(repr, lost))}); "
-            "write somewhere else, or remove it"
-        )
 
 
 def _is_ours(path: Path) -> bool:

@@ -113,6 +113,11 @@ def gap_in_words(summary: Mapping[str, Any]) -> str:
     )
 
 
+def left_out_in_words(tasks: int) -> list[str]:
+    said = f"Tasks left out by default, as unsound: {tasks:,}. --only all keeps them."
+    return [said] if tasks else []
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{('es' if noun.endswith('s') else 's') * (number != 1)}"
 
@@ -130,13 +135,20 @@ def interval(term: Mapping[str, Any], scale: int = 1) -> str:
     return f" (95% interval {points(low)} to {points(high)})"
 
 
-def bounds(term: Mapping[str, Any]) -> str:
+def score_in_words(group: Mapping[str, Any]) -> str:
+    if group["score"] is None:
+        return "no score"
+    ends = {"low": group["score_low"], "high": group["score_high"]}
+    return f"{points(group['score'])} out of 100{interval(ends)}"
+
+
+def bounds(term: Mapping[str, Any], sign: str = "") -> str:
     """An interval, as a table shows it."""
     if term["low"] is None:
         return "no interval"
     if term["low"] == term["high"]:
         return "no variation"
-    return f"{points(term['low'])} to {points(term['high'])}"
+    return f"{points(term['low'], sign)} to {points(term['high'], sign)}"
 
 
 def _main(label: str, term: Mapping[str, Any], component: Component) -> tuple[str, str]:

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from numbers import Integral, Real
 from typing import Any
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
@@ -19,7 +18,7 @@ from harness_gym.report.breakdown import evaluation_groups, run_groups
 from harness_gym.report.episodes import Episodes
 from harness_gym.report.plots import Axis, line_plot_address
 from harness_gym.report.scale import Scale
-from harness_gym.report.sections import Section
+from harness_gym.report.sections import Section, cell_text
 from harness_gym.report.summary import Summary, harness_scores
 from harness_space import Space
 
@@ -73,15 +72,6 @@ def render_page(
     )
 
 
-def _cell(value: object) -> str:
-    if value is None:
-        return "\N{EN DASH}"
-    if isinstance(value, Real) and not isinstance(value, Integral):
-        number = float(value)
-        return f"{number:.2g}" if 0 < abs(number) < 0.005 else f"{number:z,.3f}"
-    return str(value)
-
-
 def _bounds(terms: list[Mapping[str, Any]]) -> Axis:
     return Axis.around(term[key] for term in terms for key in ("estimate", "low", "high"))
 
@@ -103,7 +93,7 @@ def _template() -> Template:
     jinja.filters.update(
         points=findings.points,
         counted=findings.counted,
-        cell=_cell,
+        cell=cell_text,
         as_dict=asdict,
         spelt_out=spelt_out,
         ending=names.ending_in_words,

@@ -8,6 +8,7 @@ from harness_gym import __version__
 from harness_gym.report.additions import PAGE, Additions
 from harness_gym.report.draws import draw_effects, draw_sections
 from harness_gym.report.episodes import Episodes
+from harness_gym.report.findings import left_out_in_words
 from harness_gym.report.page import render_page
 from harness_gym.report.sections import Section
 from harness_gym.report.spreadsheet import episodes_csv
@@ -30,6 +31,7 @@ class Report:
         notes: Sentences to put under the title.
         space: The space of the records' harnesses. If any is not in it, there are no effects.
         sections: Plots and tables of your own, which go after the findings.
+        left_out: How many tasks the env left out by default.
     """
 
     def __init__(
@@ -42,6 +44,7 @@ class Report:
         notes: Iterable[str] = (),
         space: str | Space = "paper",
         sections: Iterable[Section] = (),
+        left_out: int = 0,
     ) -> None:
         self.title = title or (f"Evaluation of {model}" if model else "Evaluation")
         self.notes = [notes] if isinstance(notes, str) else list(notes)
@@ -56,6 +59,7 @@ class Report:
             "scripted": scripted,
             "envs": sorted(self._episodes.envs - {""}),
             "sources": sorted({row.source for row in self._rows} - {""}),
+            "left_out": left_out,
             **summarize(self._rows, self._space),
         }
         if draws := draw_effects(self._rows, self._space):
@@ -97,7 +101,7 @@ class Report:
     def write_html(self, path: str | os.PathLike[str]) -> Path:
         page = render_page(
             title=self.title,
-            notes=self.notes,
+            notes=[*self.notes, *left_out_in_words(self.summary["left_out"])],
             sections=[*self.sections, *draw_sections(self.summary)],
             summary=self.summary,
             space=self._space,

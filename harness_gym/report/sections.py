@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 
 from harness_gym.stats import Estimate
 from harness_space import UsageError
@@ -28,6 +29,15 @@ class Figure:
 
 
 Cell = str | bool | int | float | Estimate | Figure | None
+
+
+def cell_text(value: object) -> str:
+    if value is None:
+        return "\N{EN DASH}"
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        number = float(value)
+        return f"{number:.2g}" if 0 < abs(number) < 0.005 else f"{number:z,.3f}"
+    return value.text if isinstance(value, Figure) else str(value)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -79,26 +80,15 @@ def collect(
         give_up_after = GiveUpRule(whole_number("give_up_after", give_up_after, 1), any_task=True)
     if processes is not None and whole_number("processes", processes, 1) > 1 and ray:
         raise UsageError("Ray starts processes of its own; give ray or processes, not both")
-    total = len(jobs) if isinstance(jobs, Sized) else None
-    concurrency = min(concurrency, total or concurrency)
     setup, rule = WorkerSetup(env, dict(env_kwargs or {}), policy, play), give_up_after
 
     def records() -> Generator[EpisodeRecord, None, None]:
         meter = spending or Spending()
-        meter.expect_batch(total)
         with ExitStack() as stack:
             store = out if isinstance(out, RunStore | None) else stack.enter_context(RunStore(out))
-            settings = RunSettings(env, setup.env_kwargs, policy, play)
-            run = _Run(settings, store, rule, meter, progress)
-            if store is not None and (written_at := store.records.written_at):
-                warn_of_edited_tasks(setup.env_kwargs.get("tasks"), store.path, written_at)
-            workers = _workers(setup, concurrency, ray, processes, stack)
-            threads = stack.enter_context(closing(JobThreads(workers.play, run.keep)))
-            display = stack.enter_context(closing(ProgressDisplay(meter))) if progress else None
-            for record in run.records(jobs, threads, concurrency):
-                if display is not None:
-                    display.add(record)
-                yield record
+            stack.enter_context(meter.counting(len(jobs) if isinstance(jobs, Sized) else None))
+            collector = Collector(setup, store, rule, meter, concurrency, progress, ray, processes)
+            yield from collector.records(jobs)
 
     return records()
 
@@ -123,22 +113,42 @@ def _workers(
     return stack.enter_context(closing(Processes(setup, most, at_once=processes is not None)))
 
 
-class _Run:
-    def __init__(
-        self,
-        settings: RunSettings,
-        store: RunStore | None,
-        rule: GiveUpRule | None,
-        spending: Spending,
-        progress: bool,
-    ) -> None:
-        self._settings, self._store, self._rule = settings, store, rule
-        self._spending, self._progress = spending, progress
+@dataclass
+class Collector:
+    """What `collect` does, for a caller that holds the store and the rule over several batches."""
 
-    def records(
+    setup: WorkerSetup
+    store: RunStore | None
+    rule: GiveUpRule | None
+    spending: Spending
+    concurrency: int
+    progress: bool
+    ray: str | bool | None
+    processes: int | None
+
+    def __post_init__(self) -> None:
+        setup = self.setup
+        self._settings = RunSettings(setup.env, setup.env_kwargs, setup.policy, setup.play)
+
+    def records(self, jobs: Iterable[Job]) -> Generator[EpisodeRecord, None, None]:
+        store, at_once = self.store, self.concurrency
+        if isinstance(jobs, Sized):
+            at_once = min(at_once, len(jobs) or at_once)
+        if store is not None and (written_at := store.records.written_at):
+            warn_of_edited_tasks(self.setup.env_kwargs.get("tasks"), store.path, written_at)
+        with ExitStack() as stack:
+            workers = _workers(self.setup, at_once, self.ray, self.processes, stack)
+            threads = stack.enter_context(closing(JobThreads(workers.play, self._keep)))
+            display = self.progress and stack.enter_context(closing(ProgressDisplay(self.spending)))
+            for record in self._played(jobs, threads, at_once):
+                if display:
+                    display.add(record)
+                yield record
+
+    def _played(
         self, jobs: Iterable[Job], threads: JobThreads, concurrency: int
     ) -> Iterator[EpisodeRecord]:
-        store, spending, named = self._store, self._spending, with_ids(jobs)
+        store, spending, named = self.store, self.spending, with_ids(jobs)
         is_listed, has_cap = isinstance(jobs, Sequence), spending.token_cap is not None
         groups: dict[tuple[str, int], list[tuple[str, Job]]] = {}
         if has_cap and is_listed:
@@ -155,12 +165,12 @@ class _Run:
             if store is not None and store.records.is_scored(job_id):
                 if not is_listed:
                     store.check_records(self._settings, [job_id])
-                if self._progress:
+                if self.progress:
                     announce_resuming(store.path)
                 yield self._noted(store.records.finished(job_id), is_resumed=True)
                 continue
-            if self._rule is not None:
-                self._rule.check()
+            if self.rule is not None:
+                self.rule.check()
             if has_cap and group != (job.task, job.seed):
                 group = job.task, job.seed
                 size = self._unplayed(groups[group]) if groups else 1
@@ -168,34 +178,34 @@ class _Run:
                     yield self._noted(threads.next_record())
                 if spending.stops_before(size):
                     break
-            spending.start(aloud=self._progress)
+            spending.start(aloud=self.progress)
             threads.start(job_id, job)
             if threads.busy == concurrency:
                 yield self._noted(threads.next_record())
         while threads.busy:
             yield self._noted(threads.next_record())
 
-    def keep(self, job_id: str, job: Job, record: EpisodeRecord) -> EpisodeRecord:
+    def _keep(self, job_id: str, job: Job, record: EpisodeRecord) -> EpisodeRecord:
         record.job, record.settings = job_id, self._settings.of(job.harness)
         record.labels = {**record.labels, **job.labels}
         log_ending(record)
-        if self._store is not None:
+        if self.store is not None:
             try:
                 data = encode(record)
             except (TypeError, ValueError) as error:
                 raise UsageError(
                     f"a record's `sampling` or `evidence` is not JSON: {error}"
                 ) from None
-            self._store.records.append(job_id, data)
+            self.store.records.append(job_id, data)
         return record
 
     def _unplayed(self, named: Iterable[tuple[str, Job]]) -> int:
-        store = self._store
+        store = self.store
         return sum(store is None or not store.records.is_scored(job_id) for job_id, _ in named)
 
     def _noted(self, record: EpisodeRecord, is_resumed: bool = False) -> EpisodeRecord:
-        self._spending.add(record, is_resumed)
-        if self._rule is not None:
-            store = self._store
-            self._rule.note(record, store is not None and store.records.failed_before(record.job))
+        self.spending.add(record, is_resumed)
+        if self.rule is not None:
+            store = self.store
+            self.rule.note(record, store is not None and store.records.failed_before(record.job))
         return record

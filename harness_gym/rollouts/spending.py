@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,8 +20,7 @@ class Plan:
     """A whole run, before it writes or asks anything. `records` is the file that it resumes.
 
     If some episodes depend on the results of others, `jobs` is a sample, and `at_most` bounds them
-    all. `smallest_effect` is for a run that compares things. A plan that `spans_runs` stands for
-    those of the runs that follow it, whose files and jobs it may give as `parts`.
+    all. `smallest_effect` is for a run that compares things.
     """
 
     setup: WorkerSetup
@@ -29,8 +28,6 @@ class Plan:
     records: Path | None = None
     at_most: int | None = None
     smallest_effect: Callable[[], float | None] | None = None
-    spans_runs: bool = False
-    parts: Mapping[Path, Sequence[Job]] | None = None
 
     @property
     def episodes(self) -> int:
@@ -53,7 +50,8 @@ class Spending:
         self.prices = None if prices is None else _checked(prices)
         self.usage, self._charged = Usage(), 0
         self._held_back = 0.0
-        self._plan: Plan | None = None
+        self._is_counting = self._is_a_bound = False
+        self.advice: list[str] = []
         self._started_at: float | None
         self._begin(None)
 
@@ -63,14 +61,21 @@ class Spending:
 
     def expect(self, plan: Plan) -> None:
         """A run calls this once, before it opens its folder."""
-        if self._plan is None or not self._plan.spans_runs:
-            self._plan = plan
-            self._begin(plan.episodes)
+        self._begin(plan.episodes)
+        self._is_counting, self._is_a_bound = True, plan.at_most is not None
 
-    def expect_batch(self, episodes: int | None) -> None:
-        """Without a plan, each batch of jobs is a run of its own."""
-        if self._plan is None:
-            self._begin(episodes)
+    @contextmanager
+    def counting(self, planned: int | None, is_a_bound: bool = False) -> Iterator[None]:
+        """Around a run. The runs and batches inside it count towards its episodes."""
+        if self._is_counting:
+            yield
+            return
+        self._begin(planned)
+        self._is_counting, self._is_a_bound = True, is_a_bound
+        try:
+            yield
+        finally:
+            self._is_counting = False
 
     def start(self, aloud: bool) -> None:
         """Before each episode. The first starts the clock, and says how many there will be."""
@@ -80,11 +85,11 @@ class Spending:
                 print(self.announcement(self.planned - self.episodes), file=sys.stderr, flush=True)
 
     def announcement(self, to_play: int) -> str:
-        is_a_bound = self._plan is not None and self._plan.at_most is not None
-        words = f"Episodes to play: {'up to ' * is_a_bound}{to_play:,}"
+        words = f"Episodes to play: {'up to ' * self._is_a_bound}{to_play:,}"
         if self.episodes:
             words += f", after {self.episodes:,} from before"
-        return words + (f". Cap: {self.token_cap:,} tokens." if self.token_cap else ".")
+        words += f". Cap: {self.token_cap:,} tokens." if self.token_cap else "."
+        return " ".join([words, *self.advice])
 
     def add(self, record: EpisodeRecord, is_resumed: bool = False) -> None:
         self.episodes += 1

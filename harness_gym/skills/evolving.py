@@ -11,7 +11,6 @@ from typing import Any, cast
 from harness_gym.envs import HarnessEnv
 from harness_gym.envs.bpe import SkillBank
 from harness_gym.envs.bpe.family import BankSource, bank_from, scratchpad_family
-from harness_gym.evaluation.folder import name_of
 from harness_gym.report import Report
 from harness_gym.rollouts import Job, Policy, collect, read_records, run_episode
 from harness_gym.rollouts.building import EnvSource, build_env
@@ -20,6 +19,7 @@ from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.spending import Plan, Spending
 from harness_gym.rollouts.worker import Play, WorkerSetup
+from harness_gym.runs.folder import name_of
 from harness_gym.skills.analyses import analysis_sections
 from harness_gym.skills.consolidation import episodes_of
 from harness_gym.skills.folder import LATEST, BankFolder

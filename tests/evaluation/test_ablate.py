@@ -8,7 +8,7 @@ import pytest
 
 from harness_gym.evaluation import ablate, evaluate
 from harness_gym.evaluation.ablation.agent import Agent, paragraph_spans
-from harness_gym.evaluation.ablation.wording import terminal_text
+from harness_gym.evaluation.ablation.result import AblationResult
 from harness_gym.rollouts import Spending, read_records
 from harness_space import UsageError, load_space
 from support import pages
@@ -127,7 +127,7 @@ def test_an_agent_that_never_scores_stops_after_one_round_and_is_not_trimmed(tmp
 
 def test_a_mechanical_cause_of_low_scores_comes_first(tmp_path):
     result = ablate(register(), lambda request: "No.", prompt="Be kind.", budget=40, out=tmp_path)
-    assert terminal_text(result, tmp_path).startswith("! The model never called a tool.")
+    assert AblationResult(**result).text().startswith("! The model never called a tool.")
 
 
 def test_a_tool_that_was_taken_out_does_not_run(tmp_path):
@@ -158,12 +158,12 @@ def test_failed_episodes_are_left_out_and_too_many_withhold_the_score(tmp_path):
 def test_mistakes_are_named_and_a_folder_keeps_to_its_agent(tmp_path):
     with pytest.raises(UsageError, match="6 parts, which need a budget of at least 16"):
         run(tmp_path, budget=15)
-    with pytest.raises(UsageError, match="system prompt's text, not a PosixPath"):
+    with pytest.raises(UsageError, match="prompt must be a valid string, not PosixPath"):
         run(tmp_path, prompt=Path("prompt.md"))
     run(tmp_path, budget=16)
     with pytest.raises(UsageError, match="the prompt's digest was"):
         run(tmp_path, prompt=SHORT.replace("kind", "rude"), budget=16)
-    with pytest.raises(UsageError, match="holds an ablation"):
+    with pytest.raises(UsageError, match="another kind, ablation"):
         evaluate(register(tasks=12), clerk(needs_the_code), budget=1, out=tmp_path)
     assert (tmp_path / "ablation.json").exists()
     evaluate(register(), clerk(needs_the_code), budget=1, out=tmp_path / "other")
@@ -190,7 +190,8 @@ def test_the_command_gates_and_its_page_keeps_the_prompt_as_text(tmp_path, capsy
 def test_the_first_release_s_result_still_opens(tmp_path, capsys):
     sample = Path(__file__).parents[1] / "samples/ablation-v1"
     code, out, _ = run_command(capsys, f"report {sample} --out {tmp_path} --json")
-    assert (code, json.loads(out)) == (0, json.loads((sample / "ablation.json").read_text()))
+    stored = json.loads((sample / "ablation.json").read_text())
+    assert (code, json.loads(out)) == (0, {**stored, "causes": [], "left_out": 0})
     assert "The system prompt" in (tmp_path / "report.html").read_text()
 
 

@@ -73,13 +73,11 @@ def test_programs_are_compared_one_by_one(tmp_path):
 
 
 def test_only_a_comparison_s_page_is_written_over(runs, tmp_path):
-    earlier = [Section(title) for title in ("Runs", "Changes", "Tasks that moved most")]
-    Report(sections=earlier).write(tmp_path / "out")
     for others in (runs[1:], runs[:1]):
         compare(runs[0], *others, out=tmp_path / "out")
-    Report(sections=[Section("Findings"), Section("Each part")]).write(tmp_path / "out")
+    Report(sections=[Section("Findings"), Section("Each part")]).write(tmp_path / "mine")
     with pytest.raises(UsageError, match="would be lost"):
-        compare(*runs, out=tmp_path / "out")
+        compare(*runs, out=tmp_path / "mine")
 
 
 def test_the_stored_sample_of_many_runs_still_comes_out(runs):

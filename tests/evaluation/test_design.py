@@ -3,9 +3,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from harness_gym.evaluation.design import fixed_design, sample_tasks, shifted_design
+from harness_gym.evaluation.design import fixed_design, shifted_design
 from harness_gym.report.effects import estimate_effects
 from harness_gym.report.rows import Row
+from harness_gym.runs.plan import sample_tasks
 from harness_space import harness_set
 from orthogonal_designs import strength_of
 from support.planted import SPACE, simulated_rows

@@ -4,10 +4,10 @@ import pytest
 
 from harness_gym.evaluation import compare, evaluate
 from harness_gym.evaluation.comparison import in_words
-from harness_gym.evaluation.folder import StoredRun
 from harness_gym.policies import OpenAIPolicy
 from harness_gym.rollouts import CollectionError, read_records
 from harness_gym.rollouts.record_file import encode
+from harness_gym.runs.folder import StoredRun
 from harness_space import UsageError, harness_set
 from support.episodes import episode
 from support.model_server import ModelServer

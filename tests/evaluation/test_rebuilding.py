@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from harness_gym.evaluation import compare, evaluate
-from harness_gym.evaluation.folder import StoredRun
 from harness_gym.report import IntervalPlot, LinePlot, Report, Section, Series, Table
 from harness_gym.report.page import _template
 from harness_gym.rollouts.record_file import encode
+from harness_gym.runs.folder import StoredRun
 from harness_gym.stats import Estimate
 from harness_space import UsageError
 from support.episodes import MARKUP, episode
@@ -58,7 +58,6 @@ def test_sections_that_are_older_than_the_episodes_say_so_each_time(tmp_path):
 
 def test_sections_that_cannot_be_restored_are_not_written_over(tmp_path):
     write_run(tmp_path, TABLE)
-    (tmp_path / "sections.json").unlink()
     loose = (tmp_path / "episodes.jsonl").rename(tmp_path / "loose.jsonl")
     before = files_in(tmp_path)
     for write in (

@@ -9,13 +9,12 @@ from harness_gym.demo.scripted import NameMemoriser
 from harness_gym.envs.crm import CRM
 from harness_gym.envs.crm.book import TOOLS
 from harness_gym.evaluation import evaluate, evaluate_ladder
-from harness_gym.evaluation.folder import StoredRun
-from harness_gym.evaluation.ladder import ladder_text, rebuilt_ladder
-from harness_gym.evaluation.terminal import summary_text
+from harness_gym.evaluation.ladder import BASE, HELD_OUT, UNSEEN, LadderResult, memorised_in_words
+from harness_gym.evaluation.result import EvaluationResult
 from harness_gym.report.draws import draw_effects
-from harness_gym.report.ladder import BASE, HELD_OUT, UNSEEN, ladder_figures, memorised_in_words
 from harness_gym.report.rows import Row
 from harness_gym.rollouts import EpisodeRecord, Spending
+from harness_gym.runs.folder import StoredRun
 from harness_gym.storage import formats
 from harness_gym.storage.json_files import read_stamped
 from harness_space import UsageError, harness_set, load_space
@@ -87,7 +86,7 @@ def test_a_cap_leaves_the_rungs_with_the_same_tasks(tmp_path, limit, runs, tasks
     ]
     assert ladder["stopped_at_cap"] and ladder["memorised"] and tokens <= 45_000
     assert played(45_000) == (ladder, tokens)
-    assert "stopped_at_cap" not in played(10**6)[0]
+    assert not played(10**6)[0]["stopped_at_cap"]
 
 
 def test_a_dry_run_leaves_out_what_a_ladder_has_played(tmp_path, capsys):
@@ -96,7 +95,7 @@ def test_a_dry_run_leaves_out_what_a_ladder_has_played(tmp_path, capsys):
     line = f"eval --ladder --env {env} --limit 3 --model m --out {tmp_path} --dry-run"
     assert run_command(capsys, line)[1].startswith("Episodes to play: 74, after 37 from before.")
     (tmp_path / "report.html").unlink()
-    assert rebuilt_ladder(tmp_path)["memorised"]["tasks"] == 1
+    assert LadderResult.rebuilt(tmp_path, tmp_path).memorised["tasks"] == 1
     assert "The ladder" in (tmp_path / "report.html").read_text()
 
 
@@ -115,7 +114,7 @@ def rungs(held_out, unseen):
     def rows(scores):
         return [Row(f"t{task}", "h", score) for task, score in enumerate(scores)]
 
-    return ladder_figures({BASE: rows(held_out), HELD_OUT: rows(held_out), UNSEEN: rows(unseen)})
+    return LadderResult.of({BASE: rows(held_out), HELD_OUT: rows(held_out), UNSEEN: rows(unseen)})
 
 
 @pytest.mark.parametrize(
@@ -130,12 +129,12 @@ def rungs(held_out, unseen):
     ],
 )
 def test_the_drop_is_called_memorising_only_when_it_is_clear(held_out, unseen, words):
-    assert words in memorised_in_words(rungs(held_out, unseen))
+    assert words in memorised_in_words(rungs(held_out, unseen).memorised)
 
 
 def test_a_stored_ladder_opens(tmp_path):
     stored = read_stamped(PROJECT / "tests/samples/ladder-v1.json", formats.LADDER)
-    assert "a drop of 100.0 points" in ladder_text(stored, tmp_path)
+    assert "a drop of 100.0 points" in LadderResult(**stored).text()
 
 
 def test_the_report_tells_names_from_order_and_distractors(tmp_path):
@@ -152,7 +151,8 @@ def test_the_report_tells_names_from_order_and_distractors(tmp_path):
     (found,) = [term for term in summary["draws"] if term["significant"]]
     assert (found["setting"], found["option"]) == ("tools.order", "shuffled")
     assert found["low"] < -(2 / 3 + 5 / 6) / 2 < found["high"]
-    assert "When tools.order is drawn as shuffled" in summary_text(summary, tmp_path, [])
+    said = EvaluationResult.of(StoredRun.at(tmp_path).report()).text()
+    assert "When tools.order is drawn as shuffled" in said
     for _ in range(2):
         assert (tmp_path / "report.html").read_text().count("<h2>Which draws matter") == 1
         StoredRun.at(tmp_path).rebuild(tmp_path)

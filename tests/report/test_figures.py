@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness_gym.evaluation.terminal import summary_text
+from harness_gym.evaluation.ladder import BASE, HELD_OUT, UNSEEN, LadderResult
+from harness_gym.evaluation.result import EvaluationResult
 from harness_gym.report import IntervalPlot, Report
-from harness_gym.report.ladder import BASE, HELD_OUT, UNSEEN, ladder_figures
 from harness_gym.report.rows import Row
 from harness_gym.stats import clustered_mean
 from harness_space import UsageError
@@ -26,7 +26,7 @@ def test_the_ladder_s_intervals_stay_on_the_scale():
     seen, unseen = (
         [Row(t, "h", s) for t, s in zip("ab", own, strict=True)] for own in ([1, 0], [0, 0])
     )
-    ladder = ladder_figures({BASE: seen, HELD_OUT: seen, UNSEEN: unseen})
+    ladder = LadderResult.of({BASE: seen, HELD_OUT: seen, UNSEEN: unseen}).to_dict()
     found = ladder["rungs"][0]["score"], ladder["rungs"][2]["from_base"], ladder["memorised"]
     assert [(each["low"], each["high"]) for each in found] == [(0, 1), (-1, 1), (-1, 1)]
 
@@ -44,7 +44,7 @@ def test_the_base_harness_has_one_score_and_added_episodes_are_counted_apart(tmp
     assert summary["harnesses"][PLAIN]["score"] == summary["base_gap"]["base"] == 0.625
     assert (summary["episodes"], summary["extra_episodes"]) == (3, 2)
     assert sum(own["episodes"] for own in summary["harnesses"].values()) == 3
-    assert "to measure its gap: 2." in summary_text(summary, tmp_path, [])
+    assert "to measure its gap: 2." in EvaluationResult.of(Report(records)).text()
 
 
 @pytest.mark.parametrize("address", ["javascript:alert(1)", "https://example.org/report.html"])

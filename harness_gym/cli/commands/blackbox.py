@@ -4,12 +4,14 @@ from typing import Annotated
 
 import typer
 
+from harness_gym.blackbox import Agent, Lineup
 from harness_gym.cli import models, options
-from harness_gym.cli.commands.report import show_summary
 from harness_gym.cli.flag_groups import with_flag_groups
-from harness_gym.cli.gate_flags import GateFlags
 from harness_gym.cli.judge_flags import TaskJudgeFlags
-from harness_gym.cli.spending_flags import SpendingFlags
+from harness_gym.cli.run_flags import RunFlags
+from harness_gym.evaluation import Evaluation
+from harness_gym.runs.gate import Gate
+from harness_space import UsageError
 
 Agents = Annotated[
     list[str],
@@ -36,10 +38,9 @@ def register(app: typer.Typer) -> None:
 @with_flag_groups
 def blackbox(
     agents: Agents,
-    model: models.ModelFlags,
+    flags: RunFlags,
     task_judge: TaskJudgeFlags,
-    spending_flags: SpendingFlags,
-    gate: GateFlags,
+    gate: Gate,
     out: options.RunFolder,
     programs: Programs = None,
     tasks: options.Tasks = None,
@@ -53,14 +54,7 @@ def blackbox(
     python: options.Python = None,
     concurrency: models.Concurrency = 4,
     scripted: options.Scripted = False,
-    as_json: options.AsJson = False,
 ) -> None:
-    """Evaluate a model inside real agent programs."""
-    from harness_gym.blackbox import Agent, Lineup
-    from harness_gym.evaluation import evaluate
-    from harness_gym.evaluation.gate import Figures
-    from harness_space import UsageError
-
     if programs and len(programs) != len(agents):
         raise UsageError("give --program once for each --agent, in the same order, or not at all")
     chosen = [
@@ -68,31 +62,21 @@ def blackbox(
         for number, name in enumerate(agents)
     ]
     lineup = Lineup(chosen, max_turns=max_turns, seconds=seconds)
-    with spending_flags.metered(as_json) as spending:
-        policy = spending.policy(model, asides=all(each.adapter.native_tools for each in chosen))
-        judge = spending.second_model(task_judge, model)
-        arguments = lineup.env_kwargs
-        if judge is not None:
-            arguments["task_judge"] = judge
-        summary = evaluate(
-            options.DEFAULT_ENV,
-            policy,
-            out=out,
-            play=lineup.play,
-            outside=lineup.names,
-            runs=runs,
-            limit=limit,
-            seed=seed,
-            scripted=scripted,
-            concurrency=concurrency,
-            progress=True,
-            spending=spending,
-            tasks=tasks,
-            only=only,
-            python=python,
-            **arguments,
-        )
-    show_summary(summary, out, as_json)
-    gate.enforce(Figures.of_evaluation(summary))
-    if summary["score"] is None:
-        raise typer.Exit(1)
+    policy = flags.policy(asides=all(each.adapter.native_tools for each in chosen))
+    env_kwargs = {"tasks": tasks, "only": only, "python": python, **lineup.env_kwargs}
+    if (judge := flags.second_model(task_judge)) is not None:
+        env_kwargs["task_judge"] = judge
+    result = flags.execute(
+        Evaluation,
+        env_kwargs,
+        policy=policy,
+        out=out,
+        play=lineup.play,
+        outside=lineup.names,
+        runs=runs,
+        limit=limit,
+        seed=seed,
+        scripted=scripted,
+        concurrency=concurrency,
+    )
+    flags.show(result, out, gate)

@@ -52,7 +52,7 @@ def check(
 def _check_env(env: str, arguments: dict[str, Any], limit: int, call_tools: bool) -> None:
     from harness_gym.envs.core.renaming_check import renaming_report
     from harness_gym.envs.core.transcript import printable
-    from harness_gym.evaluation.design import sample_tasks
+    from harness_gym.runs.plan import sample_tasks
 
     with make_chat_env(env, **arguments) as made:
         tasks = sample_tasks(made.task_ids, 0, limit)

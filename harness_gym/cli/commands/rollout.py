@@ -1,123 +1,119 @@
 """`harness-gym rollout`: play many episodes with a model, and record each."""
 
-import json
-from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from harness_gym.cli import models, options
-from harness_gym.cli.envs import EnvFlags, make_chat_env
+from harness_gym.cli.envs import EnvFlags
 from harness_gym.cli.flag_groups import with_flag_groups
-from harness_gym.cli.spending_flags import SpendingFlags
+from harness_gym.cli.run_flags import RunFlags
+from harness_gym.envs import HarnessEnv
+from harness_gym.report import Finding, Result, Section
+from harness_gym.rollouts import CollectionError, Job
+from harness_gym.rollouts.giving_up import failure_in_words
+from harness_gym.rollouts.mishaps import mishaps_in_words
+from harness_gym.rollouts.progress import Counts
+from harness_gym.runs import NO_FLAG, ClusterOptions, Count, Flag, Plan, Run, Study
+from harness_gym.schedule import read_schedule
+from harness_space import UsageError
+from harness_space.hashing import stable_hash
 
-if TYPE_CHECKING:
-    from harness_gym.envs import HarnessEnv
-    from harness_gym.rollouts import Job
+
+class RolloutResult(Result):
+    episodes: int
+    unscored: int
+    score: float | None
+    end_reasons: dict[str, int]
+    mishaps: dict[str, int]
+    error: str
+    _overview: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        """It is never stored, so it has no format."""
+        return self.model_dump(exclude={*Result.model_fields} - {"left_out"})
+
+    def sections(self) -> list[Section]:
+        endings = ", ".join(f"{reason} {count}" for reason, count in self.end_reasons.items())
+        lines = [f"Endings: {endings}", mishaps_in_words(self.mishaps)]
+        return [Section("", self._overview, [Finding("", line) for line in lines])]
+
+
+class Rollouts(ClusterOptions, Study[RolloutResult]):
+    out: Path
+    """A .jsonl file of records. A rerun resumes from it."""
+    under: Annotated[str | None, Flag("--harnesses")] = None
+    """Play every task under all of these, not under its own K."""
+    schedule: Path | None = None
+    """Play this schedule's rows."""
+    runs: Count = 1
+    """Episodes for each pair, or each row."""
+    limit: Count | None = None
+    """Only the first tasks or rows."""
+    scripted: Annotated[bool, NO_FLAG] = False
+
+    @property
+    def env_kwargs(self) -> dict[str, Any]:
+        every = {"harnesses": self.under, "k": "all"} if self.under else {}
+        return every | super().env_kwargs
+
+    def episodes_file(self) -> Path:
+        return self.out
+
+    def plan(self, env: HarnessEnv) -> Plan:
+        if self.schedule and self.under:
+            raise UsageError("a schedule names its own harnesses; leave --harnesses out")
+        return Plan(self._scheduled(env, self.schedule) if self.schedule else self._paired(env))
+
+    def run(self, run: Run) -> RolloutResult:
+        counts, last_error = Counts(), ""
+        for record in run.play(run.plan.jobs):
+            counts.add(record)
+            last_error = failure_in_words(record) or last_error
+        result = RolloutResult(
+            episodes=counts.episodes,
+            unscored=counts.unscored,
+            score=counts.score,
+            end_reasons=dict(counts.end_reasons.most_common()),
+            mishaps=counts.mishaps,
+            error=last_error,
+        )
+        tokens = f"{run.spending.tokens:,} tokens"
+        result._overview = f"{counts.episodes} episodes in {self.out}: {counts}, {tokens}"
+        return result
+
+    def _paired(self, env: HarnessEnv) -> list[Job]:
+        """A task has one seed in a run, so that its harnesses meet the same world."""
+        return [
+            Job(task, each.name, stable_hash("rollout", self.seed, run, task) % 2**31, {"run": run})
+            for run in range(self.runs)
+            for task in env.task_ids[: self.limit]
+            for each in env.assigner(task)
+        ]
+
+    def _scheduled(self, env: HarnessEnv, path: Path) -> list[Job]:
+        rows = read_schedule(path)[: self.limit]
+        for row in rows:
+            env.check_row(row)
+        return [
+            Job(row["task"], row["harness"], row["seed"], {"step": row["step"], "run": run})
+            for row in rows
+            for run in range(self.runs)
+        ]
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(rollout)
+    app.command("rollout")(command)
 
 
 @with_flag_groups
-def rollout(
-    model: models.ModelFlags,
-    env_flags: EnvFlags,
-    spending_flags: SpendingFlags,
-    out: Annotated[Path, typer.Option(help="A .jsonl file of records. A rerun resumes from it.")],
-    env: options.Env = options.DEFAULT_ENV,
-    harnesses: Annotated[
-        str | None, typer.Option(help="Play every task under all of these, not under its own K.")
-    ] = None,
-    schedule: Annotated[Path | None, typer.Option(help="Play this schedule's rows.")] = None,
-    runs: Annotated[int, typer.Option(min=1, help="Episodes for each pair, or each row.")] = 1,
-    limit: Annotated[int | None, typer.Option(min=1, help="Only the first tasks or rows.")] = None,
-    seed: options.Seed = 0,
-    concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
-    processes: models.Processes = None,
-    ray: models.Ray = None,
-    as_json: options.AsJson = False,
+def command(
+    options: Annotated[dict[str, Any], Rollouts], flags: RunFlags, env_flags: EnvFlags
 ) -> None:
-    """Play many episodes with a model, and write one record for each."""
-    from harness_gym.rollouts import CollectionError, collect, run_episode
-    from harness_gym.rollouts.giving_up import GiveUpRule, failure_in_words
-    from harness_gym.rollouts.mishaps import mishaps_in_words
-    from harness_gym.rollouts.progress import Counts
-    from harness_gym.rollouts.spending import Plan
-    from harness_gym.rollouts.worker import WorkerSetup
-    from harness_space import UsageError
-
-    if schedule and harnesses:
-        raise UsageError("a schedule names its own harnesses; leave --harnesses out")
-    arguments = env_flags.arguments(harnesses=harnesses, k="all" if harnesses else None)
-    with closing(make_chat_env(env, **arguments)) as made:
-        jobs = (
-            _scheduled(made, schedule, runs, limit)
-            if schedule
-            else _paired(made, runs, limit, seed)
-        )
-    with spending_flags.metered(as_json) as spending:
-        policy = spending.policy(model)
-        setup = WorkerSetup(env, arguments, policy, run_episode)
-        spending.expect(Plan(setup, jobs, out.expanduser()))
-        records = collect(
-            env,
-            policy,
-            jobs,
-            env_kwargs=arguments,
-            out=out.expanduser(),
-            concurrency=concurrency,
-            progress=True,
-            ray=ray,
-            give_up_after=GiveUpRule.usual(concurrency, {job.task for job in jobs}),
-            processes=processes,
-            spending=spending,
-        )
-        counts, last_error = Counts(), ""
-        with closing(records):
-            for record in records:
-                counts.add(record)
-                last_error = failure_in_words(record) or last_error
-    endings = dict(counts.end_reasons.most_common())
-    if as_json:
-        summary = {"episodes": counts.episodes, "unscored": counts.unscored, "score": counts.score}
-        print(json.dumps({**summary, "end_reasons": endings, "mishaps": counts.mishaps}))
-    else:
-        print(f"{counts.episodes} episodes in {out}: {counts}, {spending.tokens:,} tokens")
-        print(f"Endings: {', '.join(f'{reason} {count}' for reason, count in endings.items())}")
-        if mishaps := mishaps_in_words(counts.mishaps):
-            print(mishaps)
-    if counts.unscored:
+    result = flags.execute(Rollouts, env_flags.arguments(), **options)
+    flags.show(result, None)
+    if result.unscored:
         raise CollectionError(
-            f"{counts.unscored} episodes are unscored; run again to retry them. "
-            f"The last one said: {last_error}"
+            f"{result.unscored} episodes are unscored; run again to retry them. "
+            f"The last one said: {result.error}"
         )
-
-
-def _paired(env: "HarnessEnv", runs: int, limit: int | None, seed: int) -> list["Job"]:
-    """A task has one seed in a run, so that its harnesses meet the same world."""
-    from harness_gym.rollouts import Job
-    from harness_space.hashing import stable_hash
-
-    return [
-        Job(task, harness.name, stable_hash("rollout", seed, run, task) % 2**31, {"run": run})
-        for run in range(runs)
-        for task in env.task_ids[:limit]
-        for harness in env.assigner(task)
-    ]
-
-
-def _scheduled(env: "HarnessEnv", path: Path, runs: int, limit: int | None) -> list["Job"]:
-    from harness_gym.rollouts import Job
-    from harness_gym.schedule import read_schedule
-
-    rows = read_schedule(path)[:limit]
-    for row in rows:
-        env.check_row(row)
-    return [
-        Job(row["task"], row["harness"], row["seed"], {"step": row["step"], "run": run})
-        for row in rows
-        for run in range(runs)
-    ]

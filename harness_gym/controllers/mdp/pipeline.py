@@ -36,8 +36,6 @@ from harness_gym.controllers.mdp.training import (
     Buffer,
     fit,
 )
-from harness_gym.evaluation.design import sample_tasks
-from harness_gym.evaluation.folder import name_of
 from harness_gym.report import Report
 from harness_gym.rollouts import EpisodeRecord, Job, Policy, collect
 from harness_gym.rollouts.building import build_env
@@ -46,6 +44,8 @@ from harness_gym.rollouts.run_store import RunStore, run_folder
 from harness_gym.rollouts.settings import RunSettings
 from harness_gym.rollouts.spending import Plan, Spending
 from harness_gym.rollouts.worker import WorkerSetup
+from harness_gym.runs.folder import name_of
+from harness_gym.runs.plan import sample_tasks
 from harness_gym.stats.power import smallest_effect
 from harness_space.errors import UsageError, suggestion, whole_number
 from harness_space.hashing import stable_hash

@@ -14,9 +14,9 @@ from harness_gym.controllers.optimisers import Trial, make_optimiser
 from harness_gym.envs import HarnessEnv
 from harness_gym.envs.core.family import Family
 from harness_gym.envs.criteria import CheckedFamily
-from harness_gym.evaluation.design import sample_tasks
 from harness_gym.rollouts import EpisodeRecord, Policy, run_episode
 from harness_gym.rollouts.worker import Play
+from harness_gym.runs.plan import sample_tasks
 from harness_space import Space, UsageError, load_space
 from harness_space.errors import whole_number
 from harness_space.hashing import stable_hash

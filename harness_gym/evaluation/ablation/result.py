@@ -1,91 +1,206 @@
-"""An ablation's figures, as `ablation.json` holds them."""
+"""An ablation's result, as `ablation.json` holds it, and in words."""
 
-from statistics import fmean
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
 
-from harness_gym.evaluation.ablation.agent import FULL, Part, variant_name
-from harness_gym.evaluation.ablation.search import Search
-from harness_gym.report.scale import Scale
+from pydantic import BaseModel, Field
+
+from harness_gym.evaluation.ablation.agent import FULL
+from harness_gym.evaluation.ablation.design import FEWEST_TO_HOLD_OUT
+from harness_gym.report import Result, Section
+from harness_gym.report.findings import interval, points, score_in_words
+from harness_gym.report.result import GateFigures
+from harness_gym.report.sections import MarkedText, Passage
 from harness_gym.rollouts.giving_up import why_no_score
-from harness_gym.stats import clustered_mean
-from harness_gym.stats.estimate import ALPHA
+from harness_gym.stats import Estimate
+from harness_gym.storage import formats
+from harness_gym.storage.atomic_write import write_atomically
 
-RESULT = "ablation.json"
 LEAN_PROMPT = "lean-prompt.txt"
 TOLERATED_LOSS = 0.1
 
-Result = dict[str, Any]
+_METHOD = (
+    "Each figure is the score without that part, minus the score with everything, in points out of "
+    "100 and with a 95% interval over tasks. Coloured parts survive Holm's correction. Those that "
+    "are struck out could go. Click a figure for its transcripts."
+)
+_UNTESTED_NEEDS = (
+    "It is only as safe as the tasks are broad: a paragraph that no task puts to the test looks "
+    "useless here."
+)
+_UNEVEN_SHARE = 0.2
 
-_UNMEASURED = dict.fromkeys(("estimate", "low", "high", "p"))
-
-
-def result_of(search: Search) -> Result:
-    scores, adjusted = search.scores, search.adjusted_p()
-    full, unscored = scores.scored[FULL], scores.unscored.total()
-    withheld = why_no_score(scores.episodes, unscored)
-    score = None
-    if full and not withheld:
-        values = [each.score for each in full]
-        score = Scale.of(values).bounded(clustered_mean(values, [each.task for each in full]))
-    return {
-        "score": score and score.estimate,
-        "score_low": score and score.low,
-        "score_high": score and score.high,
-        "episodes": scores.episodes,
-        "unscored": unscored,
-        "error": scores.last_error,
-        "tasks": len({each.task for each in full} & set(search.design.tasks)),
-        "tokens": {"prompt": scores.usage.read, "completion": scores.usage.written},
-        "parts": [_part(search, part, adjusted.get(part)) for part in search.agent.parts],
-        "lean": _lean(search) if search.removed and not withheld else None,
-    }
+_Figure = Annotated[float, Field(strict=True, allow_inf_nan=False)] | None
 
 
-def _part(search: Search, part: Part, p_holm: float | None) -> Result:
-    change, variant, scores = search.change_without(part), variant_name([part]), search.scores
-    return {
-        **vars(part),
-        **(change.value.to_dict() if change else _UNMEASURED),
-        "p_holm": p_holm,
-        "significant": p_holm is not None and p_holm <= ALPHA,
-        "harness": variant,
-        "episodes": len(scores.pairs(variant, search.design.tasks)),
-        "unscored": scores.unscored[variant],
-    }
+class _Variant(BaseModel):
+    """The change is the variant's score minus the whole agent's."""
+
+    harness: str
+    estimate: _Figure = None
+    low: _Figure = None
+    high: _Figure = None
+    p: _Figure = None
+
+    def passage(self, label: str, text: str, is_marked: bool) -> Passage:
+        change = None if self.estimate is None else Estimate(self.estimate, self.low, self.high)
+        return Passage(label, text, change, (self.harness, FULL), is_marked=is_marked)
 
 
-def _lean(search: Search) -> Result:
-    agent, removed = search.agent, search.removed
-    variant, held_out = variant_name(removed), search.design.held_out
-    pairs, change = search.scores.pairs(variant, held_out), search.scores.change(variant, held_out)
-    is_counted = bool(pairs) and not any(
-        each.usage.is_estimated for before, after in pairs for each in (*before, after)
-    )
-    lean = {
-        "prompt": agent.prompt_without(removed),
-        "tools": [part.name for part in agent.parts if part.kind == "tool" and part not in removed],
-        "removed": [part.name for part in agent.parts if part in removed],
-        "restored": [part.name for part in agent.parts if part in search.restored],
-        "harness": variant,
-        "held_out_tasks": len({after.task for _, after in pairs}),
-        **(change.value.to_dict() if change else _UNMEASURED),
-        "tokens_saved_per_request": sum(part.tokens for part in removed),
-        "tokens_saved_per_episode": None,
-        "share_of_tokens_saved": None,
-        "tokens_are_estimated": not is_counted,
-    }
-    if is_counted:
-        saved = fmean(before[0].first_prompt - after.first_prompt for before, after in pairs)
-        lean["tokens_saved_per_request"] = round(saved)
-    if whole := pairs and fmean(before[0].usage.total for before, _ in pairs):
-        saved = whole - fmean(after.usage.total for _, after in pairs)
-        lean.update(tokens_saved_per_episode=round(saved), share_of_tokens_saved=saved / whole)
-    return {**lean, "outcome": _outcome(lean)}
+class PartEffect(_Variant):
+    kind: Literal["paragraph", "tool"]
+    name: str
+    text: str
+    tokens: int
+    p_holm: _Figure
+    significant: bool
+    episodes: int
+    unscored: int
 
 
-def _outcome(lean: Result) -> str:
-    if lean["low"] is None:
-        return "untested"
-    if lean["high"] < 0:
-        return "worse"
-    return "confirmed" if lean["low"] >= -TOLERATED_LOSS else "unclear"
+class LeanAgent(_Variant):
+    prompt: str
+    tools: list[str]
+    removed: list[str]
+    restored: list[str]
+    held_out_tasks: int
+    tokens_saved_per_request: int
+    tokens_saved_per_episode: int | None = None
+    share_of_tokens_saved: _Figure = None
+    tokens_are_estimated: bool
+    outcome: Literal["confirmed", "unclear", "worse", "untested"]
+
+    def in_words(self, parts: int) -> str:
+        about = "about " * self.tokens_are_estimated
+        saving = f"{about}{self.tokens_saved_per_request:,} tokens a request"
+        if (saved := self.tokens_saved_per_episode) is not None:
+            share, way = abs(self.share_of_tokens_saved or 0), "more" if saved < 0 else "fewer"
+            saving += f", and its episodes take {about}{abs(saved):,} {way} ({share:.0%})"
+        said = f"A leaner agent, without {len(self.removed)} of the {parts} parts, saves {saving}. "
+        if self.restored:
+            kept = ", ".join(self.restored)
+            said += f"It keeps {kept}, which could go alone but not with the others. "
+        if self.outcome == "untested":
+            needs = f"{FEWEST_TO_HOLD_OUT} tasks, and budget to spare"
+            return f"{said}It is untested, since holding tasks out takes {needs}."
+        loss = f"{points(TOLERATED_LOSS)} points"
+        verdicts = {
+            "confirmed": f"Confirmed: on these, any loss is under {loss}. {_UNTESTED_NEEDS}",
+            "unclear": f"Not confirmed: to rule out a loss of {loss} would take more tasks or a "
+            f"larger budget. {_UNTESTED_NEEDS}",
+            "worse": "It is worse, so keep the agent that you have.",
+        }
+        change = f"{points(self.estimate or 0, '+')} points{interval(dict(self))}"
+        return (
+            f"{said}On {self.held_out_tasks} held-out tasks its score changes by {change}. "
+            f"{verdicts[self.outcome]}"
+        )
+
+
+class AblationResult(Result):
+    format: str = formats.ABLATION.name
+    score: _Figure
+    score_low: _Figure
+    score_high: _Figure
+    episodes: int = Field(gt=0)
+    unscored: int
+    error: str
+    tasks: int
+    tokens: dict[str, int]
+    parts: list[PartEffect] = Field(min_length=1)
+    lean: LeanAgent | None
+
+    def sections(self) -> list[Section]:
+        lean, items = self.lean, []
+        struck = lean.removed if lean and lean.outcome != "worse" else []
+        for kind, title in (("paragraph", "The system prompt"), ("tool", "The tools")):
+            if passages := [_passage(p, p.name in struck) for p in self.parts if p.kind == kind]:
+                items.append(MarkedText(title, passages))
+        sections = [
+            Section("Findings", f"{self._findings()} {self._overview()}", replaces_findings=True),
+            Section("Each part", _METHOD, items),
+        ]
+        if lean:
+            text = f"{lean.prompt.strip()}\n\nTools: {', '.join(lean.tools) or 'none'}.".strip()
+            whole = lean.passage("the leaner agent", text, lean.outcome == "worse")
+            shown = MarkedText("What is left, and its change on held-out tasks", [whole])
+            sections.append(Section("A leaner agent", lean.in_words(len(self.parts)), [shown]))
+        return sections
+
+    def brief(self) -> list[Section]:
+        parts = MarkedText("Without each part:", [_passage(part, False) for part in self.parts])
+        lean = "No leaner agent is proposed."
+        if self.lean:
+            lean = f"{self.lean.in_words(len(self.parts))} Its prompt is in {LEAN_PROMPT}."
+        return [
+            Section("", self._overview(), [parts]),
+            Section("", self._findings()),
+            Section("", lean),
+        ]
+
+    @property
+    def has_failed(self) -> bool:
+        return self.score is None
+
+    def gate_figures(self) -> GateFigures:
+        drops = [(-p.estimate, f"without {p.name}") for p in self.parts if p.estimate is not None]
+        worst = max(drops) if len(drops) == len(self.parts) else None
+        return GateFigures(self.score, worst, self.unscored / self.episodes)
+
+    def write(self, folder: Path) -> None:
+        super().write(folder)
+        if self.lean:
+            write_atomically(folder / LEAN_PROMPT, self.lean.prompt)
+        else:
+            (folder / LEAN_PROMPT).unlink(missing_ok=True)
+
+    def cautions(self) -> list[str]:
+        """What could make the figures mislead."""
+        said = [why_no_score(self.episodes, self.unscored)]
+        if self.unscored:
+            said.append(f"One reason for no score: {self.error}")
+        uneven = ", ".join(
+            part.name
+            for part in self.parts
+            if part.unscored > _UNEVEN_SHARE * (part.episodes + part.unscored)
+        )
+        if uneven and not said[0]:
+            said.append(f"Many episodes without {uneven} are unscored, which may bias them.")
+        return list(filter(None, said))
+
+    def _overview(self) -> str:
+        counts = (
+            f"Episodes: {self.episodes:,}, of which {self.unscored:,} unscored. "
+            f"Tasks measured on: {self.tasks:,}."
+        )
+        score = f"The whole agent scores {score_in_words(dict(self))}. "
+        return counts if self.score is None else score + counts
+
+    def _findings(self) -> str:
+        changes = {p.name: p.estimate or 0 for p in self.parts if p.low is not None}
+        if not changes:
+            return "There are too few scored tasks for an interval, so nothing was tested."
+        if self.score == 0 and not any(changes.values()):
+            return (
+                "Every episode scored zero, which says nothing about the parts, so the run stopped."
+            )
+        said, clear = [], [part.name for part in self.parts if part.significant]
+        clear.sort(key=lambda name: -abs(changes[name]))
+        for sign, verb in ((-1, "needs"), (1, "does better without")):
+            if named := [
+                f"{n} ({points(changes[n], '+')})" for n in clear if sign * changes[n] > 0
+            ]:
+                said.append(f"The agent {verb} {', '.join(named)}.")
+        if losses := [-p.low for p in self.parts if p.low is not None and not p.significant]:
+            said.append(
+                f"No {'other ' * bool(said)}part has an effect that survives the correction, "
+                f"though the intervals allow a loss of up to {points(max(0, *losses))} points."
+            )
+        return " ".join(said)
+
+
+def _passage(part: PartEffect, is_struck: bool) -> Passage:
+    note = f"about {part.tokens:,} tokens, {part.episodes:,} episodes"
+    passage = part.passage(part.name, part.text, part.significant)
+    return replace(passage, note=note, is_struck=is_struck)

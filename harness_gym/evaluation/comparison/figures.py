@@ -7,12 +7,12 @@ from itertools import combinations
 from statistics import fmean
 from typing import Any
 
-from harness_gym.evaluation.folder import StoredRun
 from harness_gym.report.causes import common_causes
 from harness_gym.report.effects import estimate_effects, labels_in, mark_significant
 from harness_gym.report.names import realization_titles
 from harness_gym.report.rows import Row, task_scores
 from harness_gym.report.scale import Scale
+from harness_gym.runs.folder import StoredRun
 from harness_gym.stats import clustered_mean, paired_difference
 from harness_gym.stats.means import means_by
 from harness_gym.storage import formats

@@ -18,9 +18,6 @@ from harness_gym.report.names import titled
 from harness_gym.report.sections import Cell, Figure
 from harness_gym.stats import Estimate
 
-EVERY_TITLE = ("Findings", "Runs", "Scores", "Changes", "Tasks that moved most")
-"""A page that has no other sections is an earlier comparison's, and may be written over."""
-
 _TASKS_SHOWN = 10
 _OVERALL = "Overall"
 

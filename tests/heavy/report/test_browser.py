@@ -5,9 +5,9 @@ import re
 import pytest
 
 from harness_gym.evaluation import evaluate
-from harness_gym.evaluation.folder import StoredRun
 from harness_gym.policies import OpenAIPolicy
 from harness_gym.report import Report
+from harness_gym.runs.folder import StoredRun
 from harness_space import harness_set
 from support.broken_servers import BROKEN
 from support.chat import call

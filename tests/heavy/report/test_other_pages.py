@@ -7,12 +7,12 @@ from dataclasses import replace
 import pytest
 
 from harness_gym.evaluation import compare
-from harness_gym.evaluation.folder import StoredRun
-from harness_gym.evaluation.ladder import rebuilt_ladder
+from harness_gym.evaluation.ladder import LadderResult
 from harness_gym.report import Report
 from harness_gym.report.curves import CURVES, SAMPLED_EPISODES, training_report
 from harness_gym.rollouts import read_records
 from harness_gym.rollouts.record_file import encode
+from harness_gym.runs.folder import StoredRun
 from support.episodes import episode
 from support.playing import BASE
 from support.tasks import PROJECT
@@ -78,7 +78,7 @@ def test_a_part_of_an_ablation_leads_to_the_agent_with_it_and_without(page, tmp_
 
 def test_a_rung_of_the_ladder_leads_to_its_own_report(page, tmp_path):
     shutil.copy(SAMPLES / "ladder-v1.json", tmp_path / "ladder.json")
-    rebuilt_ladder(tmp_path)
+    LadderResult.rebuilt(tmp_path, tmp_path)
     Report([episode("t", BASE, 1.0)]).write(tmp_path / "heldout")
     page.open(tmp_path)
     assert page.texts("td a[href]") == ["100.0", "100.0", "0.0"]

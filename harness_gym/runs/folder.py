@@ -1,18 +1,17 @@
-"""An evaluation's folder: what was asked for, and the episodes that answer it."""
+"""A run's folder: what was asked for, and the episodes that answer it."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
-from harness_gym.evaluation.judge import judge_episodes, with_judgements
 from harness_gym.report import Report, Section
-from harness_gym.report.additions import Additions, check_no_section_is_lost
+from harness_gym.report.additions import PAGE, Additions
 from harness_gym.report.transcripts import object_at
-from harness_gym.rollouts import EpisodeRecord, Policy, read_records
+from harness_gym.rollouts import EpisodeRecord, read_records
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import differences
@@ -22,7 +21,17 @@ from harness_gym.storage.json_input import validated
 from harness_space import Space, UsageError
 
 MANIFEST = "evaluation.json"
-JUDGEMENTS = "judgements.jsonl"
+EVALUATION = "evaluation"
+
+# What marks a folder that has no manifest.
+_KIND_OF_FILE = {
+    "ladder.json": "ladder",
+    "tuning.json": "tuning",
+    "evolve.json": "evolution",
+    "comparison.json": "comparison",
+    "curves.json": "training",
+    "training.json": "training",
+}
 
 
 @dataclass(frozen=True)
@@ -30,8 +39,10 @@ class Manifest:
     """`jobs` are the ids of the episodes asked for last; the folder may also hold earlier ones.
 
     `harness_settings` holds, for each outside harness, what shapes its episodes but not its name.
+    `left_out` counts the tasks that the env dropped by default.
     """
 
+    kind: str = EVALUATION
     model: str = ""
     scripted: bool = False
     title: str | None = None
@@ -40,15 +51,51 @@ class Manifest:
     judge: str = ""
     jobs: list[str] | None = None
     harness_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
-    is_ablation: bool = False
+    left_out: int = 0
 
     def write(self, folder: Path) -> None:
         write_json(folder / MANIFEST, formats.EVALUATION.stamped(asdict(self)))
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest | None":
-        data = read_stamped(folder / MANIFEST, formats.EVALUATION)
-        return None if data is None else validated(data, cls, folder / MANIFEST)
+        if (data := read_stamped(folder / MANIFEST, formats.EVALUATION)) is None:
+            return None
+        # Up to 0.3.0, there were these two kinds.
+        kind = "ablation" if data.get("is_ablation") else EVALUATION
+        return validated({"kind": kind, **data}, cls, folder / MANIFEST)
+
+
+def kind_of(folder: Path) -> str:
+    """Empty for a folder that holds no run, or only episodes."""
+    if manifest := Manifest.read(folder):
+        return manifest.kind
+    return next((kind for name, kind in _KIND_OF_FILE.items() if (folder / name).is_file()), "")
+
+
+def check_page_may_go(folder: Path, kind: str, kept: Sequence[Section] = ()) -> None:
+    """Refuses to write a page of this `kind` over one that could not be made again.
+
+    `kept` are the sections of the new page.
+    """
+    if not (folder / PAGE).is_file():
+        return
+    held, titles = kind_of(folder), {section.title for section in kept}
+    if additions := Additions.read(folder):
+        lost = ", ".join(repr(s.title) for s in additions.sections if s.title not in titles)
+    else:
+        is_from_episodes = held in ("", EVALUATION) and (folder / "summary.json").is_file()
+        lost = "" if is_from_episodes or held == kind else "all of them"
+    if lost:
+        raise UsageError(
+            f"{folder / PAGE} has sections that would be lost ({lost}); "
+            "write somewhere else, or remove it"
+        )
+
+
+def check_holds_no_episodes(folder: Path) -> None:
+    """For a page that is about other folders' episodes."""
+    if (folder / EPISODES).exists():
+        raise UsageError(f"{folder} holds an evaluation and its report; write somewhere else")
 
 
 @dataclass(frozen=True)
@@ -59,7 +106,7 @@ class StoredRun:
 
     @classmethod
     def at(cls, where: str | os.PathLike[str]) -> "StoredRun":
-        """An evaluation's folder, or any file of episode records."""
+        """A run's folder, or any file of episode records."""
         path = Path(where)
         episodes = path / EPISODES if path.is_dir() else path
         if not episodes.is_file():
@@ -71,17 +118,20 @@ class StoredRun:
         manifest, additions = Manifest.read(episodes.parent), Additions.read(episodes.parent)
         return cls(episodes, manifest or _guessed_manifest(episodes, additions), additions)
 
-    @classmethod
-    def resumed(cls, store: RunStore, asked: Manifest) -> "StoredRun":
-        """What is `asked` now, with what the folder has from before. It writes nothing."""
-        episodes, folder, earlier = store.path, store.folder, Manifest.read(store.folder)
-        if earlier is None:
-            check_no_section_is_lost(folder, ())
-        if earlier is None or not episodes.exists():
-            return cls(episodes, asked)
-        if earlier.is_ablation != asked.is_ablation and store.records.provenance():
-            kind = "an ablation" if earlier.is_ablation else "a run of another kind"
-            raise UsageError(f"{folder} holds {kind}; write somewhere else")
+    def resumed(self, store: RunStore | None) -> "StoredRun":
+        """This run, with what its folder has from before. It writes nothing."""
+        asked, folder = self.manifest, self.episodes.parent
+        earlier, held = Manifest.read(folder), kind_of(folder)
+        has_scores = store is not None and self.episodes.exists() and store.records.provenance()
+        if has_scores and held not in ("", asked.kind):
+            raise UsageError(f"{folder} holds a run of another kind, {held}; write somewhere else")
+        if store is None:
+            check_holds_no_episodes(folder)
+        if held != asked.kind:
+            check_page_may_go(folder, asked.kind)
+            return self
+        if earlier is None or store is None or not self.episodes.exists():
+            return self
         # A model or a harness may change until it has a score, so that a broken one can be mended.
         if scored := {each.harness for each in store.records.provenance()}:
             store.refuse_changes(differences({"model": earlier.model}, {"model": asked.model}))
@@ -97,19 +147,7 @@ class StoredRun:
             judge=earlier.judge,
             harness_settings=earlier.harness_settings | asked.harness_settings,
         )
-        return cls(episodes, manifest, Additions.read(folder))
-
-    @property
-    def judgements(self) -> Path:
-        return self.episodes.with_name(JUDGEMENTS)
-
-    def judged_by(self, judge: Policy, *, concurrency: int, progress: bool) -> "StoredRun":
-        """Fills in the verdicts that are missing, and makes this the judge that reports show."""
-        manifest = replace(self.manifest, judge=name_of(judge))
-        judge_episodes(self.records, judge, manifest.judge, self.judgements, concurrency, progress)
-        if manifest.jobs is not None:
-            manifest.write(self.episodes.parent)
-        return replace(self, manifest=manifest)
+        return StoredRun(self.episodes, manifest, Additions.read(folder))
 
     def records(self) -> Iterator[EpisodeRecord]:
         wanted = None if self.manifest.jobs is None else set(self.manifest.jobs)
@@ -123,8 +161,6 @@ class StoredRun:
     ) -> Report:
         """Without `sections` or `records`, it has the folder's stored ones."""
         manifest, records = self.manifest, self.records() if records is None else records
-        if manifest.judge:
-            records = with_judgements(records, self.judgements, manifest.judge)
         report = Report(
             records,
             title=manifest.title,
@@ -133,13 +169,14 @@ class StoredRun:
             notes=manifest.notes,
             space=space or manifest.space,
             sections=sections,
+            left_out=manifest.left_out,
         )
         if not report.played:
             raise UsageError(f"{self.episodes} holds no episodes yet")
         if manifest.jobs is not None and report.played < len(manifest.jobs):
             report.notes.append(
-                f"This evaluation is unfinished: {report.played:,} of its {len(manifest.jobs):,} "
-                "episodes have been played. Run it again to resume."
+                f"This {manifest.kind} is unfinished: {report.played:,} of its "
+                f"{len(manifest.jobs):,} episodes have been played. Run it again to resume."
             )
         if self.additions and not report.sections:
             report.sections = list(self.additions.sections)
@@ -151,15 +188,20 @@ class StoredRun:
                 )
         return report
 
-    def rebuild(self, folder: Path, space: str | Space | None = None) -> Report:
-        report = self.report(space)
-        check_no_section_is_lost(folder, report.sections)
+    def rebuild(
+        self,
+        folder: Path,
+        space: str | Space | None = None,
+        records: Iterable[EpisodeRecord] | None = None,
+    ) -> Report:
+        report = self.report(space, records=records)
+        check_page_may_go(folder, self.manifest.kind, report.sections)
         report.rewrite(folder)
         return report
 
 
 def _guessed_manifest(episodes: Path, additions: Additions | None) -> Manifest:
-    """For episodes that no evaluation asked for."""
+    """For episodes that no study asked for."""
     first = next(read_records(episodes), None)
     settings = first.settings if first else {}
     spec = gym.registry.get(first.env) if first else None

@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness_gym.evaluation.comparison.figures import Comparison, Pairing, Run
-from harness_gym.evaluation.comparison.sections import EVERY_TITLE, sections_of
+from harness_gym.evaluation.comparison.sections import sections_of
 from harness_gym.evaluation.comparison.wording import notes_on
-from harness_gym.evaluation.folder import StoredRun
-from harness_gym.report import Section
-from harness_gym.report.additions import PAGE, check_no_section_is_lost
+from harness_gym.report.additions import PAGE
 from harness_gym.report.episodes import Episodes
 from harness_gym.report.page import render_page
 from harness_gym.report.rows import row_of, with_distinct_tasks
 from harness_gym.rollouts.record_lines import EPISODES
+from harness_gym.runs.folder import StoredRun, check_holds_no_episodes, check_page_may_go
 from harness_gym.storage.atomic_write import write_atomically
 from harness_gym.storage.json_files import write_json
-from harness_space import Space, UsageError, load_space
+from harness_space import Space, load_space
 
 
 def compare(
@@ -41,8 +40,8 @@ def compare(
     Returns:
         What `comparison.json` holds, which `docs/report.md` describes.
     """
-    if out is not None and Path(out, EPISODES).exists():
-        raise UsageError(f"{out} holds an evaluation and its report; write somewhere else")
+    if out is not None:
+        check_holds_no_episodes(Path(out))
     stored = [StoredRun.at(where) for where in (first, second, *more)]
     space = load_space(space or stored[0].manifest.space)
     episodes, runs = Episodes(), []
@@ -55,7 +54,7 @@ def compare(
     pairing = Pairing(runs, space)
     comparison = pairing.figures()
     if out is not None:
-        check_no_section_is_lost(Path(out), [Section(title) for title in EVERY_TITLE])
+        check_page_may_go(Path(out), "comparison")
         page = render_page(
             title=f"{len(runs)} runs compared" if more else "Two runs compared",
             notes=notes_on(comparison),

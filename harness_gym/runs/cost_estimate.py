@@ -2,20 +2,21 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from harness_gym.report.findings import points
+from harness_gym.report.findings import left_out_in_words, points
 from harness_gym.rollouts import CollectionError, read_records
 from harness_gym.rollouts.giving_up import failure_in_words
 from harness_gym.rollouts.jobs import with_ids
-from harness_gym.rollouts.spending import Plan
 from harness_gym.rollouts.usage import (
     Prices,
     Usage,
     tokens_by_length,
     usage_of,
 )
-from harness_gym.rollouts.worker import RolloutWorker
+from harness_gym.rollouts.worker import RolloutWorker, WorkerSetup
+from harness_gym.runs.plan import Plan
 from harness_space.dialogue import Observation
 from harness_space.hashing import stable_hash
 
@@ -46,7 +47,7 @@ class StandIn:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class CostEstimate:
     """`usage` is that of the episodes still `to_play`. `least` is if each took a single turn."""
 
     plan: Plan
@@ -70,6 +71,7 @@ class Forecast:
         plan, done = self.plan, self.plan.episodes - self.to_play
         count = f"Episodes to play: {'up to ' * (plan.at_most is not None)}{self.to_play:,}"
         lines = [count + (f", after {done:,} from before." if done else ".")]
+        lines += left_out_in_words(plan.left_out)
         if self.to_play:
             lines.append(f"Estimate: {self.usage.in_words(prices)}. {self.basis}")
         if self.least is not None:
@@ -83,13 +85,15 @@ class Forecast:
         return lines
 
 
-def forecast(plan: Plan, stand_in: StandIn, turns: int | None = None) -> Forecast:
+def estimate_cost(
+    plan: Plan, setup: WorkerSetup, records: Path | None, stand_in: StandIn, turns: int | None
+) -> CostEstimate:
     """From the run's own episodes if it has some, and else from first prompts and `turns`.
 
-    `stand_in` must be what the plan has for a model.
+    `stand_in` must be what `setup` has for a model.
     """
     earlier, counts = Usage(), Counter[str]()
-    parts = plan.parts or ({plan.records: plan.jobs} if plan.records else {})
+    parts = plan.parts or ({records: plan.jobs} if records else {})
     files = [file for file in parts if file.is_file()]
     for file in files:
         wanted = {job_id for job_id, _ in with_ids(parts[file])} if plan.at_most is None else None
@@ -101,11 +105,11 @@ def forecast(plan: Plan, stand_in: StandIn, turns: int | None = None) -> Forecas
     if counts["scored"] and (turns is None or not to_play):
         where = " and ".join(map(str, files))
         basis = f"That is by the mean of the {counts['scored']:,} episodes in {where}."
-        return Forecast(plan, to_play, earlier.scaled(to_play / counts["scored"]), basis)
+        return CostEstimate(plan, to_play, earlier.scaled(to_play / counts["scored"]), basis)
 
-    first = _mean_first_prompt(plan, stand_in) + _TEMPLATE_TOKENS
+    first = _mean_first_prompt(plan, setup, stand_in) + _TEMPLATE_TOKENS
     reply = min(_REPLY_TOKENS, stand_in.max_tokens or _REPLY_TOKENS)
-    turns = turns or min(ASSUMED_TURNS, plan.setup.env_kwargs.get("max_turns", ASSUMED_TURNS))
+    turns = turns or min(ASSUMED_TURNS, setup.env_kwargs.get("max_turns", ASSUMED_TURNS))
     # Each turn reads the whole conversation again.
     read = turns * first + (reply + _RESULT_TOKENS) * turns * (turns - 1) // 2
     basis = (
@@ -114,12 +118,12 @@ def forecast(plan: Plan, stand_in: StandIn, turns: int | None = None) -> Forecas
         f"of {_RESULT_TOKENS}."
     )
     usage, least = Usage(read, turns * reply), Usage(first, reply)
-    return Forecast(plan, to_play, usage.scaled(to_play), basis, least.scaled(to_play))
+    return CostEstimate(plan, to_play, usage.scaled(to_play), basis, least.scaled(to_play))
 
 
-def _mean_first_prompt(plan: Plan, stand_in: StandIn) -> int:
+def _mean_first_prompt(plan: Plan, setup: WorkerSetup, stand_in: StandIn) -> int:
     sample = sorted(plan.jobs, key=lambda job: stable_hash(job.task, job.harness, job.seed))
-    worker = RolloutWorker(plan.setup)
+    worker = RolloutWorker(setup)
     try:
         records = [worker.play(job) for job in sample[:_PROMPTS_MEASURED]]
     finally:

@@ -1,0 +1,152 @@
+"""Plays a design, and reports on it."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any, Self
+
+from pydantic import Field, SkipValidation, model_validator
+
+from harness_gym.envs import HarnessEnv
+from harness_gym.evaluation.design import (
+    Design,
+    fixed_design,
+    outside_design,
+    shifted_design,
+    smallest_effect_of,
+)
+from harness_gym.evaluation.judge import judge_episodes, with_judgements
+from harness_gym.evaluation.result import EvaluationResult
+from harness_gym.rollouts import EpisodeRecord, Policy, run_episode
+from harness_gym.rollouts.building import EnvSource
+from harness_gym.rollouts.worker import Play
+from harness_gym.runs import NO_FLAG, ClusterOptions, Count, Plan, Run, Study
+from harness_gym.runs.folder import EVALUATION, Manifest, StoredRun, name_of
+from harness_gym.runs.options import Sentences
+from harness_space import UsageError, harness_set
+
+SHIFTED = "shifted"
+JUDGEMENTS = "judgements.jsonl"
+
+
+def evaluate(env: EnvSource, policy: Policy | None = None, **options: Any) -> dict[str, Any]:
+    """Plays a policy under many harnesses, and writes a report on which parts it leans on.
+
+    Args:
+        env: An env id, or a function that makes an env.
+        policy: A callable from an observation to a reply, such as an `OpenAIPolicy`. It may be left
+            out if `play` needs none.
+        **options: The fields of `Evaluation`, of which `out` is required, and arguments for the
+            env, such as `tasks`.
+
+    Returns:
+        The contents of `summary.json`, such as `score`, `effects` and `findings`.
+    """
+    return Evaluation(env=env, policy=policy, **options).execute().to_dict()
+
+
+class Evaluation(ClusterOptions, Study[EvaluationResult]):
+    """Finds which part of a harness a policy leans on."""
+
+    kind = EVALUATION
+
+    harnesses: SkipValidation[str | Iterable[str] | None] = None
+    """A set such as heldout, or names joined by commas. Default: a balanced 18 for each task."""
+    runs: Count | None = None
+    """Episodes of each task and harness. Default: 1."""
+    budget: Count | None = None
+    """The exact number of episodes in all, in place of runs."""
+    base: bool | None = None
+    """Also play the base harness, for the gap. Default: yes, unless you list harnesses."""
+    judge: Annotated[Policy | None, NO_FLAG] = None
+    """A policy that grades each transcript on six kinds of behaviour."""
+    play: Annotated[Play, NO_FLAG] = run_episode
+    """Plays one episode in place of `run_episode`, and has its signature."""
+    outside: Annotated[Sentences | None, NO_FLAG] = None
+    """Names of harnesses, for `play`, that are in no space."""
+    title: Annotated[str | None, NO_FLAG] = None
+    """The report's title."""
+    notes: Annotated[Sentences, NO_FLAG] = Field(default=[])
+    """Sentences to show under the report's title."""
+    sections: Annotated[list[Any], NO_FLAG] = Field(default=[])
+    """Further `Section`s for the report."""
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if self.runs is not None and self.budget is not None:
+            raise UsageError("give a number of runs or a budget of episodes, not both")
+        is_composed = self.harnesses is not None or self.base or self.play is run_episode
+        if self.outside is not None and is_composed:
+            raise UsageError(
+                "outside harnesses need a `play` function, and take no harnesses or base"
+            )
+        return self
+
+    @property
+    def model_name(self) -> str:
+        return name_of(self.policy or self.play) if self.model is None else self.model
+
+    def plan(self, env: HarnessEnv) -> Plan:
+        design, tasks = self._design(env), self.sample(env.task_ids)
+        if self.budget is None:
+            jobs = design.jobs(tasks, self.runs or 1)
+        else:
+            jobs = design.jobs_within(tasks, self.budget)
+        return Plan(
+            jobs,
+            self.play,
+            smallest_effect=partial(smallest_effect_of, jobs, env.space),
+            harness_settings=getattr(getattr(self.play, "__self__", None), "harness_settings", {}),
+        )
+
+    def manifest(self, plan: Plan) -> Manifest:
+        return replace(super().manifest(plan), title=self.title, notes=self.notes)
+
+    def run(self, run: Run) -> EvaluationResult:
+        records: Iterator[EpisodeRecord] | None = run.play(run.plan.jobs)
+        if self.judge is not None:
+            deque(records or (), maxlen=0)
+            records = None
+            if not run.is_capped:
+                run.stored = judged_by(self.judge, run.stored, self.concurrency, self.progress)
+        records = with_verdicts(run.stored, records)
+        return EvaluationResult.of(run.stored.report(run.plan.space, self.sections, records))
+
+    def write(self, run: Run, result: EvaluationResult) -> None:
+        report = result.report
+        if run.is_capped:
+            report.notes += run.spending.notes()
+            report.summary["stopped_at_cap"] = True
+        if run.stored.additions and not self.sections:
+            report.rewrite(run.folder)
+        else:
+            report.write(run.folder)
+
+    def _design(self, env: HarnessEnv) -> Design:
+        space, asked, base = env.space, self.harnesses, self.base
+        if self.outside is not None:
+            return outside_design(self.outside, self.seed)
+        if asked == SHIFTED or (asked is None and env.harnesses == harness_set("train", space)):
+            return shifted_design(space, self.seed, base is not False)
+        chosen = env.harnesses if asked is None else harness_set(asked, space)
+        if base is None:
+            # Whoever lists harnesses by name gets exactly those.
+            base = any(chosen == harness_set(name, space) for name in space.sets)
+        return fixed_design(chosen, self.seed, base)
+
+
+def judged_by(judge: Policy, run: StoredRun, concurrency: int, progress: bool) -> StoredRun:
+    """Fills in the verdicts that are missing, and makes this the judge that reports show."""
+    manifest, path = replace(run.manifest, judge=name_of(judge)), run.episodes.with_name(JUDGEMENTS)
+    judge_episodes(run.records, judge, manifest.judge, path, concurrency, progress)
+    if manifest.jobs is not None:
+        manifest.write(run.episodes.parent)
+    return replace(run, manifest=manifest)
+
+
+def with_verdicts(
+    run: StoredRun, records: Iterator[EpisodeRecord] | None = None
+) -> Iterator[EpisodeRecord]:
+    records, judge = records or run.records(), run.manifest.judge
+    return with_judgements(records, run.episodes.with_name(JUDGEMENTS), judge) if judge else records

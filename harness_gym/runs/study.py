@@ -1,0 +1,197 @@
+"""The base class of every study, and the run that plays its episodes."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from harness_gym.report import Result
+from harness_gym.rollouts import EpisodeRecord, Job, Spending
+from harness_gym.rollouts.building import make_chat_env
+from harness_gym.rollouts.collector import Collector
+from harness_gym.rollouts.giving_up import GiveUpRule
+from harness_gym.rollouts.jobs import with_ids
+from harness_gym.rollouts.record_lines import EPISODES
+from harness_gym.rollouts.run_store import RunStore, run_folder
+from harness_gym.rollouts.settings import RunSettings, described
+from harness_gym.rollouts.worker import WorkerSetup
+from harness_gym.runs.folder import Manifest, StoredRun, name_of
+from harness_gym.runs.options import ClusterOptions, RunOptions
+from harness_gym.runs.plan import Plan, sample_tasks
+from harness_space import Space, UsageError
+
+ResultT = TypeVar("ResultT", bound=Result)
+
+
+class Study(RunOptions, Generic[ResultT]):
+    """A subclass adds its options as fields, and writes `plan` and `run`."""
+
+    kind: ClassVar[str] = ""
+    """Names the study in its folder's manifest. One without a kind keeps only its episodes."""
+
+    @abstractmethod
+    def plan(self, env: Any) -> Plan:
+        """Asks no model and writes nothing, since a dry run stops here. `env` is then closed."""
+
+    @abstractmethod
+    def run(self, run: "Run") -> ResultT:
+        """Calls `run.play` as often as it needs."""
+
+    def open_env(self) -> Any:
+        """The env for `plan`, without Gymnasium's wrappers."""
+        return make_chat_env(self.env, self.env_kwargs)
+
+    def episodes_file(self) -> Path | None:
+        """None if the study records no episodes of its own."""
+        return run_folder(self.out) / EPISODES
+
+    def write(self, run: "Run", result: ResultT) -> None:
+        """Stores the result, and the page with its sections."""
+        run.write(result)
+
+    def sample(self, tasks: Iterable[str]) -> list[str]:
+        return sample_tasks(tasks, self.seed, self.limit)
+
+    @property
+    def model_name(self) -> str:
+        return name_of(self.policy) if self.model is None else self.model
+
+    def manifest(self, plan: Plan) -> Manifest:
+        return Manifest(
+            kind=self.kind,
+            model=self.model_name,
+            scripted=self.scripted,
+            title=f"{self.kind.capitalize()} of {self.model_name}",
+            space=_space_address(self.env_kwargs.get("space") or plan.space or "paper"),
+            jobs=_ids(plan.jobs) if plan.at_most is None else [],
+            harness_settings=described(plan.harness_settings),
+            left_out=plan.left_out,
+        )
+
+    def setup(self, plan: Plan) -> WorkerSetup:
+        return WorkerSetup(self.env, self.env_kwargs, self.policy, plan.play)
+
+    def make_plan(self) -> Plan:
+        with closing(self.open_env()) as env:
+            plan = self.plan(env)
+            # The levers' and the MDP's envs have no space.
+            space = plan.space or getattr(env, "space", None)
+            return replace(plan, space=space, left_out=len(getattr(env, "left_out", ())))
+
+    def execute(self) -> ResultT:
+        """Plans the study, plays what its folder still lacks, and writes the result."""
+        with Run.opened(self, self.make_plan()) as run:
+            result = self.run(run)
+            result.format = result.format or f"harness-gym/{self.kind}"
+            result.model, result.scripted = self.model_name, self.scripted
+            result.left_out, result.stopped_at_cap = run.plan.left_out, run.is_capped
+            result.notes = [*run.spending.notes(), *result.notes]
+            self.write(run, result)
+        return result
+
+
+class Run:
+    """Holds the folder's lock and manifest, the cap, the progress and the rule for giving up.
+
+    A study made of others executes each with this run's `spending`, and they count as one.
+    """
+
+    def __init__(self, study: Study[Any], plan: Plan, store: RunStore | None) -> None:
+        self.plan, self.store, self.spending = plan, store, study.spending or Spending()
+        self._study, self._plays = study, ExitStack()
+        tasks = {job.task for job in plan.jobs}
+        self.rule = (
+            GiveUpRule(plan.give_up_after, tasks)
+            if plan.give_up_after
+            else GiveUpRule.usual(study.concurrency, tasks)
+        )
+        self.stored = StoredRun(study.episodes_file() or study.out / EPISODES, study.manifest(plan))
+        self._has_manifest = bool(study.kind) and self.stored.episodes.name == EPISODES
+
+    @classmethod
+    @contextmanager
+    def opened(cls, study: Study[Any], plan: Plan) -> Iterator["Run"]:
+        if plan.play is Plan.play and not callable(study.policy):
+            raise UsageError("policy must be a callable from an observation to an action")
+        file = study.episodes_file()
+        with ExitStack() as stack:
+            run = cls(study, plan, None if file is None else stack.enter_context(RunStore(file)))
+            if file is None and study.kind:
+                stack.enter_context(RunStore(run.stored.episodes))
+            run._resume()
+            stack.enter_context(run.spending.counting(plan.episodes, plan.at_most is not None))
+            with run._plays:
+                yield run
+
+    @property
+    def folder(self) -> Path:
+        return self.stored.episodes.parent
+
+    @property
+    def is_capped(self) -> bool:
+        return self.spending.is_capped
+
+    def play(self, jobs: Iterable[Job], **env_kwargs: Any) -> Generator[EpisodeRecord, None, None]:
+        """Yields each job's record, from the folder if it is scored there, until the cap.
+
+        Nothing runs until you iterate. `env_kwargs` replace the study's own, for these jobs.
+        """
+        study, asked = self._study, self.stored.manifest.jobs
+        if self.plan.at_most is not None and asked is not None:
+            # Jobs that come one by one cannot be listed, so every episode in the folder counts.
+            self.amend(jobs=[*asked, *_ids(jobs)] if isinstance(jobs, Sequence) else None)
+        setup = study.setup(self.plan)
+        where = study if isinstance(study, ClusterOptions) else ClusterOptions()
+        collector = Collector(
+            replace(setup, env_kwargs={**setup.env_kwargs, **env_kwargs}),
+            self.store,
+            self.rule,
+            self.spending,
+            study.concurrency,
+            study.progress,
+            where.ray,
+            where.processes,
+        )
+        return self._plays.enter_context(closing(collector.records(jobs)))
+
+    def amend(self, **changes: Any) -> None:
+        """Changes the manifest, on disk too."""
+        self.stored = replace(self.stored, manifest=replace(self.stored.manifest, **changes))
+        if self._has_manifest:
+            self.stored.manifest.write(self.folder)
+
+    def write(self, result: Result) -> None:
+        if not self._study.kind:
+            return
+        if self.store is None:
+            result.write(self.folder)
+            result.page(self.stored.manifest.title).write(self.folder)
+            return
+        self.amend(notes=result.notes)
+        report = self.stored.report(self.plan.space, result.sections())
+        result.causes = report.summary["causes"]
+        result.write(self.folder)
+        report.write(self.folder)
+
+    def _resume(self) -> None:
+        """Refuses a folder that holds another run, before anything in it changes."""
+        if self._has_manifest:
+            self.stored = self.stored.resumed(self.store)
+        if self.store is not None:
+            setup = self._study.setup(self.plan)
+            settings = RunSettings(setup.env, setup.env_kwargs, setup.policy, setup.play)
+            self.store.check_records(settings, self.stored.manifest.jobs or None)
+        self.amend()
+
+
+def _ids(jobs: Iterable[Job]) -> list[str]:
+    return [job_id for job_id, _ in with_ids(jobs)]
+
+
+def _space_address(space: Space | str | os.PathLike[str]) -> str:
+    if isinstance(space, Space):
+        return space.name
+    return os.path.abspath(space) if os.path.isfile(space) else os.fspath(space)
