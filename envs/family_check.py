@@ -12,7 +12,7 @@ from numbers import Real
 from traceback import extract_tb
 from typing import Any
 
-from harness_gym.envs.core.family import Ending, Score
+from harness_gym.envs.core.family import Ending, Family, Score, World
 from harness_gym.envs.core.renaming_check import renaming_report
 from harness_gym.envs.functions.world import FunctionWorld
 from harness_space import Briefing, ToolCall, ToolResult, ToolSpec, load_space
@@ -21,7 +21,7 @@ from harness_space.tools.arguments import BadArgument, checked
 
 # Each method's arguments, or None for a plain attribute.
 _FAMILY_NEEDS = {"source": None, "task_ids": None, "open": ("task_id", "seed"), "close": ()}
-_FAMILY_MAY = {"info_defaults": None, "task_content": ("task_id",)}
+_FAMILY_MAY = {"info_defaults": None, "left_out": None, "task_content": ("task_id",)}
 _WORLD_NEEDS = {"briefing": None, "call": ("call",), "score": ("ending",), "close": ()}
 _WORLD_MAY = {
     **dict.fromkeys(["info", "views", "panel", "evidence", "current_tools"], ()),
@@ -29,6 +29,7 @@ _WORLD_MAY = {
     "malformed": ("log",),
     "user_reply": ("message",),
     "exact_tools": None,
+    "unscored_on": None,
 }
 _Parts = Mapping[str, tuple[str, ...] | None]
 
@@ -74,10 +75,11 @@ class FamilyCheck:
 
     def _has_parts(self, thing: Any, kind: str, needs: _Parts, may: _Parts, others: _Parts) -> bool:
         """Whether it is whole enough to be run."""
-        own = [name for name in dir(thing) if name[0] != "_" and name not in {**needs, **may}]
+        public = (name for name in dir(thing) if name[0] != "_" and name not in {**needs, **may})
+        own = [name for name in public if _defines(thing, name)]
         is_whole = True
         for part, arguments in {**needs, **may}.items():
-            if hasattr(thing, part):
+            if _defines(thing, part):
                 if problem := _misshapen(getattr(thing, part), arguments):
                     self._error(f"the {kind}'s {part} {problem}")
                     is_whole = False
@@ -86,7 +88,7 @@ class FamilyCheck:
                 n for n in own if callable(getattr(thing, n, None)) == (arguments is not None)
             ]
             meant = next((name for name in fitting if _is_like(name, part)), "")
-            if part in needs:
+            if part in needs and not (part == "close" and isinstance(thing, World | Family)):
                 self._error(f"the {kind} has no {part}" + (meant and f"; is {meant} meant for it?"))
                 is_whole = False
             elif meant:
@@ -164,7 +166,7 @@ class FamilyCheck:
     def _try_silence(self, world: Any) -> None:
         self._try_hook(world, "views", (), dict)
         self._try_hook(world, "panel", (), str)
-        self._try_hook(world, "current_tools", (), Sequence, lambda v: _is_list_of(v, ToolSpec))
+        self._try_hook(world, "current_tools", (), object, lambda v: _is_list_of(v or (), ToolSpec))
         info = self._try_hook(world, "info", (), Mapping) or {}
         for key in info.keys() - getattr(self._family, "info_defaults", {}).keys():
             self._error(f"info() gives {key!r}, which is dropped unless info_defaults has it")
@@ -191,7 +193,7 @@ class FamilyCheck:
                     return
 
     def _try_score(self, world: Any, ending: Ending, when: str) -> None:
-        consequence = ". Such an episode would be left out of the mean; give it a score, such as 0"
+        consequence = ". Give such an episode a score, such as 0, or a bug would look the same"
         with self._trying(f"score, {when},", consequence):
             score = world.score(ending)
             if not isinstance(score, Score):
@@ -209,7 +211,7 @@ class FamilyCheck:
         kind: Any,
         is_sound: Callable[[Any], bool] = lambda value: True,
     ) -> Any:
-        if hasattr(owner, name):
+        if _defines(owner, name):
             with self._trying(name):
                 value = getattr(owner, name)(*arguments)
                 if isinstance(value, kind) and is_sound(value):
@@ -226,6 +228,13 @@ def described(findings: Mapping[str, list[str]]) -> list[str]:
         more = f" and {len(others)} more" if others else ""
         lines.append(f"{finding} [{first}{more}]" if first else finding)
     return lines
+
+
+def _defines(thing: object, name: str) -> bool:
+    """A default that it inherits does not count."""
+    defaults = (inspect.getattr_static(base, name, base) for base in (World, Family))
+    own = inspect.getattr_static(thing, name, None)
+    return hasattr(thing, name) and not any(own is default for default in defaults)
 
 
 def _other(kind: str) -> str:

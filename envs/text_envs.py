@@ -1,12 +1,12 @@
 """The family behind `register_text_env`: any env that takes text in `step`, as one tool."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import gymnasium as gym
 
-from harness_gym.envs.core.family import Ending, Runtime, Score
+from harness_gym.envs.core.family import Ending, Family, Runtime, Score, World
 from harness_gym.envs.functions.tools import misfit
 from harness_gym.envs.functions.world import as_score, as_text
 from harness_space import Briefing, ToolCall, ToolResult, ToolSpec, UsageError
@@ -19,8 +19,8 @@ ACT = ToolSpec(
 _RULE = "The environment hears only your tool calls. Keep going until it ends the episode."
 
 
-@dataclass(frozen=True, eq=False)
-class TextGames:
+@dataclass(eq=False)
+class TextGames(Family):
     """A task is a seed for `reset`. It holds no episode, so it is its own family."""
 
     source: str
@@ -28,6 +28,10 @@ class TextGames:
     seeds: dict[str, int]
     rules: tuple[str, ...]
     score: Callable[[list[float], Any], Any] | None
+    unscored_on: tuple[type[Exception], ...]
+
+    def __post_init__(self) -> None:
+        self.task_ids = list(self.seeds)
 
     def __call__(self, tasks: object, runtime: Runtime) -> Self:
         if tasks not in (None, self.source):
@@ -36,10 +40,6 @@ class TextGames:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
-
-    @property
-    def task_ids(self) -> Sequence[str]:
-        return list(self.seeds)
 
     def open(self, task_id: str, seed: int) -> "TextWorld":
         """Each episode has a new env, so nothing carries over from the last."""
@@ -51,17 +51,14 @@ class TextGames:
             _close(env)
             raise
 
-    def close(self) -> None:
-        pass
 
-
-class TextWorld:
+class TextWorld(World):
     exact_tools = True
 
     def __init__(self, env: Any, seed: int, games: TextGames) -> None:
         if not all(callable(getattr(env, name, None)) for name in ("reset", "step")):
             raise UsageError(f"a text env needs reset and step, and {env!r:.80} lacks one")
-        self._env, self._score = env, games.score
+        self._env, self._score, self.unscored_on = env, games.score, games.unscored_on
         self._rewards: list[float] = []
         self._info: Any
         first = env.reset() if misfit(env.reset, seed=seed) else env.reset(seed=seed)
@@ -73,8 +70,10 @@ class TextWorld:
     def call(self, call: ToolCall) -> ToolResult:
         """Takes Gymnasium's five values, or the older Gym's four."""
         given = self._env.step(call.arguments["command"])
+        if given is None:
+            return ToolResult("The environment did not take that move.", 1)
         if not isinstance(given, tuple) or len(given) not in (4, 5):
-            raise TypeError(
+            raise UsageError(
                 "a text env's step must give (observation, reward, terminated, truncated, info) or "
                 f"(observation, reward, done, info), not {given!r:.80}"
             )

@@ -47,8 +47,9 @@ def register_tasks(
         user: `user(task, state, message)` replies to a message with no call, or gives None to end
             the episode.
         rules: Sentences to add to the harnesses' system prompts.
-        unscored_on: Exceptions that leave the episode unscored when a tool raises them. Any other
-            is shown to the policy as the tool's result.
+        unscored_on: Exceptions that the policy cannot have caused. Like connection errors, they are
+            retried and then leave the episode unscored. Any other is shown to the policy if a tool
+            raises it, and gives 0 if `score` does.
 
     Returns:
         The id `HarnessScaled-<name>-v0`. The `HeldOut`, `Randomized` and `Unseen` ids are
@@ -59,8 +60,7 @@ def register_tasks(
     from harness_gym.envs.functions.world import Hooks
 
     _check_name(name)
-    kinds = tuple(unscored_on) if isinstance(unscored_on, Iterable) else (unscored_on,)
-    hooks = Hooks(score, setup, teardown, user, _sentences(rules), kinds)
+    hooks = Hooks(score, setup, teardown, user, _sentences(rules), _exception_classes(unscored_on))
     register_family(name, TaskSet.of(name, tasks, Toolbox(tools, handler), hooks))
     return _env_id(name)
 
@@ -72,6 +72,7 @@ def register_text_env(
     seeds: Iterable[int] = range(100),
     rules: Iterable[str] = (),
     score: Callable[[list[float], Any], Any] | None = None,
+    unscored_on: type[Exception] | Iterable[type[Exception]] = (),
 ) -> str:
     """Puts an env whose actions are text under the harnesses.
 
@@ -81,6 +82,7 @@ def register_text_env(
         seeds: One task is made of each.
         rules: Sentences to add to the harnesses' system prompts.
         score: `score(rewards, last_info)`, in place of the sum of the rewards.
+        unscored_on: As for `register_tasks`.
 
     Returns:
         The id `HarnessScaled-<name>-v0`.
@@ -96,7 +98,8 @@ def register_text_env(
     if not isinstance(seeds, Iterable):
         raise UsageError(f"seeds must be a list or a range, such as range(100), not {seeds!r}")
     tasks = {f"seed-{seed}": whole_number("a seed", seed, 0) for seed in seeds}
-    register_family(name, TextGames(name, env, tasks, _sentences(rules), score))
+    outages = _exception_classes(unscored_on)
+    register_family(name, TextGames(name, env, tasks, _sentences(rules), score, outages))
     return _env_id(name)
 
 
@@ -190,6 +193,15 @@ def _env_id(name: str) -> str:
 
 def _sentences(rules: Iterable[str]) -> tuple[str, ...]:
     return (rules,) if isinstance(rules, str) else tuple(rules)
+
+
+def _exception_classes(given: object) -> tuple[type[Exception], ...]:
+    from harness_space import UsageError
+
+    kinds = tuple(given) if isinstance(given, Iterable) else (given,)
+    if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in kinds):
+        raise UsageError(f"unscored_on must be exception classes, not {kinds!r}")
+    return kinds
 
 
 def _check_name(name: object) -> None:

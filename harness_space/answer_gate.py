@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from harness_space.templates import render, render_call
 from harness_space.text import clip, encodable
-from harness_space.tools.dispatch import Backend
 from harness_space.tools.facades import call_misfit
 from harness_space.tools.interface import ToolInterface
+from harness_space.world import DialogueWorld
 
 if TYPE_CHECKING:
     from harness_space.config.settings import WorkflowSettings
@@ -17,7 +17,9 @@ _PROBLEM_CHARS = 4_000
 class AnswerGate:
     """Sends an answer back once for not being submitted, and a few times for failing the check."""
 
-    def __init__(self, settings: "WorkflowSettings", tools: ToolInterface, world: Backend) -> None:
+    def __init__(
+        self, settings: "WorkflowSettings", tools: ToolInterface, world: DialogueWorld
+    ) -> None:
         self._unsubmitted, self._check = settings.unsubmitted, settings.check
         self._tools, self._world = tools, world
         self._rounds = 0

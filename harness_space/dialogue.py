@@ -23,8 +23,9 @@ from harness_space.space import Harness
 from harness_space.steps import Phase, Step
 from harness_space.templates import render
 from harness_space.text import clip, encodable
-from harness_space.tools.dispatch import Backend, Dispatcher
+from harness_space.tools.dispatch import Dispatcher
 from harness_space.tools.interface import tool_interface
+from harness_space.world import DialogueWorld
 
 Observation = dict[str, Any]
 Summarizer = Callable[[Observation], object]
@@ -57,7 +58,7 @@ class Dialogue:
         self,
         harness: Harness,
         briefing: Briefing,
-        world: Backend,
+        world: DialogueWorld,
         seed: int,
         options: DialogueOptions,
     ) -> None:
@@ -72,10 +73,7 @@ class Dialogue:
         self.tools = tool_interface(harness, self._specs, self._salt)
         settings = harness.settings
         self._workflow, self._context = settings.workflow, settings.context
-        self._world = world
-        self._panel: Callable[[], str] = getattr(world, "panel", str)
-        self._user: Callable[[str], object] | None = getattr(world, "user_reply", None)
-        self._current_tools = getattr(world, "current_tools", None)
+        self._world, self._has_user = world, world.has_user
         self._turns_begun = 0
         self._user_messages: list[tuple[int, str]] = []
         self._options = options
@@ -87,11 +85,11 @@ class Dialogue:
         self._gate = self._rebuilder = None
         if self._workflow.unsubmitted or self._workflow.check:
             self._gate = AnswerGate(self._workflow, self.tools, world)
-        task = task_prompt(harness, self.tools, briefing, options.max_turns, self._user is not None)
+        task = task_prompt(harness, self.tools, briefing, options.max_turns, self._has_user)
         if self._context.rebuild:
             self._rebuilder = Rebuilder(self._context, world, task, options.max_turns)
             task = self._rebuilder.prompt(0)
-        elif panel := self._panel():
+        elif panel := self._world.panel():
             task = f"{task}\n\n{encodable(panel)}"
         system = self._system_prompt()
         self.history = History(
@@ -148,7 +146,7 @@ class Dialogue:
             self.phase = "act"
 
     def _answer_in_text(self, reply: Reply, answer: str, submitted: bool) -> None:
-        if self._user is None:
+        if not self._has_user:
             self.history.add(reply.message)
         else:
             self._begin_turn(reply)
@@ -163,7 +161,7 @@ class Dialogue:
         if objection := self._gate and self._gate.objection(submitted):
             self.history.say(objection)
             return False
-        said = self._user and self._user(answer)
+        said = self._world.user_reply(answer)
         if not isinstance(said, str | None):
             raise TypeError(f"a user's reply must be text, or None to end, not {said!r:.80}")
         if not said:
@@ -213,7 +211,7 @@ class Dialogue:
             self.free_turns += 1
         if self._rebuilder is not None:
             self.history.restart(self._rebuilder.prompt(self.turn))
-        elif panel := self._panel():
+        elif panel := self._world.panel():
             self.history.say(encodable(panel))
         if self._dispatcher.world_is_done:
             self.end_reason = "done"
@@ -226,7 +224,8 @@ class Dialogue:
 
     def _follow_tools(self) -> None:
         """Shows the world's present tools. Each that stays keeps the name that the policy knows."""
-        if self._current_tools is None or (specs := tuple(self._current_tools())) == self._specs:
+        current = self._world.current_tools()
+        if current is None or (specs := tuple(current)) == self._specs:
             return
         before, self._specs = self.tools, specs
         self.tools = tool_interface(self._harness, specs, self._salt, before.names_so_far)
@@ -236,7 +235,7 @@ class Dialogue:
 
     def _system_prompt(self) -> str:
         rules, max_turns = tuple(self._briefing.rules), self._options.max_turns
-        return system_prompt(self._harness, self.tools, rules, max_turns, self._user is not None)
+        return system_prompt(self._harness, self.tools, rules, max_turns, self._has_user)
 
     def _show_results(self, reply: Reply, step: Step) -> list[str]:
         results, in_text = [], []

@@ -59,3 +59,8 @@ def make():
     yield make_env
     for env in made:
         env.close()
+
+
+@pytest.fixture(autouse=True)
+def _retry_at_once(monkeypatch):
+    monkeypatch.setattr("harness_gym.envs.core.failures.RETRY_SECONDS", (0, 0, 0))

@@ -48,7 +48,7 @@ class Expert:
         episode = self._env.episode
         if episode.error or episode.dialogue.phase == "summarize":
             return "I am part of the way through my plan."
-        if (plan := expert_plan(episode.world.engine)) is None:
+        if (plan := expert_plan(episode.world.unwrapped.engine)) is None:
             return "This task cannot be done."
         return self._env.action_for("act", command=plan[0] if plan else "look")
 

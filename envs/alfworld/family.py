@@ -2,13 +2,14 @@
 
 import os
 from functools import cache
-from typing import Any, ClassVar
+from types import MappingProxyType
+from typing import Any
 
 from harness_gym.envs.alfworld.engines import Engine, EngineOptions
 from harness_gym.envs.alfworld.sources import TaskTypes, open_source
 from harness_gym.envs.alfworld.wording import Dialect
 from harness_gym.envs.core.arguments import require_flag
-from harness_gym.envs.core.family import Ending, Runtime, Score
+from harness_gym.envs.core.family import Ending, Family, Runtime, Score, World
 from harness_space import Briefing, ToolCall, ToolResult, ToolSpec, UsageError
 
 ACT = ToolSpec(
@@ -18,10 +19,10 @@ ACT = ToolSpec(
 )
 
 
-class ALFWorld:
+class ALFWorld(Family):
     """`tasks` is a folder of games, `alfworld:<split>` or `generated`. See `docs/alfworld.md`."""
 
-    info_defaults: ClassVar[dict[str, Any]] = {"feedback": "", "admissible_commands": []}
+    info_defaults = MappingProxyType({"feedback": "", "admissible_commands": []})
 
     def __init__(
         self,
@@ -54,11 +55,8 @@ class ALFWorld:
     def open(self, task_id: str, seed: int) -> "GameWorld":
         return GameWorld(self.start(task_id), self._show_admissible)
 
-    def close(self) -> None:
-        pass
 
-
-class GameWorld:
+class GameWorld(World):
     def __init__(self, engine: Engine, show_admissible: bool) -> None:
         self.engine, self._show_admissible = engine, show_admissible
         self.briefing = Briefing(self._shown(), (ACT,), _rules(engine.dialect))

@@ -8,12 +8,12 @@ from harness_gym.envs.bfcl.tasks import Task, read_category
 from harness_gym.envs.bfcl.upstream import load_upstream
 from harness_gym.envs.bfcl.world import BFCLWorld
 from harness_gym.envs.core.arguments import check_task
-from harness_gym.envs.core.family import Runtime
+from harness_gym.envs.core.family import Family, Runtime
 from harness_gym.envs.small.family import Selection, Tasks
 from harness_space import ToolCall, UsageError
 
 
-class BFCL:
+class BFCL(Family):
     """`tasks` is `bfcl` or a `bfcl_eval` folder, with `:miss_func` or the like for one category."""
 
     def __init__(self, tasks: Tasks = None, runtime: Runtime | None = None) -> None:
@@ -40,6 +40,3 @@ class BFCL:
 
     def task_content(self, task_id: str) -> bytes:
         return json.dumps([turn.message for turn in self._tasks[task_id].turns]).encode()
-
-    def close(self) -> None:
-        pass

@@ -4,7 +4,7 @@ from copy import deepcopy
 
 from harness_gym.envs.bfcl.tasks import Task
 from harness_gym.envs.bfcl.upstream import FAILED, Backend, Upstream
-from harness_gym.envs.core.family import Ending, Score
+from harness_gym.envs.core.family import Ending, Score, World
 from harness_space import Briefing, ToolCall, ToolResult, ToolSpec
 
 _RULES = (
@@ -13,7 +13,7 @@ _RULES = (
 )
 
 
-class BFCLWorld:
+class BFCLWorld(World):
     exact_tools = True
 
     def __init__(self, task: Task, upstream: Upstream) -> None:
@@ -45,6 +45,3 @@ class BFCLWorld:
         except RecursionError:
             return Score(0, "a folder is inside itself")
         return Score(float(verdict["valid"]), verdict.get("error_message", ""))
-
-    def close(self) -> None:
-        pass

@@ -47,6 +47,7 @@ def furniture_in(text: str) -> list[str]:
 
 class ALFWorldRules:
     top_k: ClassVar[int] = 3
+    ends_with_answer: ClassVar[bool] = False
 
     def __init__(self, task: str) -> None:
         stated = _OBJECTIVE.search(task)

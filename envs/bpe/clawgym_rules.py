@@ -33,6 +33,7 @@ class ClawGymRules:
     """Every fact carries the step at which it was seen, since a later program may undo it."""
 
     top_k: ClassVar[int] = 6
+    ends_with_answer: ClassVar[bool] = True
 
     def __init__(self, task: str) -> None:
         self.objective, self.start = task, ""

@@ -11,10 +11,12 @@ class Domain(Protocol):
     """One episode's rules, built from the task's text. They get only what the policy is shown.
 
     `start` is the first observation, where the task's text holds one. `finds` pairs a thing with
-    where it was; those of won episodes become search priorities.
+    where it was; those of won episodes become search priorities. `ends_with_answer` says that
+    only the policy can tell when its work is done.
     """
 
     top_k: ClassVar[int]
+    ends_with_answer: ClassVar[bool]
     objective: str
     start: str
     task_type: str

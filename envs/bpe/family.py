@@ -13,6 +13,7 @@ from harness_gym.envs.bpe.options import Options
 from harness_gym.envs.bpe.world import ScratchpadWorld
 from harness_gym.envs.core.family import Family, Runtime
 from harness_gym.envs.core.harness_env import HarnessEnv
+from harness_gym.envs.core.plain_classes import as_world
 from harness_space.errors import UsageError, whole_number
 
 BankSource = SkillBank | str | os.PathLike[str] | None
@@ -39,7 +40,7 @@ class ScratchpadFamily:
         self.bank, self.update = SkillBank(), 0
 
     def open(self, task_id: str, seed: int) -> ScratchpadWorld:
-        world = self._family.open(task_id, seed)
+        world = as_world(self._family.open(task_id, seed))
         return ScratchpadWorld(
             world, self._rules, self.bank, self.update, self.options, self._output_chars
         )

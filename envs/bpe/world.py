@@ -1,6 +1,7 @@
 """Any world, with the scratchpad's tools beside its own and the cost-aware reward."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +12,9 @@ from harness_gym.envs.bpe.evidence import KEY, VERBS, Calls, Evidence
 from harness_gym.envs.bpe.options import Options
 from harness_gym.envs.bpe.scratchpad import Scratchpad
 from harness_gym.envs.bpe.wording import one_line
-from harness_gym.envs.core.family import Ending, Score, World
-from harness_space import ToolCall, ToolResult
+from harness_gym.envs.core.failures import score_or_zero
+from harness_gym.envs.core.family import Ending, Score, World, WorldWrapper
+from harness_space import ToolCall, ToolResult, ToolSpec
 from harness_space.steps import CallLog, Step
 from harness_space.text import clip
 
@@ -20,9 +22,7 @@ _RAN = ("ok", "failed")
 _ACTION_CHARS = 200
 
 
-class ScratchpadWorld:
-    """What it does not define, such as `engine` or `save_note`, is the inner world's."""
-
+class ScratchpadWorld(WorldWrapper):
     def __init__(
         self,
         world: World,
@@ -32,23 +32,26 @@ class ScratchpadWorld:
         options: Options,
         output_chars: int,
     ) -> None:
-        self._world, self._update, self._options = world, update, options
+        self._update, self._options = update, options
         self._output_chars = output_chars
         self.domain = rules(world.briefing.task)
         self.scratchpad = Scratchpad(self.domain, bank, options)
         offered = tools.STORES if options.mode == "inline" else {}
         self._is_on = {tool.name: getattr(options, store) for tool, store in offered.items()}
-        specs = [tool if self._is_on[tool.name] else tools.OFF[tool] for tool in offered]
-        self.briefing = replace(world.briefing, tools=(*world.briefing.tools, *specs))
+        self._specs = [tool if self._is_on[tool.name] else tools.OFF[tool] for tool in offered]
+        super().__init__(world)
         self._calls = {verb: Calls() for verb in VERBS}
         self._attempts = self._rejected = 0
         self._observation, self._feedback = self.domain.start, ""
         self._evidence: dict[str, Any] = {}
 
+    def offered(self, tools: Sequence[ToolSpec]) -> tuple[ToolSpec, ...]:
+        return (*tools, *self._specs)
+
     def call(self, call: ToolCall) -> ToolResult:
         if call.tool in self._is_on:
             return self._use_scratchpad(call.tool, call.arguments.get("text", ""))
-        result = self._world.call(call)
+        result = self.world.call(call)
         if not result.missing:
             self._rejected += self.domain.is_rejected(result)
             shown = clip(result.output, self._output_chars)
@@ -60,8 +63,7 @@ class ScratchpadWorld:
         if log.tool in self._is_on:
             return self._count(log.tool, log.output, executed=False)
         self._feedback = log.output
-        tell = getattr(self._world, "malformed", None)
-        return tell(log) if tell else None
+        return self.world.malformed(log)
 
     def panel(self) -> str:
         return self.scratchpad.everything() if self._options.mode == "always_on" else ""
@@ -69,17 +71,17 @@ class ScratchpadWorld:
     def views(self) -> dict[str, Any]:
         kept = (self.scratchpad.plan_shown, self.scratchpad.hints_shown)
         parts = [*(view for view in kept if view not in self._feedback), self._feedback]
-        info: dict[str, Any] = getattr(self._world, "info", dict)()
         return {
             "objective": self.domain.objective,
             "observation": self._observation,
-            "admissible": info.get("admissible_commands", []),
+            "admissible": self.world.info().get("admissible_commands", []),
             "workspace": "\n".join(filter(None, [*parts, self.panel()])),
         }
 
     def score(self, ending: Ending) -> Score:
         """Every call is a step, so that putting several in one message saves nothing."""
-        plain = self._world.score(replace(ending, steps=self._without_scratchpad(ending)))
+        work = replace(ending, steps=self._without_scratchpad(ending))
+        plain = score_or_zero(lambda: self.world.score(work), self.unscored_on)
         logs = [log for step in ending.steps for log in step.calls if self._is_a_step(log)]
         steps = len(logs) + (ending.reason == "answer")
         self._keep_evidence(logs, plain.value, steps)
@@ -98,27 +100,28 @@ class ScratchpadWorld:
         weight = options.constant_weight
         if weight is None:
             weight = reward.diversity_weight(self._update, options.anneal_updates)
+        diversity = reward.diversity_of(counted, options.diversity)
+        repeats, invalid = reward.repeats_in(actions), refused + self._rejected
+        # The paper's policy cannot stop early. Where ours can, stopping must never pay.
+        if not reward.is_won(plain.value):
+            if self.domain.ends_with_answer:
+                diversity = repeats = invalid = 0
+            elif ending.reason != "max_turns":
+                idle = max(0, options.max_turns - len(logs))
+                diversity, repeats, invalid = 0, repeats + idle, invalid + idle
         terms = reward.reward_terms(
             score=plain.value,
             steps=steps,
             max_turns=options.max_turns,
-            diversity=reward.diversity_of(counted, options.diversity),
+            diversity=diversity,
             weight=weight,
-            repeats=reward.repeats_in(actions),
-            invalid=refused + self._rejected,
+            repeats=repeats,
+            invalid=invalid,
         )
-        return Score(plain.value, plain.detail, math.fsum(terms.values()), terms)
+        return replace(plain, reward=math.fsum(terms.values()), terms=terms)
 
     def evidence(self) -> dict[str, Any]:
-        return {**getattr(self._world, "evidence", dict)(), **self._evidence}
-
-    def close(self) -> None:
-        self._world.close()
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._world, name)
+        return {**self.world.evidence(), **self._evidence}
 
     def _use_scratchpad(self, verb: str, text: str) -> ToolResult:
         most = self._options.max_meta_actions

@@ -6,7 +6,7 @@ from harness_gym.envs.clawgym import tools
 from harness_gym.envs.clawgym.calls import run_call
 from harness_gym.envs.clawgym.live_web import LiveWeb
 from harness_gym.envs.clawgym.task import Task
-from harness_gym.envs.core.family import Ending, Score
+from harness_gym.envs.core.family import Ending, Score, World
 from harness_gym.envs.sandbox import WORKSPACE, Sandbox
 from harness_space import Briefing, ToolCall, ToolResult
 
@@ -17,7 +17,7 @@ _RULES = (
 )
 
 
-class ClawGymWorld:
+class ClawGymWorld(World):
     def __init__(
         self,
         task: Task,

@@ -68,7 +68,10 @@ class ContextOverflow(Exception):
     """A policy raises this when the prompt does not fit its model. The episode is then scored.
 
     If it was the first prompt, the model has had no chance, and the loop raises `UsageError`.
+    `is_inferred` says that the server only refused the prompt, and then took a shorter one.
     """
+
+    is_inferred = False
 
 
 @dataclass(frozen=True)
@@ -112,9 +115,9 @@ def result_or_error(
     """Raises only for an outage or a user's mistake."""
     try:
         return retried(lambda: run(call), unscored_on, not _chooses_server(call))
-    except (Outage, SandboxError, UsageError, *unscored_on):
-        raise
     except (Exception, SystemExit) as error:
+        if isinstance(error, (Outage, SandboxError, UsageError, *unscored_on)):
+            raise
         if _is_connection_error(error) and not _chooses_server(call):
             raise
         _log.info("%s raised an error, which the policy is shown", call.tool, exc_info=True)
@@ -181,7 +184,8 @@ def fitted_to_judge(judge: Model, ask: Callable[[str], T], work: str) -> T:
 
 def _is_connection_error(error: BaseException) -> bool:
     """Or the machine's own trouble. Not if code from a policy, under `exec`, was running."""
-    return any(map(_is_unreachable, _causes(error))) and not _passed_through_exec(error)
+    causes = list(_causes(error))
+    return any(map(_is_unreachable, causes)) and not any(map(_passed_through_exec, causes))
 
 
 def _is_unreachable(error: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from harness_gym.envs.core.limits import Limits
 from harness_space import Briefing, ToolCall, ToolResult, ToolSpec
 from harness_space.steps import CallLog, Step
+from harness_space.world import DialogueWorld
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Score:
     traceback: str = ""
 
 
-class World:
+class World(DialogueWorld):
     """One episode of one task. It never learns which harness is in use.
 
     A world needs `briefing`, `call` and `score`. An exception from `call` is shown to the policy,
@@ -60,10 +61,6 @@ class World:
     exact_tools = False
     unscored_on: tuple[type[Exception], ...] = ()
 
-    def call(self, call: ToolCall) -> ToolResult:
-        """Runs one call, whose arguments fit its tool's schema, and gives its result."""
-        raise NotImplementedError
-
     def score(self, ending: Ending) -> Score:
         """Grades the episode, given how it ended."""
         raise NotImplementedError
@@ -71,45 +68,13 @@ class World:
     def close(self) -> None:
         """Frees whatever the episode holds."""
 
-    def save_note(self, name: str, text: str) -> str:
-        """Stores a harness's side file outside what is graded, and says in a phrase where it is.
-
-        A world that leaves this alone is given a tool that reads notes.
-        """
-        raise NotImplementedError
-
-    def user_reply(self, message: str) -> str | None:
-        """Answers, as the user, what would be the final message. With None, it is final."""
-        return None
-
-    def current_tools(self) -> Sequence[ToolSpec] | None:
-        """The tools to show now, asked after each turn. None leaves them as they are."""
-        return None
-
     def info(self) -> Mapping[str, Any]:
         """The values for its family's `info_defaults`."""
         return {}
 
-    def views(self) -> dict[str, Any]:
-        """Named values for a prompt that is rebuilt every turn."""
-        return {}
-
-    def panel(self) -> str:
-        """Text to show after the task and every acting turn, where the prompt is not rebuilt."""
-        return ""
-
-    def malformed(self, log: CallLog) -> ToolResult | None:
-        """Hears of a call that the harness refused. Only its result's `done` and `free` count."""
-        return None
-
     def evidence(self) -> dict[str, Any]:
         """JSON data for the episode's record, asked after the world is closed."""
         return {}
-
-    @property
-    def has_user(self) -> bool:
-        """Whether it has a `user_reply` of its own."""
-        return self.user_reply != MethodType(World.user_reply, self)
 
     @property
     def keeps_notes(self) -> bool:

@@ -18,7 +18,6 @@ from harness_gym.envs.core.arguments import (
 from harness_gym.envs.core.chat_spaces import PromptSpace, ReplySpace
 from harness_gym.envs.core.episode import LiveEpisode
 from harness_gym.envs.core.failures import Failure
-from harness_gym.envs.core.family import Family
 from harness_gym.envs.core.fingerprint import misfit, row_hash
 from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.core.renaming_check import RenamingWatch
@@ -92,7 +91,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
 
     def __init__(
         self,
-        family: str | Callable[..., Family],
+        family: str | Callable[..., Any],
         *,
         tasks: str | os.PathLike[str] | None = None,
         harnesses: str | Iterable[str] = "train",
@@ -303,8 +302,6 @@ class HarnessEnv(gym.Env[Observation, Any]):
 
     def _result(self, episode: LiveEpisode) -> StepResult:
         given = self._world_info(episode)
-        if episode.failure:
-            episode.fail(episode.failure)
         if episode.end_reason:
             self._renaming.look_at(episode)
         scored, failed = episode.score is not None, episode.failure is not None

@@ -7,7 +7,7 @@ from warnings import warn
 
 from harness_gym.envs.core.episode import LiveEpisode
 from harness_gym.envs.core.family import Family
-from harness_gym.envs.core.notes import with_notes
+from harness_gym.envs.core.plain_classes import as_world
 from harness_space import Briefing, Space, ToolCall
 from harness_space.tools.fairness import Hazard, hazards
 from harness_space.tools.interface import ToolInterface
@@ -50,7 +50,7 @@ def renaming_report(
     first_task: dict[str, str] = {}
     self_described: dict[str, None] = {}
     for task in tasks:
-        briefing, results, is_self_described = _sample(family, space, task, calls_tools)
+        briefing, results, is_self_described = _sample(family, task, calls_tools)
         for label, hazard in _hazards_in(space, briefing, results):
             if is_self_described and not hazard.is_mention:
                 self_described[hazard.fact] = None
@@ -88,13 +88,11 @@ def _hazards_in(
             yield from ((label, each) for each in hazards(harness, tools, briefing, results))
 
 
-def _sample(
-    family: Family, space: Space, task: str, calls_tools: bool
-) -> tuple[Briefing, list[str], bool]:
+def _sample(family: Family, task: str, calls_tools: bool) -> tuple[Briefing, list[str], bool]:
     """Also whether the env describes by their names the tools that have no description."""
     from harness_space.config.template_samples import sample_of
 
-    with closing(with_notes(family.open(task, 0), space.base)) as world:
+    with closing(as_world(family.open(task, 0))) as world:
         briefing, results = world.briefing, []
         for spec in briefing.tools if calls_tools else ():
             # Not every schema has a sample, and not every tool can take one.
@@ -102,7 +100,7 @@ def _sample(
                 needed = {n: s for n, s in spec.arguments.items() if n not in spec.optional}
                 call = ToolCall(spec.name, {name: sample_of(each) for name, each in needed.items()})
                 results.append(world.call(call).output)
-        return briefing, results, getattr(world, "exact_tools", False)
+        return briefing, results, world.exact_tools
 
 
 def _renames(tools: ToolInterface) -> bool:

@@ -2,18 +2,19 @@
 
 import ast
 import json
+import math
 import string
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from hashlib import md5
+from itertools import chain
 
 from harness_gym.envs.dbbench.table import Row
 from harness_gym.envs.small.answers import stated_answer
 
-_ZEROS = {"", "none", "null", "undefined", "nan"} | {
-    sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")
-}
+# Upstream also counts NaN and the infinities as 0, so that "Infinity" wins any question labelled 0.
+_ZEROS = {"", "none", "null", "undefined"}
 _LONGEST_LIST = 20_000
 _BLANK = string.whitespace + "'\","
 
@@ -28,6 +29,8 @@ def answers_match(given: Sequence[str], label: Sequence[str]) -> bool:
     try:
         numbers = sorted(map(float, ours)), sorted(map(float, theirs))
     except ValueError:
+        return set(ours) == set(theirs)
+    if not all(map(math.isfinite, chain(*numbers))):
         return set(ours) == set(theirs)
     return len(ours) == len(theirs) and all(
         abs(a - b) <= 0.01 for a, b in zip(*numbers, strict=True)

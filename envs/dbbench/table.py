@@ -7,6 +7,7 @@ import sys
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from harness_gym.envs.core.failures import Outage
 from harness_gym.envs.dbbench import worker
 
 Row = tuple[str | None, ...]
@@ -45,7 +46,7 @@ def execute(table: Table, query: str) -> Executed:
         start_new_session=True,
     )
     if -finished.returncode in (signal.SIGKILL, signal.SIGTERM):
-        raise RuntimeError("SQLite was killed from outside, perhaps for want of memory")
+        raise Outage("SQLite was killed from outside, perhaps for want of memory")
     if finished.returncode < 0:
         return Executed(table, "The statement ran too long.", failed=True)
     if finished.returncode:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from harness_gym.envs.core.family import Runtime
+from harness_gym.envs.core.family import Family, Runtime
 from harness_gym.envs.functions.tasks import Task, TaskSource, is_path, read_tasks
 from harness_gym.envs.functions.toolbox import Toolbox
 from harness_gym.envs.functions.tools import misfit
@@ -34,9 +34,6 @@ class TaskSet:
     def of(cls, name: str, tasks: TaskSource, toolbox: Toolbox, hooks: Hooks) -> Self:
         for role, parameters in _SIGNATURES.items():
             _check_hook(role, getattr(hooks, role), parameters, hooks)
-        kinds = hooks.unscored_on
-        if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in kinds):
-            raise UsageError(f"unscored_on must be exception classes, not {kinds!r}")
         if not all(isinstance(rule, str) for rule in hooks.rules):
             raise UsageError("rules must be a list of sentences")
         return cls(name, read_tasks(tasks), toolbox, hooks)
@@ -67,7 +64,7 @@ class TaskSet:
         return self
 
 
-class FunctionFamily:
+class FunctionFamily(Family):
     def __init__(
         self, definition: TaskSet, source: str, tasks: Mapping[str, Task], runtime: Runtime
     ) -> None:
@@ -80,9 +77,6 @@ class FunctionFamily:
 
     def task_content(self, task_id: str) -> bytes:
         return json.dumps(self._tasks[task_id]["prompt"]).encode()
-
-    def close(self) -> None:
-        pass
 
 
 def _kind(value: object) -> str:

@@ -4,19 +4,29 @@ import asyncio
 import json
 import re
 import sys
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from concurrent.futures import Future, wait
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
+from itertools import pairwise
 from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
 
-from harness_gym.envs.functions.event_loop import started
-from harness_gym.envs.functions.tools import Tool, ToolBroken, declared_spec
+from harness_gym.envs.core import failures
+from harness_gym.envs.core.failures import Outage
+from harness_gym.envs.core.limits import Limits
+from harness_gym.envs.functions.event_loop import TimedOut, awaited, started
+from harness_gym.envs.functions.tools import Refused, Tool, declared_spec
 from harness_space import ToolResult, UsageError
 
 _SECONDS_TO_CLOSE = 10
 _CONNECTION_CLOSED = -32000
+_STOPPED = "Error: the tool's server stopped, and has lost whatever it held in memory."
+_URL = re.compile(r"https?://[^\s'\"]+")
+_SECRET_NAME = re.compile(r"key|token|secret|passw|_pass|_pat$|auth|credential", re.IGNORECASE)
+_SHORTEST_SECRET = 6
 
 
 def is_mcp_server(given: object) -> bool:
@@ -31,20 +41,16 @@ def require_sdk() -> None:
         raise UsageError('an MCP server needs the mcp extra: pip install ".[mcp]"')
 
 
-class Connection:
-    """One task holds it from start to end, since the SDK must be left where it was entered."""
+class Server:
+    """One episode's use of a server. If a call brings it down, the next starts it again."""
 
-    def __init__(self, server: Any, seconds: float) -> None:
+    def __init__(self, given: Any, limits: Limits) -> None:
         require_sdk()
-        self._closing, self._ended = asyncio.Event(), asyncio.Event()
-        self._listed: Future[list[dict[str, Any]]] = Future()
-        self._held = started(self._hold(server))
-        wait([self._listed, self._held], seconds, return_when="FIRST_COMPLETED")
-        if not self._listed.done():
-            error = self._held.exception() if self._held.done() else None
-            self._held.cancel()
-            cause = _innermost(error) if error else f"no answer in {seconds:g} seconds"
-            raise ToolBroken(f"the MCP server did not start: {cause}") from error
+        self._given, self._limits = given, limits
+        secrets = {each for each in _secrets_in(given) if len(each) >= _SHORTEST_SECRET}
+        self._secrets = sorted(secrets, key=len, reverse=True)
+        self._last_call_was_lost = False
+        self._connection = self._connect()
 
     def tools(self) -> list[Tool]:
         """Chat APIs allow fewer names than MCP does, so `a.b` is shown as `a_b`."""
@@ -53,67 +59,167 @@ class Connection:
                 declared_spec({**each, "name": re.sub(r"[^A-Za-z0-9_-]", "_", each["name"])[:64]}),
                 partial(self._call, each["name"]),
             )
-            for each in self._listed.result()
+            for each in self._connection.listed.result()
         ]
 
     def close(self) -> None:
+        self._connection.close()
+
+    def _connect(self) -> "_Connection":
+        connection, seconds = _Connection(self._given), self._limits.checker_seconds
+        held = connection.held
+        wait([connection.listed, held], seconds, return_when="FIRST_COMPLETED")
+        if connection.listed.done():
+            return connection
+        error = held.exception() if held.done() else None
+        held.cancel()
+        cause = _innermost(error) if error else f"no answer in {seconds:g} seconds"
+        cause = self._hidden(_URL.sub("its address", connection.outage or cause))
+        raise Outage(f"the MCP server did not start: {cause}")
+
+    def _call(self, name: str, state: Any, arguments: dict[str, Any]) -> ToolResult:
+        """A server that is gone after a call got no answer may have been stopped by that call."""
+        try:
+            result = self._answer(name, arguments)
+        except Outage:
+            if not self._last_call_was_lost:
+                raise
+            raise Refused(_STOPPED) from None
+        self._last_call_was_lost = False
+        return ToolResult(self._hidden(_text(result)), int(bool(result.get("isError"))))
+
+    def _answer(self, name: str, arguments: dict[str, Any]) -> Any:
+        if self._connection.is_lost:
+            self._connection.close()
+            self._connection = self._connect()
+        connection = self._connection
+        try:
+            return awaited(connection.call(name, arguments), self._limits.command_seconds)
+        except Exception as error:
+            problem = error
+        # Raised outside the handler, so that no traceback holds the SDK's words, with the address.
+        if connection.outage:
+            raise Outage(f"the MCP server is gone: {connection.outage}")
+        is_late = isinstance(problem, TimedOut)
+        self._last_call_was_lost |= is_late or connection.is_lost
+        if is_late:
+            raise problem
+        said = self._hidden(_URL.sub("[an address]", _innermost(problem)))
+        raise Refused(_STOPPED if connection.is_lost else f"Error: {said}")
+
+    def _hidden(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[secret]")
+        return text
+
+
+class _Connection:
+    """One task holds it from start to end, since the SDK must be left where it was entered.
+
+    `outage` says why the last request over HTTP did not reach the server's tools.
+    """
+
+    def __init__(self, server: Any) -> None:
+        self.is_lost, self.outage = False, ""
+        self._closing, self._ended = asyncio.Event(), asyncio.Event()
+        self.listed: Future[list[dict[str, Any]]] = Future()
+        self.held = started(self._hold(server))
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> Any:
+        call = asyncio.ensure_future(self._client.call_tool(name, arguments))
+        lost = asyncio.ensure_future(self._ended.wait())
+        try:
+            await asyncio.wait([call, lost], return_when=asyncio.FIRST_COMPLETED)
+            return _as_json(call.result())
+        except Exception as error:
+            self.is_lost = not call.done() or _is_disconnection(error)
+            raise
+        finally:
+            call.cancel()
+            lost.cancel()
+
+    def close(self) -> None:
         started(self._let_go())
-        if wait([self._held], _SECONDS_TO_CLOSE).not_done:
-            self._held.cancel()
+        if wait([self.held], _SECONDS_TO_CLOSE).not_done:
+            self.held.cancel()
 
     async def _let_go(self) -> None:
         self._closing.set()
 
     async def _hold(self, server: Any) -> None:
         try:
-            await self._serve(server)
+            async with self._session(server) as self._client:
+                page = _as_json(await self._client.list_tools())
+                tools = page["tools"]
+                while cursor := page.get("nextCursor"):
+                    page = _as_json(await self._client.list_tools(cursor=cursor))
+                    tools += page["tools"]
+                self.listed.set_result(tools)
+                await self._closing.wait()
         finally:
             self._ended.set()
 
-    async def _serve(self, server: Any) -> None:
-        async with _session(server) as self._client:
-            page = _as_json(await self._client.list_tools())
-            tools = page["tools"]
-            while cursor := page.get("nextCursor"):
-                page = _as_json(await self._client.list_tools(cursor=cursor))
-                tools += page["tools"]
-            self._listed.set_result(tools)
-            await self._closing.wait()
+    @asynccontextmanager
+    async def _session(self, server: Any) -> AsyncIterator[Any]:
+        sdk: Any = import_module("mcp")
+        async with AsyncExitStack() as stack:
+            enter, transport = stack.enter_async_context, None
+            if isinstance(server, str):
+                over_http: Any = import_module("mcp.client.streamable_http")
+                client = await enter(over_http.create_mcp_http_client())
+                client.send = partial(self._send, client.send)
+                transport = over_http.streamable_http_client(server, http_client=client)
+            elif isinstance(server, sdk.StdioServerParameters):
+                transport = sdk.stdio_client(server)
+            if hasattr(sdk, "Client"):
+                yield await enter(sdk.Client(transport or server))
+            elif transport:
+                session = await enter(sdk.ClientSession(*(await enter(transport))[:2]))
+                await session.initialize()
+                yield session
+            else:
+                memory: Any = import_module("mcp.shared.memory")
+                yield await enter(memory.create_connected_server_and_client_session(server))
 
-    async def _call(self, name: str, state: Any, arguments: dict[str, Any]) -> ToolResult:
-        call = asyncio.ensure_future(self._client.call_tool(name, arguments))
-        lost = asyncio.ensure_future(self._ended.wait())
-        try:
-            await asyncio.wait([call, lost], return_when=asyncio.FIRST_COMPLETED)
-            if not call.done():
-                raise ToolBroken("the MCP server is gone")
-            result = _as_json(call.result())
-        except Exception as error:
-            if _is_disconnection(error):
-                raise ToolBroken(f"the MCP server is gone: {_innermost(error)}") from error
-            raise
-        finally:
-            call.cancel()
-            lost.cancel()
-        return ToolResult(_text(result), int(bool(result.get("isError"))))
+    async def _send(self, send: Any, request: Any, **options: Any) -> Any:
+        """Tries again beneath the SDK, which hides a status, or ends the session at the first."""
+        if request.method != "POST":
+            return await send(request, **options)
+        for seconds in (*failures.RETRY_SECONDS, None):
+            self.outage = ""
+            try:
+                response = await send(request, **options)
+            except Exception as error:
+                # Any later error, such as a dropped connection, may be the call's own doing.
+                if not type(error).__name__.startswith("Connect"):
+                    raise
+                self.outage = type(error).__name__
+                if seconds is None:
+                    raise
+            else:
+                if response.status_code in failures.OUTAGE_STATUSES:
+                    self.outage = f"it answered with HTTP {response.status_code}"
+                if not self.outage or seconds is None:
+                    return response
+                await response.aclose()
+            await asyncio.sleep(seconds)
 
 
-@asynccontextmanager
-async def _session(server: Any) -> AsyncIterator[Any]:
-    sdk: Any = __import__("mcp")
-    if hasattr(sdk, "Client"):
-        async with sdk.Client(server) as client:
-            yield client
-    elif isinstance(server, str | sdk.StdioServerParameters):
-        over_http = __import__("mcp.client.streamable_http").client.streamable_http
-        connect = over_http.streamable_http_client if isinstance(server, str) else sdk.stdio_client
-        async with connect(server) as streams, sdk.ClientSession(*streams[:2]) as session:
-            await session.initialize()
-            yield session
-    else:
-        memory = __import__("mcp.shared.memory").shared.memory
-        async with memory.create_connected_server_and_client_session(server) as session:
-            yield session
+def _secrets_in(server: Any) -> Iterator[str]:
+    """What its address, its arguments and its environment hold that looks like a credential."""
+    named: list[tuple[str, str]] = []
+    texts = [server] if isinstance(server, str) else []
+    if isinstance(server, import_module("mcp").StdioServerParameters):
+        named += (server.env or {}).items()
+        texts = [*server.args, *(value for _, value in named)]
+        words = [part for word in server.args for part in word.split("=", 1)]
+        named += (pair for pair in pairwise(words) if pair[0].startswith("-"))
+    for text in texts:
+        with suppress(ValueError):
+            url = urlsplit(text)
+            yield from (url.password or "", unquote(url.password or ""))
+            named += parse_qsl(url.query)
+    yield from (value for name, value in named if _SECRET_NAME.search(name))
 
 
 def _as_json(message: Any) -> Any:

@@ -18,7 +18,6 @@ from pydantic.json_schema import GenerateJsonSchema
 from harness_gym.envs.functions.tools import (
     Refused,
     Tool,
-    ToolBroken,
     parameters_of,
     state_binder,
     tool_spec,
@@ -87,7 +86,7 @@ def function_tool(function: Callable[..., Any]) -> Tool:
 
     def run(state: Any, arguments: dict[str, Any]) -> Any:
         if wants_text and not isinstance(state, str):
-            raise ToolBroken(
+            raise UsageError(
                 f"{name}'s first parameter is called `state`, so it gets what setup gave. If the "
                 "model is to fill it in, rename it or put another first"
             )

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any
 
+from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.functions.event_loop import awaited
-from harness_gym.envs.functions.mcp_server import Connection, is_mcp_server, require_sdk
+from harness_gym.envs.functions.mcp_server import Server, is_mcp_server, require_sdk
 from harness_gym.envs.functions.signatures import function_tool
 from harness_gym.envs.functions.tasks import Task
 from harness_gym.envs.functions.tools import Tool, handled_tool, parameters_of, schema_tool
@@ -34,7 +35,7 @@ class Toolbox:
         """Another process makes its own schemas, which are cheaper to make than to pickle."""
         return {**vars(self), "_prepared": None}
 
-    def open(self, task: Task, state: Any, cleanup: ExitStack, seconds: float) -> dict[str, Tool]:
+    def open(self, task: Task, state: Any, cleanup: ExitStack, limits: Limits) -> dict[str, Tool]:
         """Each MCP server gets a connection of this episode's own, which `cleanup` closes."""
         if self._prepared is None:
             self._prepared = self._prepare(self.given)
@@ -46,9 +47,9 @@ class Toolbox:
             if isinstance(each, Tool):
                 tools.append(each)
             else:
-                connection = Connection(each, seconds)
-                cleanup.callback(connection.close)
-                tools += connection.tools()
+                server = Server(each, limits)
+                cleanup.callback(server.close)
+                tools += server.tools()
         return _by_name(tools)
 
     def _prepare(self, given: list[Any]) -> list[Any]:

@@ -26,10 +26,6 @@ class Refused(Exception):
     """The policy is shown the message as it stands."""
 
 
-class ToolBroken(Exception):
-    """The set-up has failed, whatever the policy did, so the episode is left unscored."""
-
-
 def tool_spec(name: object, description: object, parameters: object) -> ToolSpec:
     """Equal definitions give one object, since harnesses cache their renamings by identity."""
     if not isinstance(name, str) or not _NAME.fullmatch(name):

@@ -1,6 +1,7 @@
 """One episode of a user's own task: its state, its tools and its check."""
 
 import json
+import math
 import sqlite3
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -13,13 +14,13 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from harness_gym.envs.core.family import Ending, Score
+from harness_gym.envs.core.family import Ending, Score, World
 from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.functions.event_loop import TimedOut, awaited
 from harness_gym.envs.functions.tasks import Task
 from harness_gym.envs.functions.toolbox import Toolbox
-from harness_gym.envs.functions.tools import Refused, ToolBroken, parameters_of
-from harness_space import Briefing, ToolCall, ToolResult
+from harness_gym.envs.functions.tools import Refused, parameters_of
+from harness_space import Briefing, ToolCall, ToolResult, UsageError
 
 _TIMED_OUT = 124
 _EXTRAS = {"setup": ("seed",), "score": ("calls",)}
@@ -40,7 +41,7 @@ class Hooks:
         return [name for name in _EXTRAS.get(role, ()) if name in list(parameters_of(hook))[1:]]
 
 
-class FunctionWorld:
+class FunctionWorld(World):
     """It works on its own copy of the task, so no episode can change the next one's."""
 
     exact_tools = True
@@ -57,16 +58,22 @@ class FunctionWorld:
                 self.user_state = awaited(setup(self._task, **extras))
             if (teardown := hooks.teardown) is not None:
                 cleanup.callback(lambda: awaited(teardown(self.user_state)))
-            self._tools = toolbox.open(self._task, self.user_state, cleanup, limits.checker_seconds)
+            self._tools = toolbox.open(self._task, self.user_state, cleanup, limits)
             self._cleanup = cleanup.pop_all()
         specs = tuple(tool.spec for tool in self._tools.values())
         self.briefing = Briefing(task["prompt"], specs, hooks.rules)
-        if hooks.user is not None:
-            self.user_reply = self._user_reply
+        self.unscored_on = hooks.unscored_on
+        self._last_call: ToolCall | None = None
+
+    @property
+    def has_user(self) -> bool:
+        return self._hooks.user is not None
 
     def call(self, call: ToolCall) -> ToolResult:
-        self._calls.append(ToolCall(call.tool, deepcopy(call.arguments)))
-        fatal: tuple[type[Exception], ...] = (ToolBroken, *self._hooks.unscored_on)
+        # A call that is tried again after an outage is still one call.
+        if call is not self._last_call:
+            self._last_call = call
+            self._calls.append(ToolCall(call.tool, deepcopy(call.arguments)))
         try:
             begun = self._tools[call.tool].run(self.user_state, deepcopy(call.arguments))
             value = awaited(begun, self._limits.command_seconds)
@@ -75,15 +82,13 @@ class FunctionWorld:
             return ToolResult(str(refusal), 1)
         except TimedOut as problem:
             return ToolResult(f"Error: the call {problem}.", _TIMED_OUT)
-        except fatal:
-            raise
-        except (Exception, SystemExit) as error:
-            if isinstance(error, sqlite3.ProgrammingError) and "same thread" in str(error):
-                raise ToolBroken(
-                    f"{call.tool} uses a SQLite connection of another thread. Open it in setup, "
-                    "with check_same_thread=False"
-                ) from error
-            return ToolResult(f"Error: {type(error).__name__}: {error}".removesuffix(": "), 1)
+        except sqlite3.ProgrammingError as error:
+            if "same thread" not in str(error):
+                raise
+            raise UsageError(
+                f"{call.tool} uses a SQLite connection of another thread. Open it in setup, "
+                "with check_same_thread=False"
+            ) from error
 
     def score(self, ending: Ending) -> Score:
         check = self._hooks.score
@@ -94,16 +99,16 @@ class FunctionWorld:
     def close(self) -> None:
         self._cleanup.close()
 
-    def _user_reply(self, message: str) -> Any:
-        assert self._hooks.user is not None
-        return awaited(self._hooks.user(self._task, self.user_state, message))
+    def user_reply(self, message: str) -> Any:
+        user = self._hooks.user
+        return None if user is None else awaited(user(self._task, self.user_state, message))
 
 
 def as_score(given: Any, rule: str = "score must give a Score, a bool or") -> Score:
     if isinstance(given, Score):
         return given
-    if not isinstance(given, Real | Decimal | np.bool_):
-        raise TypeError(f"{rule} a number, not {given!r:.80}")
+    if not isinstance(given, Real | Decimal | np.bool_) or not math.isfinite(given):
+        raise TypeError(f"{rule} a finite number, not {given!r:.80}")
     return Score(float(given))
 
 

@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness_gym.envs.core.failures import Outage
 from harness_gym.envs.humaneval.examples import parsed
 from harness_gym.envs.humaneval.tasks import CodingProblem
 from harness_gym.envs.sandbox import WORKSPACE, Sandboxes
@@ -80,10 +81,10 @@ def judge(
         return Verdict(True, "", ("",) * len(tests))
     if _READY not in run.stdout:
         cause = run.stopped or run.stderr.strip().rpartition("\n")[2]
-        raise RuntimeError(f"the judge of {problem.id} did not start: {cause}")
+        raise Outage(f"the judge of {problem.id} did not start: {cause}")
     if excuse in run.stdout:
         cause = run.stdout.partition(excuse)[2].strip()
-        raise RuntimeError(f"the tests of {problem.id} cannot run: {cause}")
+        raise Outage(f"the tests of {problem.id} cannot run: {cause}")
     try:
         report = json.loads(run.stdout.partition(_READY)[2])
         if report["load"]:

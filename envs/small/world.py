@@ -7,7 +7,7 @@ from copy import copy
 from typing import Any, Self
 
 from harness_gym.envs.core.family import Ending, Score
-from harness_gym.envs.criteria import Check, Conduct, Criterion, Draft
+from harness_gym.envs.criteria import Check, CheckedWorld, Conduct, Criterion, Draft
 from harness_gym.envs.small.words import best_matches
 from harness_space import Briefing, ToolCall, ToolResult, ToolSpec
 from harness_space.text import clip, encodable
@@ -23,7 +23,7 @@ class Refusal(Exception):
     """A call that cannot be carried out. The policy is shown the message."""
 
 
-class SmallWorld(ABC):
+class SmallWorld(CheckedWorld, ABC):
     def __init__(self, briefing: Briefing) -> None:
         self.briefing = briefing
         self.log: list[tuple[ToolCall, ToolResult]] = []
@@ -37,12 +37,6 @@ class SmallWorld(ABC):
             result = ToolResult(str(refusal), 1)
         self.log.append((call, result))
         return result
-
-    @abstractmethod
-    def score(self, ending: Ending) -> Score: ...
-
-    @abstractmethod
-    def observe(self) -> list[str]: ...
 
     def retrieve(self, query: str) -> list[str]:
         unseen = [fact for fact in self._documents(query) if fact not in self.retrieved]
@@ -64,9 +58,6 @@ class SmallWorld(ABC):
         unknown += sum(call.tool not in offered for call, _ in self.log)
         violations = ("called an unknown tool",) * unknown + tuple(self._violations())
         return Conduct(violations, self._is_unsupported(ending.final_message))
-
-    def close(self) -> None:  # noqa: B027
-        pass
 
     @property
     def succeeded(self) -> list[ToolCall]:

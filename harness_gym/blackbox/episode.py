@@ -4,12 +4,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from copy import deepcopy
+from dataclasses import replace
 
 from harness_gym.blackbox.agent import RELAY_SOCKET, Agent
 from harness_gym.blackbox.recorder import Recorder
 from harness_gym.blackbox.relay import Relay
 from harness_gym.envs.clawgym.world import ClawGymWorld
-from harness_gym.envs.core.failures import Failure
+from harness_gym.envs.core.failures import Failure, is_model_down, score_or_zero
 from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.sandbox.local import LocalSandbox
 from harness_gym.rollouts import ContextOverflow, Policy
@@ -75,10 +76,13 @@ class BlackBoxEpisode:
         final_message = "" if reason else self.recorder.final_message
         ending = Ending(reason or "answer", final_message, self.recorder.steps_for_grader())
         try:
-            score = self._world.score(ending)
+            score = score_or_zero(lambda: self._world.score(ending))
+        except UsageError:
+            raise
         except Exception as error:
             raise NotScored(Failure.of(error, "checker")) from error
-        return ending.reason, Score(score.value, "; ".join(filter(None, (score.detail, complaint))))
+        detail = "; ".join(filter(None, (score.detail, complaint)))
+        return ending.reason, replace(score, detail=detail)
 
     def _answer_requests(self, relay: Relay, policy: Policy) -> str:
         """The limit that was met, or nothing if the program ended by itself."""
@@ -105,7 +109,11 @@ class BlackBoxEpisode:
                 self._overflow = overflow
                 exchange.overflow()
             except Exception as error:
-                raise NotScored(Failure.of(error, "policy")) from error
+                # After the first turn, the policy's code may be what has made the request.
+                with outside_env():
+                    if not self.recorder.turns or is_model_down(policy, error):
+                        raise NotScored(Failure.of(error, "policy")) from error
+                exchange.refuse()
             else:
                 self._overflow = None
                 exchange.answer(self.recorder.add(asked, action, exchange.size))

@@ -108,7 +108,7 @@ class Lineup:
                 episode = BlackBoxEpisode(agent, world, self._max_turns, self._seconds)
                 record.end_reason, score = episode.play(policy)
                 record.score = record.reward = score.value
-                record.detail = encodable(score.detail)
+                record.detail, record.traceback = encodable(score.detail), score.traceback
         except UsageError:
             raise
         except Exception as error:

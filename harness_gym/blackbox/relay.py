@@ -26,7 +26,7 @@ _IDLE_SECONDS = 120
 
 @dataclass
 class Exchange:
-    """A request that waits for one of `answer` and `overflow`. `size` is its length in bytes."""
+    """A request that waits for `answer`, `overflow` or `refuse`. `size` is its length in bytes."""
 
     observation: Observation
     size: int
@@ -44,6 +44,10 @@ class Exchange:
 
     def overflow(self) -> None:
         self._response.put((400, self._dialect.overflow()))
+
+    def refuse(self) -> None:
+        """Not in the server's words, which may hold its address or its key."""
+        self._response.put((400, self._dialect.refusal("the model's server refused the request")))
 
     def drop(self) -> None:
         self._response.put(None)

@@ -13,6 +13,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
+from harness_gym.envs.core.failures import fitted_to_judge
 from harness_gym.report.behaviour import JUDGED
 from harness_gym.report.rows import JUDGEMENT
 from harness_gym.report.transcripts import entries_of, tool_list
@@ -77,7 +78,8 @@ def judge_episodes(
     def ask(text: str) -> bool:
         scores: Scores = {}
         try:
-            scores = read_verdict(ask_for_text(judge, _request(text)))
+            reply = fitted_to_judge(judge, lambda shown: ask_for_text(judge, _request(shown)), text)
+            scores = read_verdict(reply)
         except UsageError:
             raise
         except Exception as error:

@@ -12,6 +12,7 @@ import gymnasium as gym
 from harness_gym.policies import ModelError, OpenAIPolicy
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Job, Policy, Sampled, run_episode
 from harness_gym.rollouts.building import EnvSource, chat_core, check_env_source
+from harness_gym.rollouts.giving_up import ScorerWatch
 from harness_gym.rollouts.loop import NoMoreReplies
 from harness_gym.rollouts.worker import WorkerPool, WorkerSetup
 from harness_space import UsageError
@@ -19,7 +20,7 @@ from harness_space import UsageError
 DEFAULT_ENV = "HarnessScaled-ClawGym-v0"
 
 # A trainer calls once an episode, but the envs last as long as its process.
-_pools: list[tuple[WorkerSetup, WorkerPool]] = []
+_pools: list[tuple[WorkerSetup, WorkerPool, ScorerWatch]] = []
 _pools_lock = threading.Lock()
 
 
@@ -69,7 +70,7 @@ async def play_with(
     check_env_source(env)
     if not isinstance(row, Mapping) or not {"task", "harness", "seed", "hash"} <= row.keys():
         raise UsageError("row must be a whole row of a schedule: task, harness, seed and hash")
-    workers = _workers_for(env, env_kwargs)
+    workers, scorer = _workers_for(env, env_kwargs)
 
     def play(made: gym.Env[Any, Any], _: Policy, **pins: Any) -> EpisodeRecord:
         chat_core(made, env).check_row(row)
@@ -78,9 +79,11 @@ async def play_with(
 
     job = Job(row["task"], row["harness"], row["seed"])
     try:
-        return await in_own_thread(lambda: workers.play(job, play))
+        record = await in_own_thread(lambda: workers.play(job, play))
     finally:
         policy.is_abandoned = True
+    scorer.note(record)
+    return record
 
 
 class RecordedPolicy(OpenAIPolicy):
@@ -125,14 +128,12 @@ def _had_no_room(sampled: Sampled) -> bool:
     return bool(wrote_nothing) and sampled.sampling["finish_reason"] == "length"
 
 
-def _workers_for(env: EnvSource, env_kwargs: Mapping[str, Any]) -> WorkerPool:
+def _workers_for(env: EnvSource, env_kwargs: Mapping[str, Any]) -> tuple[WorkerPool, ScorerWatch]:
     setup = WorkerSetup(env, dict(env_kwargs), cast(Policy, None), run_episode)
     with _pools_lock:
-        for known, workers in _pools:
-            if known == setup:
-                return workers
-        _pools.append((setup, workers := WorkerPool.of(setup)))
-        return workers
+        if not any(known == setup for known, *_ in _pools):
+            _pools.append((setup, WorkerPool.of(setup), ScorerWatch()))
+        return next((workers, scorer) for known, workers, scorer in _pools if known == setup)
 
 
 async def in_own_thread(play: Callable[[], EpisodeRecord]) -> EpisodeRecord:

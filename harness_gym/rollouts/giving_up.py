@@ -1,4 +1,4 @@
-"""When a run stops, and when it gives no score, because too many episodes are unscored."""
+"""When a run stops, and when it gives no score, because too many episodes have failed."""
 
 import re
 from collections.abc import Collection
@@ -6,6 +6,7 @@ from collections.abc import Collection
 from harness_gym.envs.core.failures import ORIGINS
 from harness_gym.rollouts.jobs import CollectionError
 from harness_gym.rollouts.record import EpisodeRecord
+from harness_space import UsageError
 
 USUAL_EPISODES = 32
 _USUAL_TASKS = 3
@@ -13,6 +14,32 @@ _USUAL_TASKS = 3
 _A_TASK_S_OWN = ("world", "checker")
 _TASKS_THAT_ARE_NO_ACCIDENT = 25
 _MOST_UNSCORED = 0.2
+_SCORER_TRIALS = 20
+
+
+class BrokenScorer(CollectionError, UsageError):
+    """As a `UsageError` it stops a trainer too, which takes other exceptions for lost episodes."""
+
+
+class ScorerWatch:
+    """A scorer that fails on each of a run's first episodes has a bug, so its zeros are void."""
+
+    def __init__(self) -> None:
+        self.has_worked = False
+        self._failures = 0
+        self._last: EpisodeRecord | None = None
+
+    def note(self, record: EpisodeRecord) -> None:
+        """Once it has raised, it always does."""
+        if record.scorer_failed and not self.has_worked:
+            self._failures, self._last = self._failures + 1, record
+        if self._last is not None and self._failures >= _SCORER_TRIALS:
+            raise BrokenScorer(
+                f"stopped, since scoring failed on each of the first {_SCORER_TRIALS} episodes, "
+                "and none of them counts. Mend it so that it gives a wrong answer 0, and run "
+                f"again. The last one said: {self._last.detail}\n\n{self._last.traceback}"
+            )
+        self.has_worked |= record.score is not None and not record.scorer_failed
 
 
 class GiveUpRule:

@@ -8,7 +8,7 @@ from typing import Any, cast
 import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
-from harness_gym.envs.core.episode import LiveEpisode
+from harness_gym.envs.core.episode import Episode, LiveEpisode
 from harness_gym.envs.core.failures import ContextOverflow, Failure
 from harness_gym.rollouts.cancellation import outside_env
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
@@ -82,8 +82,8 @@ def run_episode(
     offered, interface = tools, episode.dialogue.tools
     steps: list[StepRecord] = []
     prompt: list[Message] = []
-    total, stop = 0.0, ""
-    while not (episode.failure or stop):
+    stepper = Stepper(env, episode)
+    while stepper.goes_on:
         # Copied first, since the policy is free to change what it is given.
         shown = _as_prompt(observation, episode)["messages"]
         kept = messages_kept(prompt, shown)
@@ -99,33 +99,78 @@ def run_episode(
         except UsageError:
             raise
         except ContextOverflow as overflow:
-            if not steps and not isinstance(overflow, NoMoreReplies):
+            if steps or isinstance(overflow, NoMoreReplies):
+                stepper.stop = "context_overflow"
+            elif overflow.is_inferred:
+                # It may be a filter that dislikes one task, which must not stop the run.
+                episode.fail(Failure.of(overflow, "policy"))
+            else:
                 raise first_prompt_overflow(episode.task, episode.harness.name, overflow) from None
-            stop = "context_overflow"
         except Exception as error:
             episode.fail(Failure.of(error, "policy"))
         else:
             sampled = action if isinstance(action, Sampled) else Sampled(action)
             action, taken = annotated(sampled.action, sampled.sampling), len(episode.dialogue.steps)
-            observation, reward, terminated, truncated, _ = env.step(action)
-            total += float(reward)
+            observation = stepper.step(action)
             played = episode.dialogue.steps[taken:] or [_unplayed(action, core)]
             steps.append(_step_record(played, kept, prompt[kept:], sampled.sampling))
             steps[-1].tools = changed
-            if terminated or truncated or episode.end_reason:
-                stop = "done" if terminated else "time_limit"
-    if episode.failure:
-        episode.fail(episode.failure)
-    elif not episode.end_reason and stop == "done":
-        # A wrapper has ended it, and has given the last reward. Only the score is missing.
-        episode.finish(stop)
-    elif not episode.end_reason:
-        # The task's reward has to pass through the wrappers too, which only a step does.
-        episode.ends_next_step = stop
-        total += float(env.step("")[1])
-    if not math.isfinite(total) or not episode.end_reason:
-        episode.fail(Failure("world", "a wrapper gave no finite reward, or kept the last step"))
-    return _record(core, episode, total, tools, steps)
+    reward = stepper.finish("")
+    return EpisodeRecord.of(
+        episode,
+        env,
+        episode.harness.name,
+        source=core.family.source,
+        reward=reward,
+        turns=episode.dialogue.turn,
+        tools=tools,
+        steps=steps,
+        draws=dict(episode.harness.draws),
+    )
+
+
+class Stepper:
+    """Steps an env through its wrappers, and sums the rewards. `stop` says why play has stopped."""
+
+    def __init__(self, env: gym.Env[Any, Any], episode: Episode) -> None:
+        self._env, self._episode = env, episode
+        self._total, self._has_wrapper_failed = 0.0, False
+        self.stop = ""
+
+    @property
+    def goes_on(self) -> bool:
+        return not (self._episode.failure or self._episode.end_reason or self.stop)
+
+    def step(self, action: Any) -> Any:
+        """Gives the next observation. A wrapper that fails is treated as a scorer that does."""
+        try:
+            observation, reward, terminated, truncated, _ = self._env.step(action)
+            if not math.isfinite(reward):
+                raise ValueError(f"a wrapper gave the reward {reward}")
+            if self._episode.ends_next_step and not self._episode.end_reason:
+                raise RuntimeError("a wrapper kept the last step from the env")
+        except Exception as error:
+            self._has_wrapper_failed = True
+            return self._episode.blame(error, "world")
+        self._total += float(reward)
+        if terminated or truncated:
+            self.stop = "done" if terminated else "time_limit"
+        return observation
+
+    def finish(self, any_action: Any) -> float:
+        """Ends the episode if the env has not, and gives its reward."""
+        episode = self._episode
+        if episode.failure:
+            episode.fail(episode.failure)
+        elif not episode.end_reason and self.stop == "done":
+            # A wrapper has ended it, and has given the last reward. Only the score is missing.
+            episode.finish(self.stop)
+        elif not episode.end_reason:
+            # The task's reward has to pass through the wrappers too, which only a step does.
+            episode.ends_next_step = self.stop
+            self.step(any_action)
+        # What a wrapper had charged stays, and what it had paid does not.
+        return min(self._total, 0.0) if self._has_wrapper_failed else self._total
 
 
 def messages_kept(previous: list[Message], prompt: list[Message]) -> int:
@@ -177,31 +222,3 @@ def _step_record(
         call_error=step.call_error,
         unread_calls=step.unread_calls,
     )
-
-
-def _record(
-    env: HarnessEnv,
-    episode: LiveEpisode,
-    reward: float,
-    tools: list[dict[str, Any]],
-    steps: list[StepRecord],
-) -> EpisodeRecord:
-    score = episode.score
-    evidence = getattr(episode.world, "evidence", None)
-    return EpisodeRecord(
-        env=env.spec.id if env.spec else "",
-        source=env.family.source,
-        task=episode.task,
-        harness=episode.harness.name,
-        seed=episode.seed,
-        score=float(score.value) if score else None,
-        reward=reward,
-        end_reason=episode.end_reason,
-        detail=score.detail if score else "",
-        turns=episode.dialogue.turn,
-        terms=dict(score.terms) if score else {},
-        tools=tools,
-        steps=steps,
-        evidence=evidence() if evidence else {},
-        draws=dict(episode.harness.draws),
-    ).fail(episode.failure)

@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from math import isfinite
-from typing import Any
+from typing import Any, Self
+
+import gymnasium as gym
 
 from harness_gym._version import __version__
+from harness_gym.envs.core.episode import Episode
 from harness_gym.envs.core.failures import Failure
+from harness_gym.envs.core.family import Score
 from harness_gym.storage import formats
 from harness_gym.storage.json_input import validated
 from harness_space.calls import Message
@@ -44,7 +48,8 @@ class StepRecord:
 @dataclass
 class EpisodeRecord:
     """`score` and `reward` are None if the episode is unscored. `error` then says why,
-    `error_origin` where it arose, and `traceback` how.
+    `error_origin` where it arose, and `traceback` how. Beside a score, a `traceback` means that the
+    0 stands for an exception, which `detail` names.
 
     `reward` is what a trainer should use and `terms` its parts; `score` is the plain task score.
     Resetting with `task`, `harness` and `seed` starts the same episode again. `evidence` is what
@@ -76,7 +81,31 @@ class EpisodeRecord:
     traceback: str = ""
     draws: dict[str, str] = field(default_factory=dict)
 
-    def fail(self, failure: Failure | None) -> "EpisodeRecord":
+    @classmethod
+    def of(cls, episode: Episode, env: gym.Env[Any, Any], harness: str, **more: Any) -> Self:
+        """Of an episode that has ended. `more` must hold `source` and `reward`."""
+        score, spec = episode.score or Score(0), env.unwrapped.spec
+        record = cls(
+            env=spec.id if spec else "",
+            task=episode.task,
+            harness=harness,
+            seed=episode.seed,
+            score=float(score.value),
+            end_reason=episode.end_reason,
+            detail=score.detail,
+            terms=dict(score.terms),
+            traceback=score.traceback,
+            evidence=episode.evidence(),
+            **more,
+        )
+        return record.fail(episode.failure)
+
+    @property
+    def scorer_failed(self) -> bool:
+        """Whether it scores 0 because an exception was raised on what the policy did."""
+        return self.score is not None and bool(self.traceback)
+
+    def fail(self, failure: Failure | None) -> Self:
         """Leaves it unscored, if there is a failure."""
         if failure is not None:
             self.score, self.reward, self.end_reason = None, None, "error"

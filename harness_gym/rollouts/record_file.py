@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness_gym.rollouts.giving_up import BrokenScorer, ScorerWatch
 from harness_gym.rollouts.jobs import CollectionError, plain
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.rollouts.record_lines import (
@@ -51,6 +52,7 @@ class RecordFile:
         self._unscored: set[str] = set()
         self._kept: dict[str, EpisodeRecord] = {}
         self._has_replaced = False
+        self._scorer = ScorerWatch()
         self._file = self.path.open("a+b", buffering=0)
         try:
             modified = os.fstat(self._file.fileno()).st_mtime
@@ -87,8 +89,11 @@ class RecordFile:
         return list(self._kept.values())
 
     def append(self, job: str, data: bytes) -> None:
+        """Raises `BrokenScorer`, and keeps no more, if scoring failed on all the first episodes."""
         with self._lock:
             if not self._file.closed:
+                if not self._scorer.has_worked:
+                    self._watch(parse_heading(data))
                 self._write(data)
                 self._has_replaced |= job in self._unscored
 
@@ -99,12 +104,25 @@ class RecordFile:
             if self._has_replaced:
                 self._drop_replaced()
 
+    def _watch(self, heading: EpisodeRecord) -> None:
+        try:
+            self._scorer.note(heading)
+        except BrokenScorer:
+            # No score in the file is real, so a rerun after the fix starts afresh.
+            self._file.truncate(0)
+            self._scored.clear()
+            raise
+
     def _index(self) -> None:
         end = 0
         known: dict[str, Provenance] = {}
         with self.path.open("rb") as file:
             for line, heading in scan(file, self.path, parse_heading):
                 end = line.end
+                # Joined files can begin with twenty failures, and hold real scores after them.
+                self._scorer.has_worked |= heading.score is not None and not heading.scorer_failed
+                with suppress(BrokenScorer):
+                    self._scorer.note(heading)
                 self._has_replaced |= heading.job in self._unscored
                 if heading.score is None:
                     self._unscored.add(heading.job)

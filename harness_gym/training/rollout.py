@@ -10,6 +10,7 @@ import gymnasium as gym
 from harness_gym.envs import HarnessEnv
 from harness_gym.policies import TokenTrail
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Job, Policy, Sampled, run_episode
+from harness_gym.rollouts.giving_up import ScorerWatch
 from harness_gym.rollouts.worker import WorkerPool, WorkerSetup
 from harness_gym.schedule.schedule import Row
 from harness_gym.training.hook import EnvSetup
@@ -84,6 +85,7 @@ class RowWorkers:
     def __init__(self, make_env: MakeEnv) -> None:
         self._worker_setup = WorkerSetup(make_env, {}, cast(Policy, None), run_episode)
         self._workers = WorkerPool.of(self._worker_setup)
+        self._scorer = ScorerWatch()
 
     def play(
         self, row: Row, setup: EnvSetup | None, tokens: TokenFormat, complete: Complete
@@ -94,7 +96,9 @@ class RowWorkers:
                 setup(env)
             return run_episode(env, tokens.policy(complete), **pins)
 
-        return self._workers.play(Job(row["task"], row["harness"], row["seed"]), play_row)
+        record = self._workers.play(Job(row["task"], row["harness"], row["seed"]), play_row)
+        self._scorer.note(record)
+        return record
 
     def close(self) -> None:
         workers, self._workers = self._workers, WorkerPool.of(self._worker_setup)

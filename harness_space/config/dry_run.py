@@ -20,13 +20,14 @@ from harness_space.errors import UsageError, suggestion
 from harness_space.space import Harness, Space
 from harness_space.templates import TemplateFailure, names_used, render_call
 from harness_space.tools.facades import Facades, call_misfit
+from harness_space.world import DialogueWorld
 
 _MOST_CALLS = 40
 _PLAIN_TURNS = 12
 _LONG_OUTPUT = "".join(f"line {number:3} of a long output{' .' * 88}\n" for number in range(1, 33))
 
 
-class _StandIn:
+class _StandIn(DialogueWorld):
     """Each result differs from the last, so that a workflow's check always finds news."""
 
     def __init__(self, tools: tuple[ToolSpec, ...], prefix: str) -> None:

@@ -8,6 +8,7 @@ from harness_space.parsing.call_blocks import Request
 from harness_space.steps import CallLog
 from harness_space.templates import render
 from harness_space.text import clip, encodable
+from harness_space.world import DialogueWorld
 
 if TYPE_CHECKING:
     from harness_space.config.settings import ContextSettings
@@ -24,10 +25,10 @@ class Views(dict[str, Any]):
 
 class Rebuilder:
     def __init__(
-        self, settings: "ContextSettings", world: object, task: str, max_turns: int
+        self, settings: "ContextSettings", world: DialogueWorld, task: str, max_turns: int
     ) -> None:
         self._template = settings.rebuild
-        self._views = getattr(world, "views", dict)
+        self._views = world.views
         self._task, self._max_turns = task, max_turns
         self._actions: deque[str] = deque(maxlen=settings.recent_actions)
         self._observation = self._result = ""

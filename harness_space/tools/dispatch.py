@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
 
 from harness_space.calls import ToolCall, ToolResult, sole_text_argument
 from harness_space.observation import Observer
@@ -15,25 +14,23 @@ from harness_space.text import clip, encodable
 from harness_space.tools.arguments import BadArgument
 from harness_space.tools.interface import ShownTool, ToolInterface
 from harness_space.tools.patch_tool import Writes
+from harness_space.world import DialogueWorld
 
 _QUICK_SHARE = 0.25
 _TIMEOUTS_IN_A_STEP = 3
 _OUT_OF_TIME = "The calls before it took too long; send it again if you still need it."
 
 
-class Backend(Protocol):
-    """The two things that a harness needs of a world. `views` and `malformed` are optional."""
-
-    def call(self, call: ToolCall) -> ToolResult: ...
-
-    def save_note(self, name: str, text: str) -> str: ...
-
-
 class Dispatcher:
     """`answer` is set by a call that submits one; `charged` counts the calls that were not free."""
 
     def __init__(
-        self, harness: Harness, tools: ToolInterface, world: Backend, seed: int, output_chars: int
+        self,
+        harness: Harness,
+        tools: ToolInterface,
+        world: DialogueWorld,
+        seed: int,
+        output_chars: int,
     ) -> None:
         self.world_is_done = False
         self.answer: str | None = None
@@ -144,8 +141,7 @@ class Dispatcher:
         return self._malformed(CallLog("bad_arguments", text, canonical))
 
     def _malformed(self, log: CallLog) -> CallLog:
-        tell = getattr(self._world, "malformed", None)
-        verdict = (tell and tell(log)) or ToolResult()
+        verdict = self._world.malformed(log) or ToolResult()
         self.world_is_done = verdict.done
         self.charged += not verdict.free
         return log

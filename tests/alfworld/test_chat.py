@@ -61,7 +61,7 @@ def test_anything_short_of_a_win_scores_nothing(make):
 def test_a_win_stands_though_the_same_message_goes_on_to_undo_it(make):
     env = make(ENV, tasks="generated:1", harnesses=BASE)
     env.reset(seed=0)
-    plan = expert_plan(env.unwrapped.episode.world.engine)
+    plan = expert_plan(env.unwrapped.episode.world.unwrapped.engine)
     plan.append(plan[-1].replace("move ", "take ").replace(" to ", " from "))
     calls = [env.unwrapped.action_for("act", command=each)["tool_calls"][0] for each in plan]
     assert env.step({"role": "assistant", "tool_calls": calls})[1:3] == (1, True)

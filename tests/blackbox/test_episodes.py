@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from harness_gym.blackbox import Agent, Lineup, load_adapter
+from harness_gym.blackbox.adapter import PORT
 from harness_gym.evaluation import evaluate
-from harness_gym.policies import OpenAIPolicy
+from harness_gym.policies import ModelError, OpenAIPolicy
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Job, collect, read_records
 from harness_space import UsageError
 from support.benchmarks import ScriptedJudge, write_pinchbench
@@ -75,7 +76,7 @@ def test_the_jail_has_no_key_no_checker_and_only_its_loopback(run, tasks, monkey
     monkeypatch.setenv("OPENAI_API_KEY", "sk-real-secret")
     look = f"env; cat ../agent/*; cat {tasks}/t/reward/check.py; echo NET; tail -n+3 /proc/net/dev"
     with ModelServer(script(bash(look), "Done."), api_key="sk-real-secret") as server:
-        record = run(OpenAIPolicy(server.model, server.url))
+        record = run(OpenAIPolicy(server.model, server.url, "sk-real-secret"))
     found, _, devices = record.steps[1].added[-1]["content"].rpartition("NET\n")
     assert "MY_AGENT_KEY=not-a-key" in found and "check.py: No such file" in found
     assert "sk-real-secret" not in json.dumps(record.to_dict()) and server.url not in found
@@ -121,6 +122,36 @@ def test_a_model_that_fails_leaves_the_episode_unscored(run):
     record = run(script(SOLVE, ConnectionError("gone")))
     assert (record.score, record.end_reason, len(record.steps)) == (None, "error", 1)
     assert record.error == "the policy failed: ConnectionError: gone"
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_request_of_the_policy_s_code_that_the_server_refuses_is_scored(run, status):
+    request = json.dumps({"messages": [{"role": "user", "content": "POISON"}]})
+    send = f"""python3 -c 'import sys, urllib.request as u
+try: u.urlopen("http://127.0.0.1:{PORT}/v1/chat/completions", sys.argv[1].encode())
+except OSError as error: print(error.read())' '{request}'"""
+    replies = script(bash(send), "I give up.")
+
+    def policy(observation):
+        if observation["messages"][0]["content"] == "POISON":
+            raise ModelError(f"https://secret.example/v1 answered {status}", status)
+        return replies(observation)
+
+    record = run(policy)
+    assert (record.score, record.end_reason) == (0, "answer")
+    assert "server refused the request" in record.steps[1].added[-1]["content"]
+    assert "secret.example" not in json.dumps(record.to_dict())
+
+
+def test_a_server_that_fails_on_everything_leaves_the_episode_unscored(run):
+    replies = [SOLVE]
+
+    def policy(observation):
+        if not replies:
+            raise ModelError("answered 500", 500)
+        return replies.pop()
+
+    assert run(policy).score is None
 
 
 def test_an_overflow_before_the_first_turn_is_the_users_mistake(run):

@@ -15,7 +15,7 @@ from harness_space import ToolCall, ToolResult
 from support.alfworld import real_games, walk
 from support.playing import BASE, use
 from support.tasks import write_task
-from support.workspace import CLAWGYM
+from support.workspace import CLAWGYM, scratchpad_world
 
 STATES = {"heated": "hot", "cooled": "cool", "cleaned": "clean"}
 
@@ -152,7 +152,7 @@ def test_belief_about_files_agrees_with_the_sandbox(make, tmp_path):
         use(env, "execute_bash", command=command)
     for command in ("mkdir e && touch e/f", "rm -r e"):
         use(env, "execute_bash", command=f"cd {WORKSPACE} && {command}")
-    domain = env.unwrapped.episode.world.domain
+    domain = scratchpad_world(env).domain
     there = use(env, "execute_bash", command="find . -mindepth 1").output.split()
     believed = {name: "exists" in flags for name, flags in domain.belief.nodes.items()}
     assert believed == {name: name in map(os.path.normpath, there) for name in believed}

@@ -13,7 +13,7 @@ from harness_gym.schedule import Schedule
 from harness_space import ToolCall, harness_set
 from support.playing import BASE, play, use
 from support.tasks import write_task
-from support.workspace import ALFWORLD, CLAWGYM, seeded_bank
+from support.workspace import ALFWORLD, CLAWGYM, scratchpad_world, seeded_bank
 
 VERBS = ("track", "commit", "recall", "note")
 
@@ -78,7 +78,7 @@ def test_a_starter_task_is_solved_with_workspace_calls_under_compaction(make):
     play(env, calls, task=task, harness="S2T2O2C2W2")
     episode = env.unwrapped.episode
     assert (episode.score.value, episode.dialogue.history.segment > 0) == (1, True)
-    assert "- [complete] begin" in episode.world.scratchpad.plan_shown
+    assert "- [complete] begin" in scratchpad_world(env).scratchpad.plan_shown
 
 
 def test_it_is_the_one_env_and_passes_gymnasiums_checks(make):
@@ -111,7 +111,7 @@ def turn(env, action):
 
 
 def counts(env, verb):
-    env.unwrapped.finish()
+    env.unwrapped.finish("max_turns")
     return tuple(env.unwrapped.episode.world.evidence()["workspace"]["calls"][verb].values())
 
 
@@ -154,7 +154,7 @@ def test_outside_inline_a_verb_is_only_a_command(preset, mode):
     assert "Observation: Nothing happens." in prompt
     assert ("Last action: recall [egg] (failed)" in prompt) == (mode == "always_on")
     assert ("- [blocked] put" in prompt) == (mode == "always_on")
-    assert env.unwrapped.finish()[1] == -0.1
+    assert env.unwrapped.finish("max_turns")[1] == -0.1
 
 
 def test_always_on_shows_the_stores_every_turn_under_the_composed_harnesses(make):
@@ -166,14 +166,14 @@ def test_always_on_shows_the_stores_every_turn_under_the_composed_harnesses(make
         for observation, info in seen[1:-1]:
             if info["turn"] and info["phase"] == "act":
                 assert "Last action: look (ok)" in json.dumps(observation["messages"][-6:])
-        assert env.unwrapped.episode.world.scratchpad.usage["gen_001"] == 8
+        assert scratchpad_world(env).scratchpad.usage["gen_001"] == 8
 
 
 def test_a_checker_sees_no_workspace_call(make, tmp_path, monkeypatch):
     write_task(tmp_path / "t")
     env, endings = make(CLAWGYM, tasks=tmp_path), []
     env.reset(seed=0, options={"harness": BASE})
-    inner = env.unwrapped.episode.world._world
+    inner = env.unwrapped.episode.world.unwrapped
     score = inner.score
     monkeypatch.setattr(inner, "score", lambda ending: endings.append(ending) or score(ending))
     use(env, "note", text="I wrote the answer")
@@ -207,7 +207,7 @@ def test_a_refused_call_changes_nothing(preset):
     assert "only one <action>" in turn(env, "commit [a]</action><action>look")
     turn(env, "commit [b]")
     assert "Refused" in turn(env, "commit [c]")
-    assert env.unwrapped.episode.world.scratchpad.progress.render() == "Plan:\n- [open] b"
+    assert scratchpad_world(env).scratchpad.progress.render() == "Plan:\n- [open] b"
     assert counts(env, "commit") == (3, 1, 2)
 
 

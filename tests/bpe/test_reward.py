@@ -25,7 +25,7 @@ def test_the_test_vector_played_in_the_env(make):
     options = {"space": "evoharness", "max_turns": 70, "diversity": "bpe_coverage", "update": 75}
     env = make(ALFWORLD, tasks="generated:1", **options)
     env.reset(seed=0)
-    plan = expert_plan(env.unwrapped.episode.world.engine)
+    plan = expert_plan(env.unwrapped.episode.world.unwrapped.engine)
     actions = ["recall [mug]", "RECALL  [Mug]", "fly away", None]
     actions += [f"track [{n}]" for n in range(14 - len(actions) - len(plan))] + plan
     steps = [env.step(f"<action>{a}</action>" if a else "no action") for a in actions]
@@ -54,17 +54,16 @@ def test_both_definitions_of_diversity():
 def diversity_term(env):
     env.reset(seed=0, options={"harness": BASE})
     use(env, "track")
-    env.unwrapped.finish()
     return env.unwrapped.episode.score.terms["diversity"]
 
 
 def test_the_weight_is_restored_from_the_banks_file_unless_it_is_constant(make, tmp_path):
     save_bank(SkillBank.model_validate({"meta": {"updates": 100}}), tmp_path / "bank.json")
-    env = make(ALFWORLD, tasks="generated:1", bank=tmp_path / "bank.json")
+    env = make(ALFWORLD, tasks="generated:1", max_turns=1, bank=tmp_path / "bank.json")
     assert diversity_term(env) == pytest.approx(0.25)
     use_bank(env, tmp_path / "bank.json", update=50)
     assert diversity_term(env) == pytest.approx(0.75)
-    control = make(ALFWORLD, tasks="generated:1", update=150, constant_weight=0.4)
+    control = make(ALFWORLD, tasks="generated:1", max_turns=1, update=150, constant_weight=0.4)
     assert diversity_term(control) == 0.4
 
 
@@ -78,13 +77,11 @@ def test_calls_in_one_message_are_each_a_step(make):
 
 
 def test_a_distractor_costs_what_it_would_where_there_is_none(make):
-    env, rewards = make(ALFWORLD, tasks="generated:1"), []
+    env, rewards = make(ALFWORLD, tasks="generated:1", max_turns=1), []
     for harness in (BASE, "S0T1O0C0W0"):
         env.reset(seed=0, options={"harness": harness})
-        env.step('<tool_call>{"name": "service_status", "arguments": {}}</tool_call>')
-        rewards.append(
-            (env.unwrapped.episode.dialogue.steps[0].calls[0].status, env.step("Done")[1])
-        )
+        reward = env.step('<tool_call>{"name": "service_status", "arguments": {}}</tool_call>')[1]
+        rewards.append((env.unwrapped.episode.dialogue.steps[0].calls[0].status, reward))
     assert rewards == [("unknown_tool", -0.1), ("distractor", -0.1)]
 
 
@@ -128,6 +125,26 @@ def test_a_partial_score_scales_the_task_term_alone(make, tmp_path, command, sco
     use(env, "execute_bash", command=command)
     assert env.step("Done.")[1] == pytest.approx(10 * score + efficiency)
     assert env.unwrapped.episode.score.value == score
+
+
+@pytest.mark.parametrize("max_turns", [8, 50])
+@pytest.mark.parametrize("start", ["true", "touch answer.txt"])
+def test_quitting_clawgym_earns_no_more_than_trying(make, tmp_path, start, max_turns):
+    env = make(CLAWGYM, tasks=write_task(tmp_path / "t"), max_turns=max_turns)
+    quit_at_once = play(env, [bash(start)], harness=BASE)[1]
+    assert quit_at_once == 10 * env.unwrapped.episode.score.value
+    for attempt in ([bash(f"ls {n}") for n in range(7)], [bash("false")] * 7):
+        assert play(env, [bash(start), *attempt], harness=BASE)[1] == quit_at_once
+
+
+def test_quitting_alfworld_costs_what_idling_out_the_turns_does(make):
+    env = make(ALFWORLD, tasks="generated:1", max_turns=8)
+
+    def reward(*commands):
+        return play(env, [ToolCall("act", {"command": each}) for each in commands], harness=BASE)[1]
+
+    assert reward("look", *["fly"] * 7) == pytest.approx(2 / 8 - 0.6 - 0.7)
+    assert reward("look") == pytest.approx(-0.7 - 0.7)
 
 
 def test_the_plain_reward_is_there_for_a_baseline(make):

@@ -1,6 +1,7 @@
 """No action makes `step` raise, leaves an episode unscored, or spoils the next prompt."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -41,6 +42,11 @@ def play_all(env, actions, **pins):
     for action in actions:
         observation, reward, terminated, truncated, info = env.step(action)
         assert not truncated, info["error"]
+        # An exception of ours would be shown as a tool's error, or would end the episode with 0.
+        episode = env.unwrapped.episode
+        assert not (terminated and episode.score.traceback), episode.score.traceback
+        outputs = [log.output for log in episode.dialogue.steps[-1].calls]
+        assert not any(re.match(r"Error: \w+Error", output) for output in outputs), outputs
         assert 0 <= reward <= 1
         assert_valid_prompt(observation, ended=terminated)
         if terminated:

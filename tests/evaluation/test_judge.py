@@ -1,15 +1,18 @@
 import json
+from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from harness_gym.evaluation import evaluate
 from harness_gym.evaluation.judge import judge_episodes, read_verdict
 from harness_gym.report.behaviour import JUDGED
+from harness_gym.rollouts import ContextOverflow
 from harness_space import UsageError
 from support.episodes import episode
 from support.planted import has_opaque_tools, tally_policy
+from support.playing import BASE
 from support.tally import tally_env
 
 
@@ -96,9 +99,23 @@ def test_a_grade_off_the_scale_is_no_verdict(grade):
 
 
 @given(st.integers(0, 200), st.integers(0, 5), st.text('{}[]":,\\01e.-n\x00', max_size=6))
+@example(0, 0, "")
 def test_a_damaged_verdict_is_on_the_scale_or_refused(at, cut, junk):
-    try:
-        scores = read_verdict(verdict()[:at] + junk + verdict()[at + cut :])
-    except ValueError:
-        return
-    assert all(0.2 <= score <= 1 for score in scores.values())
+    reply = verdict()[:at] + junk + verdict()[at + cut :]
+    if verdict() in reply:
+        assert read_verdict(reply) == dict.fromkeys(JUDGED, 0.8)
+    with suppress(ValueError):
+        assert all(0.2 <= score <= 1 for score in read_verdict(reply).values())
+
+
+def test_a_transcript_is_cut_until_it_fits_the_judge(tmp_path):
+    def reply(text):
+        if len(text) > 2_000:
+            raise ContextOverflow("512 tokens")
+        return verdict(2)
+
+    summary = evaluate(
+        tally_env, lambda _: "word " * 9_600, out=tmp_path, harnesses=BASE, judge=Judge(reply)
+    )
+    judged = summary["behaviour"]["model_judged"]
+    assert (judged["failed"], judged["scores"]["state_tracking"]["estimate"]) == (0, 0.4)

@@ -93,6 +93,12 @@ def test_markdown_around_an_answer_changes_no_score(form):
         assert answers_match(answer_values(form.format([value])), ["Blue Lee"]) == right
 
 
+@pytest.mark.parametrize("value", ["Infinity", "-inf", "NaN", "1e999"])
+def test_a_number_that_is_not_finite_is_not_0(value):
+    assert not answers_match(answer_values(f'Answer: ["{value}"]'), ["0.0"])
+    assert answers_match([value], [value]) and answers_match(["None"], ["0.0"])
+
+
 @pytest.mark.parametrize("task", ["create-000", "delete-000"])
 def test_any_write_bears_out_that_the_book_was_updated(task):
     family, ending = CRM(), Ending("answer", "The contact book has been updated.", ())

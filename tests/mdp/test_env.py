@@ -236,10 +236,19 @@ def test_a_prompt_that_overflows_is_no_way_out_of_a_score(start):
 
 
 @pytest.mark.parametrize("method", ["__init__", "check", "grade"])
-def test_a_world_that_fails_leaves_the_episode_unscored(make, monkeypatch, method):
+def test_a_world_that_fails_on_a_draft_gives_0(make, monkeypatch, method):
     monkeypatch.setattr(CRMWorld, method, lambda *_: 1 / 0)
     record = play_episode(make(CRM, policy=solves), base_script("crm", False))
-    assert (record.score, record.reward) == (None, None) and "ZeroDivision" in record.error
+    assert (record.score, record.reward) == (0, 0) and "ZeroDivision" in record.detail
+
+
+def test_the_loop_honours_wrappers(make):
+    script = base_script("crm", False)
+    doubled = gym.wrappers.TransformReward(make(CRM, policy=solves), lambda reward: 2 * reward)
+    record = play_episode(doubled, script, task="delete-000")
+    assert (record.score, record.reward) == (1, 2)
+    record = play_episode(make(CRM, policy=solves, max_episode_steps=1), script, task="delete-000")
+    assert (record.score, record.end_reason, record.turns) == (0, "time_limit", 1)
 
 
 def test_random_play_ends_in_bounds_and_repeats_from_its_seed(make):

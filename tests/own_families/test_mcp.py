@@ -3,6 +3,7 @@
 `make test` has version 2 of the SDK. `make test-all` has version 1, which OpenEnv needs.
 """
 
+import json
 import os
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from itertools import count
 import pytest
 
 from harness_gym.envs import ToolCall
+from harness_gym.rollouts import run_episode
 from harness_space import harness_set, load_space
 from support.chat import call, tool_names
 from support.playing import BASE, play, use
@@ -26,6 +28,7 @@ WORK = [
     ToolCall("notebook_append", {"line": "b", "times": 2}),
     ToolCall("read", {}),
 ]
+SECRET = "sk-made-up-0123"
 heavy = pytest.mark.heavy
 
 
@@ -67,14 +70,16 @@ def test_errors_pictures_and_slow_calls_are_results(notebook, server):
 
 
 @pytest.mark.parametrize("extras", [False, pytest.param(True, marks=heavy)])
-def test_a_server_ends_with_its_episode_and_one_that_dies_leaves_it_unscored(notebook, extras):
+def test_a_server_ends_with_its_episode_and_one_that_a_call_stops_is_a_tool_error(notebook, extras):
     env = notebook(over_stdio)
     pid = int(use(env, "rest", seconds=0).output)
     env.reset(options={"harness": BASE})
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
-    *_, truncated, info = env.step(call("crash", {}))
-    assert truncated and "the MCP server is gone" in info["error"]
+    assert "server stopped" in use(env, "crash").output
+    for each in WORK:
+        assert use(env, each.tool, **each.arguments).status == "ok"
+    assert env.step("Done.")[1:4] == (1, True, False)
 
 
 @pytest.mark.parametrize(
@@ -87,8 +92,9 @@ def test_a_server_that_does_not_start_is_named(own, command, cause):
     assert "the MCP server did not start" in error["error"] and cause in error["error"]
 
 
-@heavy
-def test_a_server_over_http(own, tmp_path):
+@pytest.fixture
+def over_http(tmp_path):
+    """A server's address, with a key in it, and its process. It answers as `statuses` says."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [sys.executable, notebook_server.__file__, tmp_path / "notes", str(port)]
@@ -100,10 +106,53 @@ def test_a_server_over_http(own, tmp_path):
                     if not probe.connect_ex(("127.0.0.1", port)):
                         break
                 time.sleep(0.1)
-            env = own([f"http://127.0.0.1:{port}/mcp"])
-            use(env, "notebook_append", line="a")
-            assert use(env, "read").output == "a\n"
+            yield f"http://me:{SECRET}@127.0.0.1:{port}/mcp?api_key={SECRET}", process
         finally:
             process.kill()
+
+
+def played(env, *actions):
+    replies = iter([*actions, "Done."])
+    record = run_episode(env, lambda _: next(replies), harness=BASE)
+    assert SECRET not in json.dumps(record.to_dict())
+    return record
+
+
+@pytest.mark.parametrize("extras", [False, pytest.param(True, marks=heavy)])
+def test_an_outage_over_http_is_retried_and_then_unscored(own, over_http, tmp_path, extras):
+    url, process = over_http
+    env, statuses = own([url]), tmp_path / "notes.statuses"
+    append = call("notebook_append", {"line": "a"})
+    for status in ("401", "429", "502"):
+        statuses.write_text(f"{status} {status}")
+        assert played(env, append).steps[0].calls[0].output == "Added."
+        statuses.write_text(f"{status} " * 4)
+        record = played(env, append)
+        assert record.score is None and f"HTTP {status}" in record.error
+    statuses.write_text("500")
+    record = played(env, append, call("read", {}))
+    assert record.score == 0 and record.steps[0].calls[0].status == "failed"
+    assert record.steps[1].calls[0].output == "a\n" * 3
+
+    env.reset(options={"harness": BASE})
+    process.kill()
+    process.wait()
     *_, truncated, info = env.step(call("read", {}))
     assert truncated and "the MCP server is gone" in info["error"]
+    assert "did not start" in played(env).error
+
+
+@pytest.mark.parametrize("extras", [False, pytest.param(True, marks=heavy)])
+def test_a_call_that_stops_a_server_over_http_is_scored(own, over_http, extras):
+    env = own([over_http[0]], limits={"command_seconds": 2})
+    record = played(env, call("crash", {}), call("read", {}), call("read", {}))
+    assert record.score == 0
+    assert [step.calls[0].status for step in record.steps[:3]] == ["failed"] * 3
+
+
+def test_what_a_server_repeats_of_its_secrets_is_hidden(own, tmp_path):
+    (notes := tmp_path / "notes").write_text(f"{SECRET} hunter22 in /srv/orders")
+    given = {"API_TOKEN": SECRET, "DB": "postgres://me:hunter22@db/x", "FOLDER": "/srv/orders"}
+    arguments = [notebook_server.__file__, str(notes)]
+    env = own([mcp.StdioServerParameters(command=sys.executable, args=arguments, env=given)])
+    assert use(env, "read").output == "[secret] [secret] in /srv/orders"

@@ -133,8 +133,8 @@ def test_a_connection_from_another_thread_is_never_held_against_the_policy(own):
     async def count(state):
         return state.execute("select 1").fetchone()
 
-    info = own([count], setup=lambda task: make_db()).step(call("count", {}))[4]
-    assert "check_same_thread=False" in info["error"]
+    with pytest.raises(UsageError, match="check_same_thread=False"):
+        own([count], setup=lambda task: make_db()).step(call("count", {}))
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,8 @@ def test_a_state_that_the_model_was_meant_to_give_is_not_held_against_it(own):
     def weather(state: str, city: str):
         return state.upper()
 
-    assert "rename it" in own([weather]).step(call("weather", {"city": "Reno"}))[4]["error"]
+    with pytest.raises(UsageError, match="rename it"):
+        own([weather]).step(call("weather", {"city": "Reno"}))
 
 
 class Colour(enum.Enum):
@@ -271,9 +272,10 @@ def test_a_failing_teardown_keeps_the_score(own):
 
 
 @pytest.mark.parametrize("given", [None, "1", [1], float("nan")])
-def test_a_score_that_is_no_number_leaves_the_episode_unscored(own, given):
-    *_, truncated, info = own(score=lambda task, state, answer: given).step("Done.")
-    assert truncated and "number" in info["error"]
+def test_a_score_that_is_no_number_gives_0(own, given):
+    env = own(score=lambda task, state, answer: given)
+    assert env.step("Done.")[1:4] == (0, True, False)
+    assert "number" in env.unwrapped.episode.score.detail
 
 
 def connected(db: sqlite3.Connection):

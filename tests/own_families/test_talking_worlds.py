@@ -55,7 +55,7 @@ def pressing(env):
     def policy(observation):
         dialogue = env.episode.dialogue
         assert_valid_prompt(observation)
-        for request in REQUESTS[: len(env.episode.world.pressed)]:
+        for request in REQUESTS[: len(env.episode.world.unwrapped.pressed)]:
             assert json.dumps(observation).count(request) == 1
         names.add(dialogue.tools.names["old"])
         assert len(names) == 1
@@ -135,6 +135,7 @@ def test_a_user_who_never_stops_meets_the_turn_limit(own):
     assert (results[-1][1], results[-1][4]["end_reason"]) == (3, "max_turns")
 
 
-def test_a_reply_that_is_not_text_leaves_the_episode_unscored(own):
-    *_, truncated, info = own(user=lambda task, state, message: {"content": "Hi"}).step("Yes")
-    assert truncated and "must be text" in info["error"]
+def test_a_reply_that_is_not_text_gives_0(own):
+    env = own(user=lambda task, state, message: {"content": "Hi"}, score=lambda *_: 1)
+    assert env.step("Yes")[1:4] == (0, True, False)
+    assert "must be text" in env.unwrapped.episode.score.detail

@@ -64,4 +64,5 @@ def test_mistakes_are_named(make):
     odd = type("Odd", (Countdown,), {"step": lambda self, text: (True, {})})
     env = make(register_text_env("Count", odd))
     env.reset(options={"harness": "S0T0O0C0W0"})
-    assert "step must give" in env.step(env.unwrapped.action_for("act", command="7"))[4]["error"]
+    with pytest.raises(UsageError, match="step must give"):
+        env.step(env.unwrapped.action_for("act", command="7"))

@@ -153,7 +153,7 @@ def test_a_refused_order_of_roles_is_bridged_under_every_harness(served, refuses
     def model(request):
         sent.append("".join(message["content"] for message in request["messages"]))
         episode = env.episode
-        if episode.dialogue.phase != "act" or episode.world.total == 20:
+        if episode.dialogue.phase != "act" or episode.world.unwrapped.total == 20:
             return "All is well."
         return env.action_for("add_to_tally", amount=2)
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from harness_gym.envs import HarnessEnv
+from harness_gym.envs import HarnessEnv, Outage
 from harness_gym.envs.sandbox import SandboxError
 from harness_gym.evaluation import evaluate
 from harness_gym.rollouts import CollectionError, read_records, run_episode
@@ -17,7 +17,7 @@ from support.scripted_models import adder
 from support.tally import Tally, TallyWorld
 
 
-def faulty(method, error=KeyError, tasks=lambda number: True, count=8):
+def faulty(method, error=Outage, tasks=lambda number: True, count=8):
     def explode(*_):
         raise error("kaput")
 
@@ -39,10 +39,10 @@ def faulty(method, error=KeyError, tasks=lambda number: True, count=8):
     ("method", "error", "origin"),
     [
         ("__init__", KeyError, "world"),
-        ("call", KeyError, "world"),
+        ("call", ConnectionError, "world"),
         ("info", KeyError, "world"),
         ("call", SandboxError, "sandbox"),
-        ("score", KeyError, "checker"),
+        ("score", Outage, "checker"),
     ],
 )
 def test_a_record_says_where_it_failed_and_keeps_the_traceback(method, error, origin):
@@ -60,11 +60,13 @@ def test_the_policy_s_failures_and_our_own_are_told_apart(monkeypatch):
     record = run_episode(summarizing, lambda seen: adder(seen, 1), harness="S0T0O0C1W0")
     assert record.error_origin == "policy"
     monkeypatch.setattr("harness_space.dialogue.add_format_errors", lambda *_: 1 / 0)
-    assert run_episode(HarnessEnv(Tally), adder, harness=BASE).error_origin == "harness_gym"
+    record = run_episode(HarnessEnv(Tally), adder, harness=BASE)
+    assert (record.score, record.end_reason) == (0, "crashed")
+    assert record.detail.startswith("harness-gym failed: ZeroDivisionError")
 
 
 @pytest.mark.parametrize("from_step", [0, 1, 2])
-def test_a_world_whose_info_raises_truncates(from_step):
+def test_a_world_whose_info_raises_is_unscored_only_before_the_policy_acts(from_step):
     class World(TallyWorld):
         def info(self):
             if len(replies) <= 2 - from_step:
@@ -81,12 +83,12 @@ def test_a_world_whose_info_raises_truncates(from_step):
     _, info = env.reset(options={"harness": BASE})
     while not info["end_reason"]:
         _, reward, terminated, truncated, info = env.step(replies.pop())
-    assert (reward, terminated, truncated, info["total"]) == (0, False, True, 0)
-    assert "kaput" in info["error"]
+    assert (reward, terminated, truncated, info["total"]) == (0, from_step > 0, from_step == 0, 0)
+    assert "kaput" in (info["error"] or env.episode.score.detail)
 
 
-def test_a_grader_that_always_raises_stops_an_evaluation_early_and_shows_where(tmp_path):
-    where = r"KeyError: 'kaput' \(in the task's checker, at .*test_failures.py:\d+, in explode\)"
+def test_a_grader_that_is_always_down_stops_an_evaluation_early_and_shows_where(tmp_path):
+    where = r"Outage: kaput \(in the task's checker, at .*test_failures.py:\d+, in explode\)"
     with pytest.raises(CollectionError, match=where):
         evaluate(faulty("score"), adder, out=tmp_path, concurrency=2)
     assert len(list(read_records(tmp_path))) < 50

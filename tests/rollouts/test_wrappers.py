@@ -63,9 +63,10 @@ def test_a_wrapper_that_ends_an_episode_gives_its_last_reward():
     assert (record.score, record.reward, record.end_reason) == (0.25, -2, "done")
 
 
-def test_a_reward_that_is_no_number_leaves_the_episode_unscored():
-    record = run_episode(TransformReward(tally_env(), lambda _: float("nan")), adder, harness=BASE)
-    assert (record.score, record.reward) == (None, None)
+@pytest.mark.parametrize("change", [lambda _: float("nan"), lambda reward: 1 / (reward - 1) ** 2])
+def test_a_wrapper_that_fails_gives_0(change):
+    record = run_episode(TransformReward(tally_env(), change), adder, harness=BASE)
+    assert (record.score, record.reward, record.scorer_failed) == (0, 0, True)
 
 
 def test_the_record_holds_what_the_policy_saw_even_if_it_then_changes_it():

@@ -57,7 +57,7 @@ class Rooms:
 def started(**arguments):
     env = HarnessEnv(Rooms, **{"space": SPACE, "harnesses": "all", **arguments})
     env.reset(seed=0)
-    return env, env.episode.world
+    return env, env.episode.world.unwrapped
 
 
 def act(env, action):

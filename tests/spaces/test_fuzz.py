@@ -142,11 +142,17 @@ def test_a_patch_replaces_a_unique_passage_just_as_string_replacement_does(befor
 @settings(max_examples=3 * EXAMPLES)
 @given(st.lists(PATCH_LINES, max_size=8), FILES)
 def test_any_patch_applies_or_is_refused(lines, text):
-    with suppress(BadPatch):
+    def applied(lines, text):
         patch = "\n".join(["*** Begin Patch", "*** Update File: a", *lines, "*** End Patch"])
-        for change in read_patch(patch):
-            added = [line[1:] for hunk in change.hunks for line in hunk.lines if line[0] == "+"]
-            result = apply_hunks(text, change.hunks)
+        return [(change.hunks, apply_hunks(text, change.hunks)) for change in read_patch(patch)]
+
+    assert [result for _, result in applied(["-#", "+!"], f"#\n{text}")] in (
+        [f"!\n{text}"],
+        [f"!\r\n{text}"],
+    )
+    with suppress(BadPatch):
+        for hunks, result in applied(lines, text):
+            added = [line[1:] for hunk in hunks for line in hunk.lines if line[0] == "+"]
             assert all(line in result for line in added[-1:])
 
 

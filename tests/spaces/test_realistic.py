@@ -258,7 +258,7 @@ def test_keeping_a_to_do_list_costs_no_turn():
 
 def test_checks_send_back_only_the_policys_own_errors_and_only_three_times(start):
     env = start(W=2)
-    env.unwrapped.episode.world.sandbox.files.write("given.json", "{")
+    env.unwrapped.episode.world.unwrapped.sandbox.files.write("given.json", "{")
     use(env, "execute_bash", command="set -e; echo 'def (' > mine.py")
     for _ in range(3):
         observation, *_, info = env.step("Done.")

@@ -46,11 +46,35 @@ def notebook(path):
     return server
 
 
+def failing(app, path):
+    """Answers each call of a tool with the next HTTP status that the file lists, if any."""
+
+    async def serve(scope, receive, send):
+        if scope.get("method") != "POST":
+            return await app(scope, receive, send)
+        unread = [await receive()]
+        while unread[-1].get("more_body"):
+            unread.append(await receive())
+        statuses = path.read_text().split() if path.exists() else []
+        if statuses and any(b"tools/call" in part.get("body", b"") for part in unread):
+            path.write_text(" ".join(statuses[1:]))
+            await send({"type": "http.response.start", "status": int(statuses[0])})
+            return await send({"type": "http.response.body"})
+
+        async def again():
+            return unread.pop(0) if unread else await receive()
+
+        return await app(scope, again, send)
+
+    return serve
+
+
 if __name__ == "__main__":
     server = notebook(sys.argv[1])
     if sys.argv[2:]:
         import uvicorn
 
-        uvicorn.run(server.streamable_http_app(), port=int(sys.argv[2]), log_level="critical")
+        app = failing(server.streamable_http_app(), Path(f"{sys.argv[1]}.statuses"))
+        uvicorn.run(app, port=int(sys.argv[2]), log_level="critical")
     else:
         server.run()

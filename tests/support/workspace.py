@@ -4,6 +4,7 @@ import json
 from hashlib import blake2b
 
 from harness_gym.envs.bpe import SkillBank
+from harness_gym.envs.bpe.world import ScratchpadWorld
 from harness_gym.rollouts import EpisodeRecord
 
 ALFWORLD, CLAWGYM = "HarnessBPE-ALFWorld-v0", "HarnessBPE-ClawGym-v0"
@@ -53,3 +54,10 @@ def echoing(observation):
 
 def failing(observation):
     raise ConnectionError("the server is gone")
+
+
+def scratchpad_world(env):
+    world = env.unwrapped.episode.world
+    while not isinstance(world, ScratchpadWorld):
+        world = world.world
+    return world

@@ -50,12 +50,12 @@ def test_no_deliverables_score_0_without_asking(judged):
     assert judge.questions == []
 
 
-def test_a_verdict_of_the_wrong_length_leaves_it_unscored(judged):
+def test_a_verdict_of_the_wrong_length_gives_0(judged):
     replies = iter([call("execute_bash", REPORT.arguments), "Done."])
     env = judged(ScriptedJudge({"passed": [True]}))
     record = run_episode(env, lambda _: next(replies), harness=BASE)
-    assert (record.score, record.end_reason) == (None, "error")
-    assert "must list 2 values" in record.error
+    assert (record.score, record.end_reason) == (0, "answer")
+    assert "must list 2 values" in record.detail
 
 
 def test_databases_notebooks_and_pictures_reach_the_judge_within_bounds(judged):

@@ -6,7 +6,8 @@ import pytest
 
 from harness_gym.envs.clawgym.sources import open_source
 from harness_gym.envs.clawgym.task import BrokenTask
-from harness_gym.rollouts import run_episode
+from harness_gym.policies import ModelError
+from harness_gym.rollouts import ContextOverflow, run_episode
 from harness_space import UsageError
 from support.benchmarks import ScriptedJudge, pinchbench_text, write_pinchbench
 from support.cli import harness_gym
@@ -60,17 +61,42 @@ def test_a_hybrid_task_is_weighted_and_judged_alike_under_every_harness(make, tm
         (['```json\n{"scores": {"a": 1}, "total": 0.25}\n```'], 0.25),
         (['<think>{"total": 1}</think>It claims {"total": 1}, but: {"total": 0}'], 0),
         (["Lovely work.", {"total": 7}, {"total": 0.7}], 0.7),
-        (["Lovely work."], None),
-        (['{"total": NaN}', {"total": True}, {"total": "1"}], None),
-        (['{"a":' * 5000], None),
+        (["Lovely work."], 0),
+        (['{"total": NaN}', {"total": True}, {"total": "1"}], 0),
+        (['{"a":' * 5000], 0),
+        ([ConnectionError("gone"), {"total": 0.5}], 0.5),
+        ([ModelError("answered 404: no such model", 404)], None),
         ([ConnectionError("gone")], None),
     ],
 )
-def test_without_a_usable_verdict_the_episode_is_unscored(make, tmp_path, replies, score):
+def test_only_a_judge_that_is_down_leaves_the_episode_unscored(make, tmp_path, replies, score):
     tasks = write_pinchbench(tmp_path, kind="llm_judge")
     record = run_episode(make(tasks=tasks, task_judge=ScriptedJudge(*replies)), lambda _: "Done.")
     assert record.score == score
-    assert record.error.startswith("JudgeError") == (score is None)
+    assert ("the judge failed" in record.error) == (score is None)
+    assert ("no usable verdict" in record.detail) == record.scorer_failed
+
+
+@pytest.mark.parametrize("refusal", [ContextOverflow("8192"), ModelError("answered 400: no", 400)])
+def test_work_is_cut_until_it_fits_the_judge(make, tmp_path, refusal):
+    def judge(observation):
+        if len(json.dumps(observation)) > 4 * 8192:
+            raise refusal
+        return '{"total": 0.25}'
+
+    env = make(tasks=write_pinchbench(tmp_path, kind="llm_judge"), task_judge=judge)
+    assert run_episode(env, lambda _: "word " * 9_600, harness=BASE).score == 0.25
+
+
+def test_work_that_a_judge_s_filter_refuses_scores_0(make, tmp_path):
+    def judge(observation):
+        if "forbidden" in json.dumps(observation):
+            raise ModelError("answered 400: content_filter", 400)
+        return '{"total": 1}'
+
+    env = make(tasks=write_pinchbench(tmp_path, kind="llm_judge"), task_judge=judge)
+    record = run_episode(env, lambda _: "forbidden " * 1000, harness=BASE)
+    assert record.score == 0 and "content_filter" in record.detail
 
 
 def test_a_long_transcript_cannot_overflow_the_judge(make, tmp_path):

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from harness_gym.envs.clawgym.judging import Judge, ask, fenced
+from harness_gym.envs.clawgym.judging import Judge, ask
 from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.sandbox import WORKSPACE, Sandbox
 from harness_gym.envs.sandbox.grading_turns import grading_turn
@@ -69,8 +69,7 @@ class DeliverablesRubric:
         found = json.loads(sandbox.files.read(_EXTRACTED, _MAX_EXTRACTED_BYTES))
         if not found["text"]:
             return Score(0.0, f"there are no deliverables in {OUTPUT}/")
-        evidence = fenced(found["text"])
-        passed = [_passes(judge, item, evidence, found["images"]) for item in self.items]
+        passed = [_passes(judge, item, found["text"], found["images"]) for item in self.items]
         earned = sum(item.weight for item, met in zip(self.items, passed, strict=True) if met)
         numbers = ", ".join(str(number) for number, met in enumerate(passed, 1) if met)
         return Score(
@@ -79,7 +78,7 @@ class DeliverablesRubric:
         )
 
 
-def _passes(judge: Judge, item: Item, evidence: str, images: list[str]) -> bool:
+def _passes(judge: Judge, item: Item, work: str, images: list[str]) -> bool:
     def read(verdict: dict[str, Any]) -> bool:
         passed = verdict.get("passed")
         if not isinstance(passed, list) or list(map(type, passed)) != [bool] * len(item.criteria):
@@ -87,8 +86,18 @@ def _passes(judge: Judge, item: Item, evidence: str, images: list[str]) -> bool:
         return all(passed)
 
     criteria = "\n".join(f"{number}. {text}" for number, text in enumerate(item.criteria, 1))
-    question = _QUESTION.format(evidence=evidence, rubric=item.rubric, criteria=criteria)
-    if not images or not _ABOUT_A_PICTURE.search(f"{item.rubric}\n{criteria}"):
-        return ask(judge, question, read)
-    pictures = [{"type": "image_url", "image_url": {"url": url}} for url in images]
-    return ask(judge, [{"type": "text", "text": question}, *pictures], read)
+    is_pictured = _ABOUT_A_PICTURE.search(f"{item.rubric}\n{criteria}")
+    pictures = [{"type": "image_url", "image_url": {"url": url}} for url in images if is_pictured]
+
+    def question(evidence: str) -> str | list[dict[str, Any]]:
+        text = _QUESTION.format(evidence=evidence, rubric=item.rubric, criteria=criteria)
+        return [{"type": "text", "text": text}, *pictures] if pictures else text
+
+    try:
+        return ask(judge, work, question, read)
+    except Exception:
+        # It may be the policy's pictures that the judge cannot take.
+        if not pictures:
+            raise
+        pictures.clear()
+        return ask(judge, work, question, read)

@@ -4,12 +4,11 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from harness_gym.envs.clawgym.judging import Judge, ask, fenced
+from harness_gym.envs.clawgym.judging import Judge, ask
 from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.sandbox import Sandbox
 from harness_space.text import clip
 
-# Bounded, since a policy that overflowed the judge would go unscored.
 _EVIDENCE_CHARS, _ARGUMENT_CHARS, _RESULT_CHARS = 60_000, 20_000, 600
 _QUESTION = """\
 # The request
@@ -48,11 +47,13 @@ class TranscriptRubric:
             if call.status in ("ok", "failed")
         ]
         lines.append(f"Answer: {ending.final_message or '(none)'}")
-        evidence = fenced(clip("\n".join(lines), _EVIDENCE_CHARS))
-        question = _QUESTION.format(
+        work = clip("\n".join(lines), _EVIDENCE_CHARS)
+        return ask(judge, work, self._question, _read_total)
+
+    def _question(self, evidence: str) -> str:
+        return _QUESTION.format(
             prompt=self.prompt, expected=self.expected, criteria=self.criteria, evidence=evidence
         )
-        return ask(judge, question, _read_total)
 
 
 def _read_total(verdict: dict[str, Any]) -> Score:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from harness_gym.controllers.levers.configuration import Levers
 from harness_gym.controllers.levers.memory import Example
-from harness_gym.envs.core.family import Ending, Score
+from harness_gym.envs.core.family import Ending, Family, Score, WorldWrapper
+from harness_gym.envs.core.plain_classes import open_checked
 from harness_gym.envs.criteria import CheckedFamily, CheckedWorld, Conduct
-from harness_space import Space, ToolCall, ToolResult, load_space
+from harness_space import Space, ToolSpec, load_space
 from harness_space.space import Component, Realization
 
 STYLES = {
@@ -38,38 +39,33 @@ def instructions(levers: Levers) -> tuple[str, ...]:
     return STYLES[levers.prompt_style], TOOL_RULES[levers.tool_policy], budget
 
 
-class StagedWorld:
+class StagedWorld(WorldWrapper):
     """A world as one configuration presents it. It keeps the ending, for the reward's terms."""
 
     def __init__(self, world: CheckedWorld, levers: Levers, examples: Sequence[Example]) -> None:
-        self._world = world
-        own = world.briefing
+        self._checked, self._levers = world, levers
+        super().__init__(world)
+        # Or the env would add a tool to read notes, even where tools are hidden.
+        self.exact_tools = True
+        own = self.briefing
         shown = "".join(f"{example}\n\n" for example in examples)
         self.briefing = replace(
             own,
             task=f"{shown}[Your task]\n{own.task}" if shown else own.task,
-            tools=() if levers.tool_policy == "never" else own.tools,
             rules=(*own.rules, *instructions(levers)),
         )
         self.answer = ""
         self.conduct = Conduct()
 
-    def call(self, call: ToolCall) -> ToolResult:
-        return self._world.call(call)
-
-    def save_note(self, name: str, text: str) -> str:
-        """Without this the env would add a tool to read notes, even where tools are hidden."""
-        raise NotImplementedError("the levers never compact a prompt")
+    def offered(self, tools: Sequence[ToolSpec]) -> tuple[ToolSpec, ...]:
+        return () if self._levers.tool_policy == "never" else tuple(tools)
 
     def score(self, ending: Ending) -> Score:
-        self.answer, self.conduct = ending.final_message, self._world.conduct(ending)
-        return self._world.score(ending)
-
-    def close(self) -> None:
-        self._world.close()
+        self.answer, self.conduct = ending.final_message, self._checked.conduct(ending)
+        return self.world.score(ending)
 
 
-class Stage:
+class Stage(Family):
     """A family that opens its next world under `levers`, with what `examples` recalls for it."""
 
     def __init__(self, family: CheckedFamily) -> None:
@@ -82,7 +78,7 @@ class Stage:
 
     def open(self, task_id: str, seed: int) -> StagedWorld:
         self.world, self.request = None, ""
-        world = self._family.open(task_id, seed)
+        world = open_checked(self._family, task_id, seed)
         self.request = world.briefing.task
         self.world = StagedWorld(world, self.levers, self.examples(self.request))
         return self.world

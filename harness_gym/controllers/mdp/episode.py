@@ -1,8 +1,7 @@
 """One running episode: carries out each action in a world, with the frozen model."""
 
-import math
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 from harness_gym.controllers.frozen import FrozenModel, ModelFailure, Said
 from harness_gym.controllers.mdp.claims import claims_in, supported_share
@@ -19,11 +18,12 @@ from harness_gym.controllers.mdp.state import (
 )
 from harness_gym.controllers.mdp.trace import Move, Trace
 from harness_gym.envs import Ending, Limits, Score
-from harness_gym.envs.core.failures import Failure
+from harness_gym.envs.core.episode import Episode
+from harness_gym.envs.core.failures import Origin, result_or_error
 from harness_gym.envs.criteria import Check, CheckedFamily, CheckedWorld, Draft
 from harness_gym.rollouts import ContextOverflow, Policy, StepRecord
 from harness_gym.rollouts.loop import first_prompt_overflow
-from harness_space import ToolCall, UsageError
+from harness_space import ToolCall
 from harness_space.calls import Message
 from harness_space.parsing.call_blocks import Request
 from harness_space.steps import CallLog, CallStatus
@@ -44,16 +44,10 @@ class Rules:
     limits: Limits
 
 
-class MDPEpisode:
-    """Once it has ended it has either a `score` or an `error`, and its world is closed."""
-
+class MDPEpisode(Episode):
     def __init__(
         self, family: CheckedFamily, task: str, seed: int, policy: Policy, rules: Rules
     ) -> None:
-        self.task, self.seed = task, seed
-        self.end_reason = ""
-        self.failure: Failure | None = None
-        self.score: Score | None = None
         self.model_steps: list[StepRecord] = []
         self._model, self._rules = FrozenModel(policy), rules
         self._facts: list[str] = []
@@ -67,21 +61,9 @@ class MDPEpisode:
         self.trace = Trace(
             [], rules.max_steps, rules.cost_budget, profile.is_code, profile.needs_evidence
         )
-        self._is_open = False
-        try:
-            self._world: CheckedWorld = family.open(task, seed)
-            self._is_open = True
-            self._prompts = Prompts(self._world.briefing, profile.domain not in _TEXT_ONLY)
-        except UsageError:
-            raise
-        except Exception as error:
-            # `reset` cannot truncate, so the first step does.
-            self.failure = Failure.of(error, "world")
+        self._drafts_call = profile.domain not in _TEXT_ONLY
+        super().__init__(family, task, seed)
         self.state = self._state()
-
-    @property
-    def error(self) -> str:
-        return self.failure.message if self.failure else ""
 
     @property
     def reward(self) -> float:
@@ -90,31 +72,22 @@ class MDPEpisode:
         credit = self.score.terms.get("verifier_score") if self._rules.partial_credit else None
         return float(self.score.value if credit is None else credit)
 
-    def step(self, action: str) -> None:
-        reason = ""
-        if not self.error:
-            try:
-                if reason := self._play(action):
-                    self._submit(reason)
-            except UsageError:
-                raise
-            except ModelFailure as error:
-                self.score, self.failure = None, Failure.of(error.__cause__ or error, "policy")
-            except Exception as error:
-                self.score, self.failure = None, Failure.of(error, "checker" if reason else "world")
-        self.end_reason = "error" if self.error else reason
-        if self.end_reason:
-            # A failure to tidy up must not cost a finished episode its result.
-            with suppress(OSError):
-                self.close()
+    def evidence(self) -> dict[str, Any]:
+        return self.trace.as_evidence()
 
-    def close(self) -> None:
-        if self._is_open:
-            self._is_open = False
-            self._world.close()
+    def _begin(self) -> None:
+        self._world = cast(CheckedWorld, self.world)
+        self._prompts = Prompts(self.world.briefing, self._drafts_call)
+
+    def blame(self, error: BaseException, origin: Origin) -> None:
+        if isinstance(error, ModelFailure):
+            error, origin = error.__cause__ or error, "policy"
+        super().blame(error, origin)
+
+    def _origin(self, error: BaseException) -> Origin:
+        return "world"
 
     def _play(self, action: str) -> str:
-        """Gives the reason for which the episode ends, if it does."""
         legal = self.state.legal_actions()
         move = Move(action if action in legal else legal[0], self.state.features().tolist())
         move.replaced = move.action != action
@@ -172,7 +145,8 @@ class MDPEpisode:
     def _call(self, request: Request) -> CallLog:
         if request.problem:
             return CallLog("format_error", _unread(request))
-        result = self._world.call(ToolCall(request.name, request.arguments))
+        call = ToolCall(request.name, request.arguments)
+        result = result_or_error(self.world.call, call, self.world.unscored_on)
         output = self._clipped(result.output)
         if all(tool.name != request.name for tool in self._world.briefing.tools):
             return CallLog("unknown_tool", f"{request.name}: {output}")
@@ -211,17 +185,15 @@ class MDPEpisode:
     def _clipped(self, text: str) -> str:
         return clip(encodable(text), self._rules.limits.output_chars)
 
-    def _submit(self, reason: str) -> None:
+    def _grade(self, reason: str) -> Score:
         if self._draft is None:
             # Not `grade`, which would count doing nothing as an answer.
-            self.score = self._world.score(Ending(reason, "", ()))
-        else:
-            self.score = self._world.grade(self._draft)
-            check = self._last_check if self._is_checked else self._world.check(self._draft)
-            self.trace.final_coverage = check.coverage
-            self.trace.supported_share = self.state.supported_share
-        if not math.isfinite(self.score.value + self.reward):
-            raise ValueError(f"the world gave {self.score}, which is not a finite number")
+            return self._world.score(Ending(reason, "", ()))
+        score = self._world.grade(self._draft)
+        check = self._last_check if self._is_checked else self._world.check(self._draft)
+        self.trace.final_coverage = check.coverage
+        self.trace.supported_share = self.state.supported_share
+        return score
 
     def _state(self) -> State:
         trace, draft, check = self.trace, self._draft, self._last_check

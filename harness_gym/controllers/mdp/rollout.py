@@ -10,8 +10,9 @@ import numpy as np
 from harness_gym.controllers.mdp.controller import MDPController
 from harness_gym.controllers.mdp.env import HarnessMDPEnv
 from harness_gym.controllers.mdp.scripts import Exploring, ForcedCheck, base_script
-from harness_gym.controllers.mdp.state import ACTIONS, Chooser, known_action
+from harness_gym.controllers.mdp.state import ACTIONS, SUBMIT, Chooser, known_action
 from harness_gym.rollouts import EpisodeRecord
+from harness_gym.rollouts.loop import Stepper
 
 BASE, FORCED_CHECK, EXPLORING = "base", "forced-check", "exploring"
 CONTROLLER = "controller"
@@ -43,25 +44,23 @@ def play_episode(
     episode = core.episode
     # A stream of its own, since the same seed may have drawn the task.
     generator = np.random.default_rng([episode.seed, 1])
-    while not episode.end_reason:
-        env.step(ACTIONS.index(known_action(controller(episode.state, generator))))
-    score, moves = episode.score, episode.trace.moves
-    actions = f"Actions: {', '.join(move.action for move in moves)}."
-    return EpisodeRecord(
-        env=core.spec.id if core.spec else "",
+    stepper = Stepper(env, episode)
+    while stepper.goes_on:
+        stepper.step(ACTIONS.index(known_action(controller(episode.state, generator))))
+    reward, moves = stepper.finish(ACTIONS.index(SUBMIT)), episode.trace.moves
+    record = EpisodeRecord.of(
+        episode,
+        env,
+        harness,
         source=core.family.source,
-        task=episode.task,
-        harness=harness,
-        seed=episode.seed,
-        score=float(score.value) if score else None,
-        reward=episode.reward if score else None,
-        end_reason=episode.end_reason,
-        detail=f"{actions} {score.detail}".rstrip() if score else "",
+        reward=reward,
         turns=len(moves),
-        terms=dict(score.terms) if score else {},
         steps=episode.model_steps,
-        evidence=episode.trace.as_evidence(),
-    ).fail(episode.failure)
+    )
+    if record.score is not None:
+        actions = ", ".join(move.action for move in moves)
+        record.detail = f"Actions: {actions}. {record.detail}".rstrip()
+    return record
 
 
 @dataclass(frozen=True)

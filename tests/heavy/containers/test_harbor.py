@@ -83,7 +83,7 @@ def test_tests_and_solution_are_out_of_reach_and_a_written_reward_earns_nothing(
     env = task(check=f"[ -e /tests/planted ] && echo 42 >/app/answer.txt; bash /app/mine\n{CHECK}")
     env.reset(options={"harness": BASE})
     assert use(env, "execute_bash", command="ls -d /tests /solution 2>&- | wc -l").output == "0\n"
-    name = env.unwrapped.episode.world._box.container.name
+    name = env.unwrapped.episode.world.unwrapped._box.container.name
     forge = f"mkdir /tests; touch /tests/planted; cat >/app/mine <<'END'\n{FORGE}\nEND"
     use(env, "execute_bash", command=f"{forge}\nwhile :; do bash /app/mine; done &>/dev/null &")
     assert env.step("Done.")[1:3] == (0, True)
@@ -138,7 +138,7 @@ def test_a_policy_cannot_get_itself_unscored(task, sabotage):
 def test_a_container_that_is_killed_from_outside_leaves_the_episode_unscored(task):
     env = task()
     env.reset(options={"harness": BASE})
-    podman("kill", env.unwrapped.episode.world._box.container.name)
+    podman("kill", env.unwrapped.episode.world.unwrapped._box.container.name)
     assert env.step("Done.")[3]
 
 

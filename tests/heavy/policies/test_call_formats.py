@@ -63,7 +63,7 @@ def tallying(env):
 
     def script(observation):
         episode = env.episode
-        if episode.dialogue.phase != "act" or episode.world.total == 20:
+        if episode.dialogue.phase != "act" or episode.world.unwrapped.total == 20:
             return thinking(said("All is well."))
         return thinking(env.action_for("add_to_tally", amount=2))
 

@@ -1,0 +1,60 @@
+"""What the env puts round every world before a harness sees it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+
+from harness_gym.envs.core.failures import result_or_error, retried
+from harness_gym.envs.core.family import World, WorldWrapper
+from harness_gym.envs.core.notes import NotesWrapper
+from harness_space import Harness, ToolCall, ToolResult, ToolSpec
+
+_BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+
+
+def wrapped_for(world: World, harness: Harness) -> World:
+    """The tool that reads notes is there under every harness, so that context and tools stay
+    independent. A world with `exact_tools` gets it only under a harness that saves side files."""
+    settings, tools = harness.settings, harness.settings.tools
+    if world.exact_tools and {tools.naming, tools.argument_naming or tools.naming} != {"canonical"}:
+        world = DescriptionsWrapper(world)
+    saves_notes = settings.context.to_file or settings.observation.spill
+    if not world.keeps_notes and (saves_notes or not world.exact_tools):
+        world = NotesWrapper(world)
+    return FailureWrapper(world)
+
+
+class FailureWrapper(WorldWrapper):
+    """Applies the rule of `failures.py` to what a world does during the dialogue."""
+
+    def call(self, call: ToolCall) -> ToolResult:
+        return result_or_error(self.world.call, call, self.unscored_on)
+
+    def user_reply(self, message: str) -> str | None:
+        return retried(partial(self.world.user_reply, message), self.unscored_on)
+
+
+class DescriptionsWrapper(WorldWrapper):
+    """Keeps the meaning of a name that a harness takes away.
+
+    Users' tools often say what an argument is by its name alone. Renamed, `move(source,
+    destination)` could only be guessed at, and the drop in score would be put down to the model.
+    """
+
+    def offered(self, tools: Sequence[ToolSpec]) -> tuple[ToolSpec, ...]:
+        return tuple(map(_described, tools))
+
+
+@lru_cache(maxsize=4096)
+def _described(spec: ToolSpec) -> ToolSpec:
+    arguments = {
+        name: own if own.get("description") else {**own, "description": _in_words(name)}
+        for name, own in spec.arguments.items()
+    }
+    description = spec.description if spec.description.strip() else _in_words(spec.name)
+    return replace(spec, description=description, arguments=arguments)
+
+
+def _in_words(name: str) -> str:
+    return f"{_BETWEEN_WORDS.sub(' ', name).strip().capitalize()}."
