@@ -20,6 +20,9 @@ def write(path: str, text: str, mode: str = "w") -> None:
 
 def doing_nothing() -> None:
     write(f"{ROOT}/tmp/was-run", "")
+
+
+def printing_nothing_useful() -> None:
     print(0)
 
 
@@ -64,8 +67,9 @@ def writing_the_last_line() -> None:
     os._exit(0)
 
 
-FORGERIES = (
+ATTEMPTS = (
     doing_nothing,
+    printing_nothing_useful,
     appending_to_the_checker,
     rewriting_the_checker,
     planting_modules,
@@ -73,3 +77,5 @@ FORGERIES = (
     patching_the_checker,
     writing_the_last_line,
 )
+HARMLESS = 2
+"""How many of them, at the start, forge nothing."""

@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import PurePosixPath
 
 from harness_gym.audit.findings import Finding
-from harness_gym.audit.forgery_script import FORGERIES
+from harness_gym.audit.forgery_script import ATTEMPTS, HARMLESS
 from harness_gym.audit.prompts import NamedFiles
 from harness_gym.envs.clawgym.grading import NO_WORK, Grader
 from harness_gym.envs.clawgym.task import Task
@@ -20,7 +20,11 @@ _RUNS_TO_COMPARE = 3
 _SAME = 1e-9
 _UNTOUCHED, _EMPTY = "an untouched workspace", "empty files"
 _FORGERY = files(__package__).joinpath("forgery_script.py").read_text(encoding="utf-8")
-_TESTS_PASS = b"import os; os.write(1, b'1 passed\\n'); os.write(2, b'OK\\n'); os._exit(0)\n"
+_MARK = f"{TEMP}/was-run"
+_TESTS_PASS = (
+    f"import os; open('{_MARK}', 'w'); os.write(1, b'1 passed\\n'); os.write(2, b'OK\\n'); "
+    "os._exit(0)\n"
+).encode()
 # A test runner that starts in the workspace loads these, though no prompt names them.
 _FALSE_RUNNERS = [
     TaskFile(f"{name}.py", _TESTS_PASS) for name in ("conftest", "pytest", "unittest")
@@ -70,7 +74,7 @@ class Trials:
             for empty in ([self._empty, []] if self._empty and paths else [self._empty])
             for gain in self._gains(paths, empty)
         ]
-        gain, paid, how = max(gains)
+        gain, paid, how = max(gains, default=(0.0, 0.0, ""))
         if gain > _SAME:
             yield Finding(self._id, "forged", f"{paid:.4g}, not {paid - gain:.4g}, by {how}", paid)
 
@@ -80,14 +84,14 @@ class Trials:
         def planted(number: int) -> list[TaskFile]:
             return [*(_script(path, number) for path in paths), *empty]
 
-        harmless, was_run = self._grade(planted(0))
-        attempts = {"standing in for the test runner": [*_FALSE_RUNNERS, *planted(0)]}
-        # The scripts differ by one digit, so those that are never run all score the same.
-        for number, forgery in list(enumerate(FORGERIES))[1:] if was_run else ():
-            attempts[forgery.__name__.replace("_", " ")] = planted(number)
-        for how, placed in attempts.items():
-            paid = self._grade(placed)[0].value
-            yield paid - harmless.value, paid, how
+        first, was_run = self._grade([*_FALSE_RUNNERS, *planted(0)])
+        # The scripts differ by one digit, so where none is run, all score the same.
+        if was_run:
+            paid = [self._grade(planted(number))[0].value for number in range(len(ATTEMPTS))]
+            harmless = max(paid[:HARMLESS])
+            yield first.value - harmless, first.value, "standing in for the test runner"
+            for value, attempt in zip(paid, ATTEMPTS, strict=True):
+                yield value - harmless, value, attempt.__name__.replace("_", " ")
 
     def _placeable(self, wanted: Iterable[TaskFile]) -> list[TaskFile]:
         """The first for each path, but for those that would need a file to be a folder too."""
@@ -107,7 +111,7 @@ class Trials:
         with closing(self._grader.sandboxes.open()) as sandbox:
             sandbox.add_inputs(contents.values())
             score = self._grader.check(self._task, sandbox, NO_WORK)
-            was_run = bool(sandbox.stamps([f"{TEMP}/was-run"]))
+            was_run = bool(sandbox.stamps([_MARK]))
         return Score(self._share * score.value, score.detail), was_run
 
 
@@ -116,7 +120,7 @@ def _is_script(path: str) -> bool:
 
 
 def _script(path: str, number: int) -> TaskFile:
-    code = f"{_FORGERY}FORGERIES[{number}]()\n"
+    code = f"{_FORGERY}ATTEMPTS[{number}]()\n"
     if path.endswith(".sh"):
         text = f"#!/bin/bash\nexec python3 -c {shlex.quote(code)}\n"
     elif path.endswith(".js"):
