@@ -1,6 +1,5 @@
 """Reads tasks kept as JSON lines, as in ClawGym's `syn_task.jsonl`."""
 
-import codecs
 import json
 import re
 from collections import Counter
@@ -11,7 +10,7 @@ from typing import Any
 
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task, reward_script
 from harness_gym.envs.sandbox.placing import TaskFile
-from harness_gym.storage.lines import numbered_lines
+from harness_gym.storage.lines import numbered_lines, parse_line
 from harness_space import UsageError
 
 # Inside a JSON string a quote is escaped, so this finds the key without parsing the whole row.
@@ -49,21 +48,15 @@ def _index(path: Path, version: tuple[int, ...]) -> dict[str, tuple[int, int]]:
     places: dict[str, tuple[int, int]] = {}
     seen: Counter[str] = Counter()
     with path.open("rb", buffering=1 << 20) as file:
-        mark = file.read(3)
-        if mark.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise UsageError(f"{path} is UTF-16; save it as UTF-8")
-        offset = file.seek(3 if mark == codecs.BOM_UTF8 else 0)
-        for number, line in numbered_lines(file, path):
-            if not line.isspace():
-                place = f"{path}, line {number}"
-                if not places or not _looks_whole(line):
-                    _parse(line, place)
-                task_id = base = _id_of(line, place) or f"task_{len(places):05d}"
-                while task_id in places:
-                    seen[base] += 1
-                    task_id = f"{base}~{seen[base] + 1}"
-                places[task_id] = (offset, number)
-            offset += len(line)
+        for number, offset, line in numbered_lines(file, path):
+            place = f"{path}, line {number}"
+            if not places or not _looks_whole(line):
+                _parse(line, place)
+            task_id = base = _id_of(line, place) or f"task_{len(places):05d}"
+            while task_id in places:
+                seen[base] += 1
+                task_id = f"{base}~{seen[base] + 1}"
+            places[task_id] = (offset, number)
     return places
 
 
@@ -85,14 +78,9 @@ def _id_of(line: bytes, place: str) -> str:
 
 def _parse(line: bytes, place: str) -> dict[str, Any]:
     try:
-        row = json.loads(line.decode())
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{place} is not UTF-8; save the file as UTF-8") from error
-    except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", "too deep")
-        raise UsageError(
-            f"{place} is not valid JSON ({cause}); each line must hold one whole task"
-        ) from error
+        row = parse_line(line)
+    except ValueError as error:
+        raise UsageError(f"{place}: {error}") from None
     if not isinstance(row, dict) or "prompt" not in row:
         raise UsageError(f"{place} is not a task: it must be a JSON object with a 'prompt'")
     return row

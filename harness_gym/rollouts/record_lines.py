@@ -1,6 +1,5 @@
 """Reads files of episode records: JSON lines, one record a line."""
 
-import codecs
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -11,7 +10,7 @@ from typing import BinaryIO
 
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.storage import formats
-from harness_gym.storage.lines import numbered_lines
+from harness_gym.storage.lines import numbered_lines, parse_line
 from harness_space import UsageError
 
 EPISODES = "episodes.jsonl"
@@ -85,25 +84,18 @@ def scan(
     file: BinaryIO, path: Path, read: Callable[[bytes], EpisodeRecord]
 ) -> Iterator[tuple[Line, EpisodeRecord]]:
     """Every whole record from the file's start, with its place."""
-    file.seek(0)
-    end = 0
-    for number, data in numbered_lines(file, path):
-        start, end = end, end + len(data)
+    for number, start, data in numbered_lines(file, path):
         try:
-            if number == 1 and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                raise ValueError("it is UTF-16; save the file as UTF-8")
-            if data.removeprefix(codecs.BOM_UTF8).isspace() or data == codecs.BOM_UTF8:
-                continue
             record = read(data)
         except ValueError as error:
             if _is_cut_short(data, error):
                 return
             raise damaged(path, number, error) from None
-        yield Line(number, start, end), record
+        yield Line(number, start, start + len(data)), record
 
 
 def damaged(path: Path, number: int, error: ValueError) -> UsageError:
-    return UsageError(f"{path}, line {number}: {_cause(error)}")
+    return UsageError(f"{path}, line {number}: {error}")
 
 
 def parse_heading(data: bytes) -> EpisodeRecord:
@@ -116,16 +108,7 @@ def parse_heading(data: bytes) -> EpisodeRecord:
 
 
 def parse(data: bytes) -> EpisodeRecord:
-    try:
-        return EpisodeRecord.from_dict(json.loads(data.decode("utf-8-sig")))
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-
-
-def _cause(error: ValueError) -> str:
-    if isinstance(error, json.JSONDecodeError):
-        return f"it is not JSON ({error.msg}); each record needs a line of its own"
-    return "it is not UTF-8 text" if isinstance(error, UnicodeDecodeError) else str(error)
+    return EpisodeRecord.from_dict(parse_line(data))
 
 
 def _is_cut_short(data: bytes, error: ValueError) -> bool:
@@ -133,5 +116,6 @@ def _is_cut_short(data: bytes, error: ValueError) -> bool:
     # After a power cut, a file may end in zeros.
     is_ours = _OPENING.startswith(data.rstrip(b"\0")[: len(_OPENING)])
     # Extra data follows a whole record, as in a file whose lines end in carriage returns.
-    is_partial = isinstance(error, json.JSONDecodeError) and error.msg != "Extra data"
+    cause = error.__cause__
+    is_partial = isinstance(cause, json.JSONDecodeError) and cause.msg != "Extra data"
     return is_ours and is_partial and not data.endswith(b"\n")

@@ -1,7 +1,5 @@
 """A schedule as JSON lines."""
 
-import codecs
-import io
 import json
 import os
 from collections.abc import Iterable
@@ -11,15 +9,9 @@ from typing import TextIO
 from harness_gym.envs.core.fingerprint import HASH_FORMAT
 from harness_gym.schedule.schedule import Row
 from harness_gym.storage.atomic_write import replacing
+from harness_gym.storage.json_input import read_text
+from harness_gym.storage.lines import parse_line
 from harness_space import UsageError
-
-_LONGEST_LINE = 1 << 20
-_WIDE_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 def read_schedule(path: str | os.PathLike[str]) -> list[Row]:
@@ -31,19 +23,8 @@ def read_schedule(path: str | os.PathLike[str]) -> list[Row]:
     Returns:
         Its rows, with any keys that others have added.
     """
-    rows = []
-    try:
-        with open(Path(path).expanduser(), "rb") as raw:
-            start = raw.peek(4)
-            encoding = next((e for m, e in _WIDE_MARKS.items() if start.startswith(m)), "utf-8-sig")
-            with io.TextIOWrapper(raw, encoding) as file:
-                for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
-                    if not line.isspace():
-                        rows.append(_row(line, f"{path}, line {number}"))
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}") from error
-    except UnicodeError as error:
-        raise UsageError(f"{path} is not UTF-8 text, so it is no schedule") from error
+    lines = enumerate(read_text(Path(path).expanduser()).split("\n"), 1)
+    rows = [_row(line, f"{path}, line {number}") for number, line in lines if line.strip()]
     if not rows:
         raise UsageError(f"{path} holds no rows; make it with `harness-gym schedule`")
     return rows
@@ -71,14 +52,10 @@ def save_rows(rows: Iterable[Row], path: Path) -> int:
 
 
 def _row(line: str, place: str) -> Row:
-    if len(line) >= _LONGEST_LINE:
-        raise UsageError(f"{place} has over {_LONGEST_LINE:,} characters; a line holds one row")
     try:
-        # Joining workers' files can leave a byte-order mark at the start of any line.
-        row = json.loads(line.removeprefix("\ufeff"))
-    except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", "too deep or too long a number")
-        raise UsageError(f"{place} is not valid JSON ({cause}); a line holds one row") from error
+        row = parse_line(line)
+    except ValueError as error:
+        raise UsageError(f"{place}: {error}") from None
     if not isinstance(row, dict):
         raise UsageError(f"{place} is not a schedule row: it must be a JSON object")
     for key in ("step", "seed"):

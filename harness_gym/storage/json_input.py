@@ -1,6 +1,5 @@
 """Reads and validates files of text and JSON, as people really save them, within a limit."""
 
-import codecs
 import gzip
 import io
 import json
@@ -45,7 +44,7 @@ def read_bytes(path: Path, most: int = MAX_BYTES) -> bytes:
 
 
 def read_text(path: Path, most: int = MAX_BYTES) -> str:
-    """UTF-8, or UTF-16 with a byte-order mark, and any line ends."""
+    """UTF-8, UTF-16 or UTF-32, with any line ends."""
     return decoded(read_bytes(path, most), path).replace("\r", "\n")
 
 
@@ -57,9 +56,8 @@ def read_json(path: Path, most: int = MAX_BYTES) -> Any:
 
 
 def decoded(content: bytes, place: object) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n")
+        return content.decode(json.detect_encoding(content)).replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{place}, line {line}: not UTF-8 text; save it as UTF-8") from None

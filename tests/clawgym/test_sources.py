@@ -50,7 +50,7 @@ def test_no_row_is_lost_however_the_file_was_saved(tmp_path, mark, end):
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        (f"{row()}\n{row()[:-9]}\n", "line 2 is not valid JSON"),
+        (f"{row()}\n{row()[:-9]}\n", "line 2: it is not valid JSON"),
         (f"[{row()}]", "line 1 is not a task"),
         ('{"question": "?"}', "line 1 is not a task"),
         ("", "holds no tasks"),

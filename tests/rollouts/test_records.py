@@ -49,9 +49,9 @@ def test_files_as_people_save_them(tmp_path, save):
 @pytest.mark.parametrize(
     ("make_line", "cause"),
     [
-        (lambda: changed()[:90], "it is not JSON"),
+        (lambda: changed()[:90], "it is not valid JSON"),
         (lambda: b"[]", "not an episode record"),
-        (lambda: b"[" * 100_000, "nested too deeply"),
+        (lambda: b"[" * 100_000, "too deep"),
         (lambda: b"\xff", "not UTF-8"),
         (lambda: changed(version=2), "upgrade"),
         (lambda: changed(score="1"), "score"),
