@@ -1,27 +1,40 @@
 PYTHON ?= python3
 HARBOR_PYTHON ?= python3.12
 TORCH ?= torch==2.13.0
-PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal
+PYTEST := -m pytest -n auto --maxprocesses 8
 # Twice quiet leaves pip's errors and drops its warnings.
 INSTALL := -m pip install --quiet --quiet --disable-pip-version-check
-APART := tests/heavy/verl tests/heavy/verifiers tests/heavy/harbor_agent
+# uv links one copy of torch into both environments. It is told where pip looks for wheels.
+UV_INSTALL := .venv/bin/uv pip install --quiet $(PIP_FIND_LINKS:%=--find-links %) --python
+# verl, verifiers and Harbor each pin what the others cannot share, so each has an environment.
+APART := verl verifiers harbor_agent
+HEAVY := $(APART:%=.venv-%/.ready) .venv-heavy/.ready
+# uv compiles nothing, so without bytecode each process would compile torch anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all lint docs parity
+.PHONY: demo test test-all test-heavy $(APART:%=test-%) heavy-installs lint docs parity
 
 demo: .venv/.base
 	.venv/bin/harness-gym demo
 
 test: .venv/.dev
-	.venv/bin/python $(PYTEST) -m "not heavy and not corpus"
+	.venv/bin/python $(PYTEST) --dist worksteal -m "not heavy and not corpus"
 
-# verl, verifiers and Harbor each pin what the others cannot share, so each has an environment.
-test-all: test .venv-heavy/.ready .venv-verl/.ready .venv-verifiers/.ready .venv-harbor/.ready
+test-all: test $(APART:%=test-%) test-heavy
+
+$(APART:%=test-%): test-%: .venv-%/.ready
+	$(if $(filter harbor_agent,$*),tests/heavy/containers/make-image.sh)
+	OMP_NUM_THREADS=1 .venv-$*/bin/python -m pytest tests/heavy/$*
+
+# A file stays with one worker, which then loads its model once.
+test-heavy: .venv-heavy/.ready
 	tests/heavy/containers/make-image.sh
 	tests/heavy/blackbox/install-agents.sh .venv/bin/python
-	OMP_NUM_THREADS=1 .venv-verl/bin/python -m pytest tests/heavy/verl
-	.venv-verifiers/bin/python -m pytest tests/heavy/verifiers
-	.venv-harbor/bin/python -m pytest tests/heavy/harbor_agent
-	OMP_NUM_THREADS=1 .venv-heavy/bin/python $(PYTEST) -m "heavy or corpus" $(APART:%=--ignore %)
+	OMP_NUM_THREADS=1 .venv-heavy/bin/python $(PYTEST) --dist loadfile --durations 15 \
+	  -m "heavy or corpus" $(APART:%=--ignore tests/heavy/%)
+
+heavy-installs: $(HEAVY) | .venv/.docs
+	tests/heavy/blackbox/install-agents.sh .venv/bin/python
 
 lint: .venv/.dev docs
 	.venv/bin/ruff check .
@@ -37,7 +50,7 @@ parity: .venv/.dev
 	$(if $(CLAWGYM_DATA),,$(error Name RL/data in a checkout of ClawGym-Agents with CLAWGYM_DATA=))
 	.venv/bin/python scripts/record_clawgym_scores.py "$(CLAWGYM_DATA)" runs/reference
 	CLAWGYM_DATA="$(abspath $(CLAWGYM_DATA))" HARNESS_GYM_REFERENCE="$(CURDIR)/runs/reference" \
-	  .venv/bin/python $(PYTEST) -m "not heavy" tests/clawgym/test_corpus.py
+	  .venv/bin/python $(PYTEST) --dist worksteal -m "not heavy" tests/clawgym/test_corpus.py
 
 # Debian's Python makes no pip in a venv unless root has installed python3-venv.
 %/bin/pip:
@@ -61,22 +74,17 @@ parity: .venv/.dev
 	@.venv/bin/python $(INSTALL) --editable ".[docs]"
 	@touch $@
 
-.venv-heavy/.ready: pyproject.toml tests/heavy/requirements.txt | .venv-heavy/bin/pip
-	.venv-heavy/bin/python $(INSTALL) $(TORCH)
-	.venv-heavy/bin/python $(INSTALL) --editable ".[dev,alfworld,trl,ray,openenv,dspy,office]" \
-	  --requirement tests/heavy/requirements.txt
+$(HEAVY): pyproject.toml | .venv/.dev
+	.venv/bin/uv venv --quiet --seed --allow-existing --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')" $(@D)
+	$(if $(NEEDS_TORCH),$(UV_INSTALL) $(@D) $(TORCH))
+	$(UV_INSTALL) $(@D) $(PACKAGES)
 	touch $@
 
-.venv-verl/.ready: pyproject.toml tests/heavy/verl/requirements.txt | .venv-verl/bin/pip
-	.venv-verl/bin/python $(INSTALL) $(TORCH)
-	.venv-verl/bin/python $(INSTALL) --editable . hypothesis --requirement tests/heavy/verl/requirements.txt
-	touch $@
-
-.venv-verifiers/.ready: pyproject.toml | .venv-verifiers/bin/pip
-	.venv-verifiers/bin/python $(INSTALL) --editable ".[verifiers]" hypothesis
-	touch $@
-
-.venv-harbor/bin/pip: override PYTHON := $(HARBOR_PYTHON)
-.venv-harbor/.ready: pyproject.toml | .venv-harbor/bin/pip
-	.venv-harbor/bin/python $(INSTALL) --editable ".[harbor]" podman-compose hypothesis
-	touch $@
+.venv-heavy/.ready .venv-verl/.ready: NEEDS_TORCH := yes
+.venv-heavy/.ready: tests/heavy/requirements.txt
+.venv-heavy/.ready: PACKAGES := --editable ".[dev,alfworld,trl,ray,openenv,dspy,office]" -r tests/heavy/requirements.txt
+.venv-verl/.ready: tests/heavy/verl/requirements.txt
+.venv-verl/.ready: PACKAGES := --editable . hypothesis -r tests/heavy/verl/requirements.txt
+.venv-verifiers/.ready: PACKAGES := --editable ".[verifiers]" hypothesis
+.venv-harbor_agent/.ready: PACKAGES := --editable ".[harbor]" podman-compose hypothesis
+.venv-harbor_agent/.ready: private override PYTHON := $(HARBOR_PYTHON)

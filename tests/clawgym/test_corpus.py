@@ -30,7 +30,10 @@ def test_untouched_workspaces_score_as_upstream(make, backend, shard):
     with reference_file("clawgym-untouched-scores.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == 2200
-    envs = {split: make(tasks=f"clawgym:{split}", sandbox=backend) for split in ("train", "eval")}
+    envs = {
+        split: make(tasks=f"clawgym:{split}", sandbox=backend, only="all")
+        for split in ("train", "eval")
+    }
     wrong = []
     for row in rows[shard::SHARDS]:
         env = envs[row["split"]]
@@ -46,14 +49,14 @@ def test_untouched_workspaces_score_as_upstream(make, backend, shard):
 def test_solutions_score_as_upstream(make, backend):
     assert len(solutions()) >= 8
     for row in solutions():
-        env = make(tasks=f"clawgym:{row['split']}", sandbox=backend)
+        env = make(tasks=f"clawgym:{row['split']}", only="all", sandbox=backend)
         reward = play(env, [bash(row["script"])], task=row["task_dir"])[1]
         assert reward == pytest.approx(row["score"], abs=1e-9)
 
 
 def test_a_solution_scores_the_same_under_all_243_harnesses(make):
     row = min(solutions(), key=lambda each: each["score"])
-    env = make(tasks=f"clawgym:{row['split']}")
+    env = make(tasks=f"clawgym:{row['split']}", only="all")
     calls = [bash(row["script"]), *[bash("pwd")] * 10]
     for harness in harness_set("all"):
         reward = play(env, calls, task=row["task_dir"], harness=harness.name)[1]
