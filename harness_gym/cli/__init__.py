@@ -1,7 +1,7 @@
 """The `harness-gym` command.
 
 Exit codes: 0 for success, 1 when the work itself failed, 2 for a mistake in what was asked, and 130
-after Ctrl-C. Each command imports what it needs when it runs, so that `--help` is quick.
+after Ctrl-C.
 """
 
 import io
@@ -17,7 +17,6 @@ _ENV_FLAG = re.compile(r"\0--env[=\0]([^\0]+)")
 
 def main() -> None:
     from harness_gym.cli.app import app
-    from harness_gym.cli.users_modules import find_users_module
 
     warnings.showwarning = _show_warning
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -25,6 +24,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if named := _ENV_FLAG.search("\0".join(sys.argv)):
+            from harness_gym.cli.env_flags import find_users_module
+
             find_users_module(named[1])
         app(prog_name="harness-gym")
     except SystemExit as ending:

@@ -11,7 +11,8 @@ from typer.core import TyperGroup
 
 from harness_gym import __version__
 
-# A command is the module of its name in `commands`, or a study given as ("module:Class", summary).
+# Each name has a summary, and a module in `commands` whose `command` is a function or a Typer.
+# A study needs no such module: give it as "name": ("its.module:ItsClass", summary).
 COMMANDS: dict[str, dict[str, str | tuple[str, str]]] = {
     "Start here": {
         "demo": "Show where scripted policies that memorise a harness break.",
@@ -65,13 +66,20 @@ class _Loaded(Mapping[str, Any]):
         return len(self._entries)
 
     def __getitem__(self, name: str) -> Any:
+        from harness_gym.cli.flag_groups import with_flag_groups
+
         entry, holder = self._entries[name], typer.Typer(rich_markup_mode=None)
         if isinstance(entry, str):
-            import_module(f"harness_gym.cli.commands.{name}").register(holder)
+            module = import_module(f"harness_gym.cli.commands.{name}")
+            given = getattr(module, "command", None)
         else:
-            from harness_gym.cli.run_flags import command_for
-
-            holder.command(name)(command_for(resolve_name(entry[0])))
+            given = resolve_name("harness_gym.cli.run_flags:command_for")(resolve_name(entry[0]))
+        if given is None:
+            module.register(holder)
+        elif isinstance(given, typer.Typer):
+            holder.add_typer(given, name=name)
+        else:
+            holder.command(name)(with_flag_groups(given))
         command = typer.main.get_group(holder).commands[name]
         command.help = command.help or _summary(entry)
         for each in (command, *getattr(command, "commands", {}).values()):

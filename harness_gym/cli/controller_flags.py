@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from harness_gym.cli import models, options
+from harness_gym.cli import options
+from harness_gym.cli.model_flags import ModelFlags
 
 LEVERS_ENV = "HarnessLevers-CRM-v0"
 
@@ -23,11 +24,11 @@ class TuningFlags:
         typer.Option("--limit", min=1, help="Sample this many tasks on each side of the split."),
     ] = None
     seed: options.Seed = 0
-    concurrency: models.Concurrency = 4
+    concurrency: options.Concurrency = 4
     scripted: options.Scripted = False
     as_json: options.AsJson = False
 
-    def arguments(self, model: models.ModelFlags) -> dict[str, Any]:
+    def arguments(self, model: ModelFlags) -> dict[str, Any]:
         """For `tune` and `confirm`. A queue for a local model would count as its latency."""
         return {
             "out": self.out,
@@ -40,7 +41,7 @@ class TuningFlags:
 
 
 def read_weights(text: str | None) -> dict[str, Any] | None:
-    return None if text is None else models.json_object("--weights", text)
+    return None if text is None else options.json_object("--weights", text)
 
 
 def check_fit(env: str, arguments: dict[str, Any]) -> dict[str, Any]:

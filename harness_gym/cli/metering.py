@@ -8,8 +8,7 @@ from harness_gym.rollouts.spending import Plan, Spending
 from harness_gym.runs.cost_estimate import CostEstimate, StandIn, estimate_cost
 
 if TYPE_CHECKING:
-    from harness_gym.cli.judge_flags import SecondModel
-    from harness_gym.cli.models import ModelFlags
+    from harness_gym.cli.model_flags import ModelFlags, SecondModel
     from harness_gym.cli.spending_flags import SpendingFlags
 
 

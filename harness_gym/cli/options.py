@@ -1,11 +1,15 @@
 """Flags that mean the same in every command."""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from harness_space import UsageError
+
 DEFAULT_ENV = "HarnessScaled-ClawGym-v0"
+DEFAULT_CONCURRENCY = 16
 
 Env = Annotated[str, typer.Option("--env", help="An env id.")]
 Tasks = Annotated[str | None, typer.Option("--tasks", help="A source's name, or a path.")]
@@ -31,4 +35,18 @@ Runs = Annotated[
 ]
 Limit = Annotated[int | None, typer.Option("--limit", min=1, help="Sample this many tasks.")]
 RunFolder = Annotated[Path, typer.Option("--out", help="A folder. A run in it is resumed.")]
+Concurrency = Annotated[int, typer.Option("--concurrency", min=1, help="Episodes at once.")]
+Ray = Annotated[
+    str | None, typer.Option("--ray", help="Play on a Ray cluster: auto, or its address.")
+]
 Scripted = Annotated[bool, typer.Option("--scripted", help="Label the model as a script.")]
+
+
+def json_object(flag: str, text: str | None) -> dict[str, Any]:
+    try:
+        value = json.loads(text or "{}")
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{flag} is not valid JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise UsageError(f'{flag} must be a JSON object, such as {{"name": 1}}')
+    return value

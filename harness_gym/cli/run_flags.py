@@ -9,10 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from harness_gym.cli.envs import EnvFlags
-from harness_gym.cli.flag_groups import with_flag_groups
-from harness_gym.cli.judge_flags import SecondModel
-from harness_gym.cli.models import ModelFlags
+from harness_gym.cli.env_flags import EnvFlags
+from harness_gym.cli.model_flags import ModelFlags, SecondModel
 from harness_gym.cli.options import AsJson
 from harness_gym.envs.core.transcript import printable
 from harness_gym.report import Result
@@ -122,4 +120,4 @@ def command_for(kind: type[Study[Any]]) -> Callable[..., None]:
         flags.show(flags.execute(kind, env_flags.arguments(), **options), options["out"])
 
     command.__annotations__["options"] = Annotated[dict[str, Any], kind]
-    return with_flag_groups(command)
+    return command

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness_gym.cli.models import ModelFlags
+from harness_gym.cli.model_flags import ModelFlags
 from harness_gym.policies import ModelError, OpenAIPolicy, connections
 from harness_gym.policies.completions import BadCompletion, read_completion
 from harness_gym.rollouts import ContextOverflow, Job, collect, run_episode
@@ -249,10 +249,10 @@ def test_a_used_policy_can_be_pickled(served):
 def test_the_key_comes_from_the_named_variable(served, monkeypatch):
     server, _ = served(lambda request: "Hi.", {"api_key": KEY})
     with pytest.raises(UsageError, match="is not set"):
-        ModelFlags(server.model, server.url, api_key_env="TEST_MODEL_KEY").policy()
+        ModelFlags(model=server.model, base_url=server.url, api_key_env="TEST_MODEL_KEY").policy()
     monkeypatch.setenv("TEST_MODEL_KEY", f"{KEY}\r\n")
     policy = ModelFlags(
-        server.model, f"{server.url}/chat/completions", api_key_env="TEST_MODEL_KEY"
+        model=server.model, base_url=f"{server.url}/chat/completions", api_key_env="TEST_MODEL_KEY"
     ).policy()
     assert policy(PROMPT).action["content"] == "Hi."
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from harness_gym.cli.judge_flags import ConsolidatorFlags, JudgeFlags, TaskJudgeFlags
-from harness_gym.cli.models import ModelFlags
+from harness_gym.cli.model_flags import ConsolidatorFlags, JudgeFlags, ModelFlags, TaskJudgeFlags
 from harness_gym.policies import OpenAIPolicy
 from support.model_server import ModelServer
 
@@ -37,7 +36,11 @@ def servers(monkeypatch):
 @pytest.mark.parametrize("flags", [JudgeFlags, TaskJudgeFlags, ConsolidatorFlags])
 def test_a_second_server_gets_a_key_only_if_one_is_named_for_it(servers, flags):
     first, second = servers
-    for policy in (ModelFlags("scripted", first.url), ModelFlags("folder", local=True), None):
+    for policy in (
+        ModelFlags(model="scripted", base_url=first.url),
+        ModelFlags(model="folder", local=True),
+        None,
+    ):
         flags("scripted", second.url).build(policy)(PROMPT)
     assert not second.got_key
     flags("scripted", second.url, "OPENAI_API_KEY").build(None)
@@ -47,7 +50,9 @@ def test_a_second_server_gets_a_key_only_if_one_is_named_for_it(servers, flags):
 @pytest.mark.parametrize("is_named", [False, True])
 def test_a_second_model_on_the_policy_s_server_shares_its_key(servers, is_named):
     _, server = servers
-    JudgeFlags("scripted", f"{server.url}/" * is_named).build(ModelFlags("scripted", server.url))
+    JudgeFlags("scripted", f"{server.url}/" * is_named).build(
+        ModelFlags(model="scripted", base_url=server.url)
+    )
     assert server.keys == {f"Bearer {KEY}"}
 
 

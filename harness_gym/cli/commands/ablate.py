@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from harness_gym.cli.envs import EnvFlags
-from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.env_flags import EnvFlags
 from harness_gym.cli.run_flags import RunFlags
 from harness_gym.evaluation import Ablation
 from harness_gym.runs.gate import Gate
@@ -15,11 +14,6 @@ from harness_gym.storage.json_input import read_text
 _MOST_PROMPT_BYTES = 2**20
 
 
-def register(app: typer.Typer) -> None:
-    app.command("ablate")(command)
-
-
-@with_flag_groups
 def command(
     prompt: Annotated[
         Path, typer.Option(exists=True, dir_okay=False, help="A file with your system prompt.")

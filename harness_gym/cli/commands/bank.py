@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from harness_gym.cli import models, options
-from harness_gym.cli.envs import EnvFlags
+from harness_gym.cli import options
+from harness_gym.cli.env_flags import EnvFlags
 from harness_gym.cli.flag_groups import with_flag_groups
-from harness_gym.cli.judge_flags import ConsolidatorFlags
+from harness_gym.cli.model_flags import ConsolidatorFlags, ModelFlags
 from harness_gym.cli.spending_flags import SpendingFlags
 
 app = typer.Typer(
@@ -80,7 +80,7 @@ def update(
 @app.command()
 @with_flag_groups
 def evolve(
-    model: models.ModelFlags,
+    model: ModelFlags,
     env_flags: EnvFlags,
     spending_flags: SpendingFlags,
     consolidator_flags: ConsolidatorFlags,
@@ -89,8 +89,8 @@ def evolve(
     start: Annotated[Path | None, typer.Option(help="The first bank. Default: empty.")] = None,
     consolidate_every: Annotated[int, typer.Option(min=1, help="Episodes in a window.")] = 16,
     seed: options.Seed = 0,
-    concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
-    ray: models.Ray = None,
+    concurrency: options.Concurrency = options.DEFAULT_CONCURRENCY,
+    ray: options.Ray = None,
 ) -> None:
     """Play each task once, and consolidate the bank between windows of them."""
     from harness_gym import skills

@@ -5,9 +5,8 @@ from typing import Annotated
 import typer
 
 from harness_gym.blackbox import Agent, Lineup
-from harness_gym.cli import models, options
-from harness_gym.cli.flag_groups import with_flag_groups
-from harness_gym.cli.judge_flags import TaskJudgeFlags
+from harness_gym.cli import options
+from harness_gym.cli.model_flags import TaskJudgeFlags
 from harness_gym.cli.run_flags import RunFlags
 from harness_gym.evaluation import Evaluation
 from harness_gym.runs.gate import Gate
@@ -31,12 +30,7 @@ Seconds = Annotated[
 ContextTokens = Annotated[int, typer.Option(min=1, help="The model's window, to tell programs.")]
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(blackbox)
-
-
-@with_flag_groups
-def blackbox(
+def command(
     agents: Agents,
     flags: RunFlags,
     task_judge: TaskJudgeFlags,
@@ -52,7 +46,7 @@ def blackbox(
     seconds: Seconds = 900,
     context_tokens: ContextTokens = 128_000,
     python: options.Python = None,
-    concurrency: models.Concurrency = 4,
+    concurrency: options.Concurrency = 4,
     scripted: options.Scripted = False,
 ) -> None:
     if programs and len(programs) != len(agents):

@@ -1,23 +1,22 @@
 """`harness-gym check`: finds the mistakes in a space's file, and unfair renamings."""
 
 from math import prod
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from harness_gym.cli.envs import FamilyFlags, make_chat_env
-from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.env_flags import FamilyFlags
+from harness_gym.envs.clawgym.tools import TOOLS
+from harness_gym.envs.core.renaming_check import renaming_report
+from harness_gym.envs.core.transcript import format_prompts, printable
+from harness_gym.rollouts.building import make_chat_env
+from harness_gym.runs.plan import sample_tasks
+from harness_space import Space, UsageError
+from harness_space.config.dry_run import dry_run, solo_harnesses, warnings_about
+from harness_space.config.loading import checked_space, space_file
 
-if TYPE_CHECKING:
-    from harness_space import Space
 
-
-def register(app: typer.Typer) -> None:
-    app.command()(check)
-
-
-@with_flag_groups
-def check(
+def command(
     family_flags: FamilyFlags,
     file: Annotated[
         str | None, typer.Argument(help="A space's YAML file, or a bundled space's name.")
@@ -38,9 +37,6 @@ def check(
         ),
     ] = False,
 ) -> None:
-    """Check a space's file, or whether a space is fair to an env's tasks."""
-    from harness_space import UsageError
-
     if env is not None:
         _check_env(env, family_flags.arguments(space=file), limit, call_tools)
     elif file is not None:
@@ -50,11 +46,7 @@ def check(
 
 
 def _check_env(env: str, arguments: dict[str, Any], limit: int, call_tools: bool) -> None:
-    from harness_gym.envs.core.renaming_check import renaming_report
-    from harness_gym.envs.core.transcript import printable
-    from harness_gym.runs.plan import sample_tasks
-
-    with make_chat_env(env, **arguments) as made:
+    with make_chat_env(env, arguments) as made:
         tasks = sample_tasks(made.task_ids, 0, limit)
         found = list(renaming_report(made.family, made.space, tasks, call_tools))
         checked = f"{len(tasks):,} of {len(made.task_ids):,} tasks in the space {made.space.name!r}"
@@ -69,11 +61,6 @@ def _check_env(env: str, arguments: dict[str, Any], limit: int, call_tools: bool
 
 
 def _check_space(file: str, show: bool) -> None:
-    from harness_gym.envs.clawgym.tools import TOOLS
-    from harness_gym.envs.core.transcript import format_prompts, printable
-    from harness_space.config.dry_run import dry_run, solo_harnesses, warnings_about
-    from harness_space.config.loading import checked_space, space_file
-
     space = checked_space(space_file(file))
     for label, harness in solo_harnesses(space).items():
         prompts = dry_run(harness, TOOLS)
@@ -85,7 +72,7 @@ def _check_space(file: str, show: bool) -> None:
     print(printable(f"{file}: no mistakes found"))
 
 
-def _outline(space: "Space") -> str:
+def _outline(space: Space) -> str:
     lines = []
     for component in space.components:
         lines.append(f"{component.key}: {component.title}")

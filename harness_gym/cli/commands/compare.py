@@ -8,13 +8,10 @@ import typer
 
 from harness_gym.cli import options
 from harness_gym.cli.commands.report import StoredSpace
+from harness_gym.evaluation.comparison import compare, in_words
 
 
-def register(app: typer.Typer) -> None:
-    app.command("compare")(compare_runs)
-
-
-def compare_runs(
+def command(
     first: Annotated[Path, typer.Argument(help="An evaluation's folder, or a file of episodes.")],
     second: Annotated[Path, typer.Argument(help="Another. Changes are this minus the first.")],
     more: Annotated[list[Path] | None, typer.Argument(help="Any others.")] = None,
@@ -22,9 +19,6 @@ def compare_runs(
     space: StoredSpace = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Say which of two or more evaluations is better, and under which harnesses."""
-    from harness_gym.evaluation.comparison import compare, in_words
-
     comparison = compare(first, second, *(more or ()), out=out, space=space)
     lines = in_words(comparison) + ([f"Report: {out / 'report.html'}"] if out else [])
     print(json.dumps(comparison, indent=2) if as_json else "\n".join(lines))

@@ -1,13 +1,16 @@
 """`harness-gym data`: public data sets."""
 
-from typing import TYPE_CHECKING, Annotated
+from pkgutil import resolve_name
+from typing import Annotated
 
 import typer
+from rich.console import Console
+from rich.progress import DownloadColumn, Progress
 
-if TYPE_CHECKING:
-    from harness_gym.storage.downloads import Dataset
+from harness_gym.storage.downloads import Dataset, install
+from harness_space.errors import UsageError, suggestion
 
-app = typer.Typer(help="List and download public data sets.", rich_markup_mode=None)
+command = typer.Typer(rich_markup_mode=None)
 
 _DATASETS = {
     "clawgym": "harness_gym.envs.clawgym.corpus:CORPUS",
@@ -20,17 +23,13 @@ _DATASETS = {
 }
 
 
-def register(parent: typer.Typer) -> None:
-    parent.add_typer(app, name="data")
-
-
-@app.callback(invoke_without_command=True)
+@command.callback(invoke_without_command=True)
 def _list_by_default(context: typer.Context) -> None:
     if context.invoked_subcommand is None:
         list_datasets()
 
 
-@app.command("list")
+@command.command("list")
 def list_datasets() -> None:
     """Show each data set, and whether it is downloaded."""
     for dataset in map(_dataset, _DATASETS):
@@ -38,7 +37,7 @@ def list_datasets() -> None:
         print(f"{dataset.name}: {dataset.credit}; {state}")
 
 
-@app.command()
+@command.command()
 def get(
     name: Annotated[str, typer.Argument(help=f"One of: {', '.join(_DATASETS)}.")],
     mirrors: Annotated[
@@ -47,11 +46,6 @@ def get(
     ] = None,
 ) -> None:
     """Download a data set at its pinned version, verify it and install it."""
-    from rich.console import Console
-    from rich.progress import DownloadColumn, Progress
-
-    from harness_gym.storage.downloads import install
-
     dataset = _dataset(name)
     columns = (*Progress.get_default_columns(), DownloadColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
@@ -64,11 +58,7 @@ def get(
     print(f"{name} is verified and installed in {folder}: {dataset.credit}")
 
 
-def _dataset(name: str) -> "Dataset":
-    from pkgutil import resolve_name
-
-    from harness_space.errors import UsageError, suggestion
-
+def _dataset(name: str) -> Dataset:
     if name not in _DATASETS:
         raise UsageError(f"there is no data set {name!r}. {suggestion(name, _DATASETS)}")
     dataset: Dataset = resolve_name(_DATASETS[name])

@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 from harness_gym.cli import options
+from harness_gym.report.balance.figures import array_figures, set_figures
+from harness_gym.report.balance.table import as_text
+from harness_space import UsageError, harness_set
+from orthogonal_designs import DesignError, nearly_orthogonal_array, orthogonal_array
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(design)
-
-
-def design(
+def command(
     harnesses: options.Harnesses = "train",
     space: options.Space = "paper",
     k: Annotated[
@@ -34,12 +34,6 @@ def design(
     as_json: options.AsJson = False,
     plot: Annotated[Path | None, typer.Option(help="Also draw it: a .png, .svg or .pdf.")] = None,
 ) -> None:
-    """Show a set of harnesses and how balanced it is."""
-    from harness_gym.report.balance.figures import array_figures, set_figures
-    from harness_gym.report.balance.table import as_text
-    from harness_space import UsageError, harness_set
-    from orthogonal_designs import DesignError, nearly_orthogonal_array, orthogonal_array
-
     def k_for(size: int) -> int:
         return k or (2 if pairing == "repeat" else min(2, size))
 
@@ -74,8 +68,6 @@ def design(
 
 
 def _parse_levels(text: str) -> list[int]:
-    from harness_space import UsageError
-
     levels = []
     for part in re.split(r"[\s,x*\u00d7]+", text.strip("[], ").replace("**", "^")):
         match = re.fullmatch(r"([0-9]{1,6})(?:\^([0-9]{1,3}))?", part)

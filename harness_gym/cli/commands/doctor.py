@@ -2,34 +2,26 @@
 
 import shlex
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 import typer
 
 from harness_gym.cli import options
+from harness_gym.envs import Runtime
+from harness_gym.envs.clawgym.imports import missing_imports, needed_imports
+from harness_gym.envs.clawgym.sources import default_source, open_source
+from harness_gym.envs.core.task_lists import listed_tasks
+from harness_gym.envs.core.transcript import printable
+from harness_gym.envs.sandbox import Sandboxes
+from harness_gym.envs.sandbox.obstacles import fixes
+from harness_gym.envs.sandbox.stops import size
 
-if TYPE_CHECKING:
-    from harness_gym.envs.sandbox import Sandboxes
 
-
-def register(app: typer.Typer) -> None:
-    app.command()(doctor)
-
-
-def doctor(
+def command(
     tasks: options.Tasks = None,
     only: options.Only = None,
     sandbox: options.Sandbox = "auto",
     python: options.Python = None,
 ) -> None:
-    """Say which sandbox is in use, which limits are hard, and which imports checkers lack."""
-    from harness_gym.envs import Runtime
-    from harness_gym.envs.clawgym.imports import missing_imports, needed_imports
-    from harness_gym.envs.clawgym.sources import default_source, open_source
-    from harness_gym.envs.core.task_lists import listed_tasks
-    from harness_gym.envs.core.transcript import printable
-    from harness_gym.envs.sandbox import Sandboxes
-
     source = open_source(tasks or default_source())
     ids = listed_tasks(only, source.ids, source.name)
     with closing(Sandboxes(Runtime(sandbox, python), source.private)) as sandboxes:
@@ -53,10 +45,7 @@ def doctor(
     print("  No checker lacks an import.")
 
 
-def _show_sandbox(sandboxes: "Sandboxes") -> None:
-    from harness_gym.envs.sandbox.obstacles import fixes
-    from harness_gym.envs.sandbox.stops import size
-
+def _show_sandbox(sandboxes: Sandboxes) -> None:
     backend, limits = sandboxes.backend, sandboxes.limits
     print(f"Sandbox: {backend.name}. {backend.summary}")
     for failure in sandboxes.passed_over:

@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from pydantic import Field
 
-from harness_gym.cli.envs import EnvFlags
-from harness_gym.cli.flag_groups import with_flag_groups
-from harness_gym.cli.judge_flags import JudgeFlags, TaskJudgeFlags
+from harness_gym.cli.env_flags import EnvFlags
+from harness_gym.cli.model_flags import JudgeFlags, TaskJudgeFlags
 from harness_gym.cli.run_flags import RunFlags
 from harness_gym.evaluation import Evaluation, Ladder
 from harness_gym.runs import Options, Study
@@ -27,11 +25,6 @@ class _Flags(Options):
     """A live search's address, holding {query}."""
 
 
-def register(app: typer.Typer) -> None:
-    app.command("eval")(command)
-
-
-@with_flag_groups
 def command(
     options: Annotated[dict[str, Any], Evaluation],
     own: _Flags,

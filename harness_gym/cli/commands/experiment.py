@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harness_gym.cli.users_modules import find_users_module
+from harness_gym.cli.env_flags import find_users_module
 
 if TYPE_CHECKING:
     from harness_gym.experiment.definition import Experiment, Run

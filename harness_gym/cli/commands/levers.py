@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from harness_gym.cli import models, options
+from harness_gym.cli import options
 from harness_gym.cli.commands import tune
 from harness_gym.cli.controller_flags import (
     LEVERS_ENV,
@@ -15,8 +15,9 @@ from harness_gym.cli.controller_flags import (
     check_fit,
     read_weights,
 )
-from harness_gym.cli.envs import FamilyFlags
+from harness_gym.cli.env_flags import FamilyFlags
 from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.model_flags import ModelFlags
 from harness_gym.cli.spending_flags import SpendingFlags
 
 Controller = Annotated[Path, typer.Argument(help="A controller's file, or a run's folder.")]
@@ -39,7 +40,7 @@ def register(app: typer.Typer) -> None:
 
 @with_flag_groups
 def compile_baseline(
-    model: models.ModelFlags,
+    model: ModelFlags,
     family: FamilyFlags,
     spending_flags: SpendingFlags,
     out: Annotated[Path, typer.Option("--out", help="The controller's file.")],
@@ -76,7 +77,7 @@ def compile_baseline(
 
 @with_flag_groups
 def collect_log(
-    model: models.ModelFlags,
+    model: ModelFlags,
     run: TuningFlags,
     family: FamilyFlags,
     spending_flags: SpendingFlags,
@@ -104,7 +105,7 @@ def collect_log(
 @with_flag_groups
 def evaluate_controller(
     controller: Controller,
-    model: models.ModelFlags,
+    model: ModelFlags,
     run: TuningFlags,
     family: FamilyFlags,
     spending_flags: SpendingFlags,

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from harness_gym.cli import models, options
-from harness_gym.cli.envs import FamilyFlags
+from harness_gym.cli import options
+from harness_gym.cli.env_flags import FamilyFlags
 from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.model_flags import ModelFlags
 from harness_gym.cli.spending_flags import SpendingFlags
 
 Run = Annotated[Path, typer.Argument(help="The folder that `mdp collect` wrote.")]
@@ -60,7 +61,7 @@ def register(app: typer.Typer) -> None:
 @with_flag_groups
 def collect(
     env: options.Env,
-    model: models.ModelFlags,
+    model: ModelFlags,
     family: FamilyFlags,
     spending_flags: SpendingFlags,
     out: Out,
@@ -72,8 +73,8 @@ def collect(
     max_steps: MaxSteps = None,
     cost_budget: CostBudget = None,
     partial_credit: PartialCredit = False,
-    concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
-    ray: models.Ray = None,
+    concurrency: options.Concurrency = options.DEFAULT_CONCURRENCY,
+    ray: options.Ray = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Play the training tasks under Base, with some random steps."""
@@ -141,15 +142,15 @@ def train(
 @with_flag_groups
 def evaluate(
     run: Run,
-    model: models.ModelFlags,
+    model: ModelFlags,
     family: FamilyFlags,
     spending_flags: SpendingFlags,
     out: OtherOut = None,
     rollouts: Rollouts = 3,
     limit: options.Limit = None,
     seed: options.Seed = 0,
-    concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
-    ray: models.Ray = None,
+    concurrency: options.Concurrency = options.DEFAULT_CONCURRENCY,
+    ray: options.Ray = None,
     scripted: options.Scripted = False,
     as_json: options.AsJson = False,
 ) -> None:

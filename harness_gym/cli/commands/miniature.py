@@ -8,11 +8,7 @@ from typing import Annotated
 import typer
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(miniature)
-
-
-def miniature(
+def command(
     out: Annotated[Path, typer.Option("--out", help="A folder for the results.")] = Path(
         "miniature"
     ),
@@ -28,7 +24,6 @@ def miniature(
         ),
     ] = None,
 ) -> None:
-    """Train a small policy under one harness, 18 at random and the array, and compare them."""
     # The matrices are small, so threads inside a run would only take cores from the other runs.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 

@@ -2,16 +2,15 @@
 
 import json
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
 from harness_gym.cli import options
-from harness_gym.cli.envs import EnvFlags, make_chat_env
-from harness_gym.cli.flag_groups import with_flag_groups
-
-if TYPE_CHECKING:
-    from harness_gym.envs import HarnessEnv
+from harness_gym.cli.env_flags import EnvFlags
+from harness_gym.envs import HarnessEnv
+from harness_gym.envs.core.transcript import format_messages, format_tools
+from harness_gym.rollouts.building import make_chat_env
 
 _HELP = """\
 Type one of:
@@ -22,12 +21,7 @@ _HELP_FOR_TEXT = "Type each reply whole, with calls written as the system prompt
 _KEYS = "End a line with \\ to go on in the next. Ctrl-D ends the episode and scores it."
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(play)
-
-
-@with_flag_groups
-def play(
+def command(
     env_flags: EnvFlags,
     name: options.HarnessArgument = None,
     env: options.Env = options.DEFAULT_ENV,
@@ -35,11 +29,10 @@ def play(
     harness: options.Harness = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Play one episode yourself, seeing what a model would see."""
     with suppress(ImportError):
         import readline  # noqa: F401  (importing it gives `input` editing and history)
 
-    with make_chat_env(env, **env_flags.arguments()) as made:
+    with make_chat_env(env, env_flags.arguments()) as made:
         _converse(made, seed, {"task": task, "harness": name or harness})
         episode = made.episode
     if episode.score is None:
@@ -48,9 +41,7 @@ def play(
     print(f"Score {episode.score.value:.3f} ({episode.end_reason}). {episode.score.detail}".strip())
 
 
-def _converse(env: "HarnessEnv", seed: int, pins: dict[str, Any]) -> None:
-    from harness_gym.envs.core.transcript import format_messages, format_tools
-
+def _converse(env: HarnessEnv, seed: int, pins: dict[str, Any]) -> None:
     prompt, info = env.reset(seed=seed, options=pins)
     how = _HELP if prompt["tools"] else _HELP_FOR_TEXT
     print(f"{info['task']} under {info['harness']}\n\n{how}\n{_KEYS}\n")

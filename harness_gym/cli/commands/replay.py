@@ -7,34 +7,24 @@ from typing import Annotated
 
 import typer
 
-from harness_gym.cli import options, recorded
+from harness_gym import rollouts
+from harness_gym.cli import options
+from harness_gym.cli.env_flags import RecordedEnvFlags
+from harness_gym.envs.core.transcript import format_messages, printable
+from harness_gym.rollouts.building import make_chat_env
+from harness_gym.rollouts.replaying import first_difference
+from harness_space import UsageError
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(replay)
-
-
-def replay(
+def command(
+    env_flags: RecordedEnvFlags,
     records: Annotated[Path, typer.Argument(help="A .jsonl file of episode records.")],
     task: options.Task = None,
     harness: options.Harness = None,
     show: Annotated[
         bool, typer.Option("--show", help="Print what the policy saw and did.")
     ] = False,
-    env: recorded.RecordedEnv = None,
-    tasks: recorded.RecordedTasks = None,
-    sandbox: options.Sandbox = "auto",
-    python: options.Python = None,
-    env_args: recorded.EnvArgs = None,
 ) -> None:
-    """Run scored episodes again from their records, and check that each scores the same."""
-    from harness_gym import rollouts
-    from harness_gym.cli.envs import make_chat_env
-    from harness_gym.envs.core.transcript import format_messages, printable
-    from harness_gym.rollouts.replaying import first_difference
-    from harness_space import UsageError
-
-    given = recorded.env_arguments(env_args, tasks=tasks, sandbox=sandbox, python=python)
     chosen = (
         record
         for record in rollouts.read_records(records)
@@ -42,10 +32,8 @@ def replay(
         if task in (None, record.task) and harness in (None, record.harness)
     )
     played = same = 0
-    for (env_id, arguments), group in groupby(
-        chosen, lambda r: recorded.recorded_env(r, env, given)
-    ):
-        with closing(make_chat_env(env_id, **arguments)) as made:
+    for (env_id, arguments), group in groupby(chosen, env_flags.env_of):
+        with closing(make_chat_env(env_id, arguments)) as made:
             for record in group:
                 again = rollouts.replay(made, record)
                 played, same = played + 1, same + (again.score == record.score)

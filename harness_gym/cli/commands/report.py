@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from harness_gym.cli import models, options
-from harness_gym.cli.flag_groups import with_flag_groups
-from harness_gym.cli.judge_flags import JudgeFlags
+from harness_gym.cli import options
+from harness_gym.cli.model_flags import JudgeFlags
 from harness_gym.cli.run_flags import show
 from harness_gym.evaluation.ablation.result import AblationResult
 from harness_gym.evaluation.evaluate import judged_by, with_verdicts
@@ -27,12 +26,7 @@ StoredSpace = Annotated[
 ]
 
 
-def register(app: typer.Typer) -> None:
-    app.command("report")(write_report)
-
-
-@with_flag_groups
-def write_report(
+def command(
     run: Annotated[
         Path,
         typer.Argument(help="The folder of a run of any kind, or a file of episodes."),
@@ -44,7 +38,7 @@ def write_report(
         typer.Option("--out", help="A folder. Default: the evaluation's, or <file>-report."),
     ] = None,
     space: StoredSpace = None,
-    concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
+    concurrency: options.Concurrency = options.DEFAULT_CONCURRENCY,
     as_json: options.AsJson = False,
 ) -> None:
     if training := training_run_at(run):

@@ -3,10 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
-from harness_gym.cli.envs import EnvFlags
-from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.env_flags import EnvFlags
 from harness_gym.cli.run_flags import RunFlags
 from harness_gym.envs import HarnessEnv
 from harness_gym.report import Finding, Result, Section
@@ -102,11 +99,6 @@ class Rollouts(ClusterOptions, Study[RolloutResult]):
         ]
 
 
-def register(app: typer.Typer) -> None:
-    app.command("rollout")(command)
-
-
-@with_flag_groups
 def command(
     options: Annotated[dict[str, Any], Rollouts], flags: RunFlags, env_flags: EnvFlags
 ) -> None:

@@ -5,17 +5,18 @@ from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
+import gymnasium as gym
 import typer
 
-from harness_gym.cli import options, recorded
-from harness_gym.cli.envs import Space
+from harness_gym.cli import options
+from harness_gym.cli.env_flags import EnvArgs, Space, env_arguments
+from harness_gym.report.findings import left_out_in_words
+from harness_gym.schedule import Schedule
+from harness_gym.schedule.files import save_rows, write_rows
+from harness_space import UsageError
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(schedule)
-
-
-def schedule(
+def command(
     env: options.Env = options.DEFAULT_ENV,
     tasks: options.Tasks = None,
     only: options.Only = None,
@@ -36,15 +37,8 @@ def schedule(
     start_step: Annotated[int, typer.Option(min=0, help="Resume at this step.")] = 0,
     worker: Annotated[int, typer.Option(min=0, help="Write only this worker's rows.")] = 0,
     workers: Annotated[int, typer.Option(min=1, help="Workers that share the rows.")] = 1,
-    env_args: recorded.EnvArgs = None,
+    env_args: EnvArgs = None,
 ) -> None:
-    """Write a training schedule as JSON lines, one row for each GRPO group."""
-    import gymnasium as gym
-
-    from harness_gym.schedule import Schedule
-    from harness_gym.schedule.files import save_rows, write_rows
-    from harness_space import UsageError
-
     # An id with a module before it is registered only once `gym.make` has imported that.
     if ":" not in env and "harnesses" not in gym.spec(env).kwargs:
         raise UsageError(f"{env} has no harnesses to schedule; use one like {options.DEFAULT_ENV}")
@@ -52,7 +46,7 @@ def schedule(
     if "-ClawGym-" in env:
         # Some task sets refuse to open without a judge, though listing them asks it nothing.
         given["task_judge"] = str
-    arguments = recorded.env_arguments(
+    arguments = env_arguments(
         env_args,
         space=space,
         pairing=pairing,
@@ -63,6 +57,8 @@ def schedule(
         **given,
     )
     with closing(gym.make(env, **arguments)) as made:
+        for note in left_out_in_words(len(made.get_wrapper_attr("left_out"))):
+            print(note, file=sys.stderr)
         rows = Schedule(made, steps, tasks_per_step, seed).rows(start_step, worker, workers)
     if out is None or str(out) == "-":
         write_rows(rows, sys.stdout)

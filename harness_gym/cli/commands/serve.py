@@ -5,17 +5,12 @@ from typing import Annotated
 
 import typer
 
-from harness_gym.cli import models, options
-from harness_gym.cli.envs import EnvFlags
-from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym import serving
+from harness_gym.cli import options
+from harness_gym.cli.env_flags import EnvFlags
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(serve)
-
-
-@with_flag_groups
-def serve(
+def command(
     env_flags: EnvFlags,
     env: options.Env = options.DEFAULT_ENV,
     harnesses: Annotated[
@@ -25,12 +20,9 @@ def serve(
         str, typer.Option(help="Any but loopback needs a token in $HARNESS_GYM_TOKEN.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
-    concurrency: models.Concurrency = 128,
+    concurrency: options.Concurrency = 128,
     idle_seconds: Annotated[float, typer.Option(help="Drop a client silent for so long.")] = 1800,
 ) -> None:
-    """Serve episodes over OpenEnv's protocol, for a trainer in any language."""
-    from harness_gym import serving
-
     serving.serve(
         env,
         env_kwargs=env_flags.arguments(harnesses=harnesses),

@@ -4,21 +4,22 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from harness_gym.cli import models, options, recorded
+from harness_gym.cli import options
+from harness_gym.cli.env_flags import RecordedEnvFlags
+from harness_gym.rollouts import CollectionError, EpisodeRecord, read_records
+from harness_gym.rollouts.record_lines import records_file
+from harness_gym.schedule.files import save_rows
+from harness_gym.sft import chat_rows, rerender
+from harness_gym.sft.rows import check_layout
+from harness_space import UsageError
 
-if TYPE_CHECKING:
-    from harness_gym.rollouts import EpisodeRecord
 
-
-def register(app: typer.Typer) -> None:
-    app.command()(sft)
-
-
-def sft(
+def command(
+    env_flags: RecordedEnvFlags,
     records: Annotated[Path, typer.Argument(help="A .jsonl file of episode records.")],
     out: Annotated[Path, typer.Option(help="The .jsonl file of rows.")],
     min_score: Annotated[float, typer.Option(help="The lowest score to keep.")] = 1.0,
@@ -26,39 +27,23 @@ def sft(
         str | None, typer.Option(help="Play each episode again under these, such as train.")
     ] = None,
     layout: Annotated[str, typer.Option(help="segment, step or messages.")] = "segment",
-    env: recorded.RecordedEnv = None,
-    tasks: recorded.RecordedTasks = None,
-    sandbox: options.Sandbox = "auto",
-    python: options.Python = None,
-    env_args: recorded.EnvArgs = None,
-    concurrency: models.Concurrency = models.DEFAULT_CONCURRENCY,
+    concurrency: options.Concurrency = options.DEFAULT_CONCURRENCY,
 ) -> None:
-    """Write successful episodes as chat rows for TRL, under their own harness or others."""
-    from harness_gym.rollouts import CollectionError, read_records
-    from harness_gym.rollouts.record_lines import records_file
-    from harness_gym.schedule.files import save_rows
-    from harness_gym.sft import chat_rows, rerender
-    from harness_gym.sft.rows import check_layout
-    from harness_space import UsageError
-
     check_layout(layout)
     out, stored = out.expanduser(), read_records(records)
     if out.exists() and out.samefile(records_file(records)):
         raise UsageError(f"--out would overwrite the records in {records}; name another file")
-    given = recorded.env_arguments(env_args, tasks=tasks, sandbox=sandbox, python=python)
     counts: Counter[str] = Counter()
 
-    def successful(episodes: Iterator["EpisodeRecord"], kind: str) -> Iterator["EpisodeRecord"]:
+    def successful(episodes: Iterator[EpisodeRecord], kind: str) -> Iterator[EpisodeRecord]:
         for record in episodes:
             counts[kind] += 1
             if record.score is not None and record.score >= min_score and record.steps:
                 counts[f"{kind} and kept"] += 1
                 yield record
 
-    def played_again(episodes: Iterator["EpisodeRecord"], under: str) -> Iterator["EpisodeRecord"]:
-        for (env_id, kwargs), group in groupby(
-            episodes, lambda r: recorded.recorded_env(r, env, given)
-        ):
+    def played_again(episodes: Iterator[EpisodeRecord], under: str) -> Iterator[EpisodeRecord]:
+        for (env_id, kwargs), group in groupby(episodes, env_flags.env_of):
             yield from rerender(env_id, group, under, env_kwargs=kwargs, concurrency=concurrency)
 
     def rows() -> Iterator[dict[str, Any]]:

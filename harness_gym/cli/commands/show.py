@@ -7,16 +7,13 @@ from typing import Annotated
 import typer
 
 from harness_gym.cli import options
-from harness_gym.cli.envs import EnvFlags, make_chat_env
-from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.env_flags import EnvFlags
+from harness_gym.envs.core.transcript import format_messages, format_tools, printable
+from harness_gym.rollouts.building import make_chat_env
+from harness_space import UsageError
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(show)
-
-
-@with_flag_groups
-def show(
+def command(
     env_flags: EnvFlags,
     name: options.HarnessArgument = None,
     harness: options.Harness = None,
@@ -29,11 +26,7 @@ def show(
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
-    """Print the prompt and tools that the policy sees under a harness."""
-    from harness_gym.envs.core.transcript import format_messages, format_tools, printable
-    from harness_space import UsageError
-
-    with make_chat_env(env, **env_flags.arguments()) as made:
+    with make_chat_env(env, env_flags.arguments()) as made:
         pins = {
             "task": task or made.task_ids[0],
             "harness": name or harness or made.space.base.name,

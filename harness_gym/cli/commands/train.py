@@ -6,14 +6,15 @@ from typing import Annotated
 import typer
 
 from harness_gym.cli import options
-from harness_gym.cli.users_modules import find_users_module
+from harness_gym.cli.env_flags import find_users_module
+from harness_gym.training.launcher import is_launched, processes_for, take_gpus, train_apart
+from harness_gym.training.recipe import load_recipe
+from harness_gym.training.reporting import NothingToLearn
+from harness_gym.training.running import adapter_of, check_recipe, train_here
+from harness_space import UsageError
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(train)
-
-
-def train(
+def command(
     recipe: Annotated[
         str, typer.Argument(help="trl-grpo-lora, trl-grpo, verl-grpo, verl-ppo or a file.")
     ],
@@ -45,12 +46,6 @@ def train(
     ] = False,
 ) -> None:
     """Train a model with TRL or verl. Run it again to go on from the last checkpoint."""
-    from harness_gym.training.launcher import is_launched, processes_for, take_gpus, train_apart
-    from harness_gym.training.recipe import load_recipe
-    from harness_gym.training.reporting import NothingToLearn
-    from harness_gym.training.running import adapter_of, check_recipe, train_here
-    from harness_space import UsageError
-
     chosen = load_recipe(recipe, overrides or ())
     chosen.model, chosen.out = model or chosen.model, out or chosen.out
     chosen.chat_template = chat_template or chosen.chat_template

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harness_gym.cli import models
 from harness_gym.cli.controller_flags import TuningFlags, Weights, check_fit, read_weights
-from harness_gym.cli.envs import EnvFlags
+from harness_gym.cli.env_flags import EnvFlags
 from harness_gym.cli.flag_groups import with_flag_groups
+from harness_gym.cli.model_flags import ModelFlags
 from harness_gym.cli.spending_flags import SpendingFlags
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def register(app: typer.Typer) -> None:
 
 @with_flag_groups
 def run_tuning(
-    model: models.ModelFlags,
+    model: ModelFlags,
     run: TuningFlags,
     env_flags: EnvFlags,
     spending_flags: SpendingFlags,
