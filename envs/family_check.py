@@ -13,6 +13,7 @@ from traceback import extract_tb
 from typing import Any
 
 from harness_gym.envs.core.family import Ending, Family, Score, World
+from harness_gym.envs.core.plain_classes import as_family
 from harness_gym.envs.core.renaming_check import renaming_report
 from harness_gym.envs.functions.world import FunctionWorld
 from harness_space import Briefing, ToolCall, ToolResult, ToolSpec, load_space
@@ -55,7 +56,7 @@ class FamilyCheck:
             for self._task in tasks:
                 self._check_task()
             if not self.errors:
-                hazards = renaming_report(family, load_space(), tasks, calls_tools=False)
+                hazards = renaming_report(as_family(family), load_space(), tasks, calls_tools=False)
                 self.advice |= {text: [""] for is_unfair, text in hazards if is_unfair}
 
     def _error(self, finding: str) -> None:
@@ -168,7 +169,7 @@ class FamilyCheck:
         self._try_hook(world, "panel", (), str)
         self._try_hook(world, "current_tools", (), object, lambda v: _is_list_of(v or (), ToolSpec))
         info = self._try_hook(world, "info", (), Mapping) or {}
-        for key in info.keys() - getattr(self._family, "info_defaults", {}).keys():
+        for key in info.keys() - as_family(self._family).info_defaults.keys():
             self._error(f"info() gives {key!r}, which is dropped unless info_defaults has it")
         self._try_hook(self._family, "task_content", (self._task,), bytes)
         self._try_score(world, Ending("max_turns", "", ()), "with no answer")

@@ -13,7 +13,7 @@ from harness_gym.envs.bpe.options import Options
 from harness_gym.envs.bpe.world import ScratchpadWorld
 from harness_gym.envs.core.family import Family, Runtime
 from harness_gym.envs.core.harness_env import HarnessEnv
-from harness_gym.envs.core.plain_classes import as_world
+from harness_gym.envs.core.plain_classes import as_family, as_world
 from harness_space.errors import UsageError, whole_number
 
 BankSource = SkillBank | str | os.PathLike[str] | None
@@ -28,15 +28,14 @@ def bank_from(source: BankSource) -> SkillBank:
     return read_bank(source)
 
 
-class ScratchpadFamily:
-    """What it does not define, such as `task_content` or `info_defaults`, is the inner family's."""
-
+class ScratchpadFamily(Family):
     def __init__(
         self, family: Family, rules: type[Domain], options: Options, runtime: Runtime
     ) -> None:
         self._family, self._rules, self.options = family, rules, options
         self._output_chars = runtime.limits.output_chars
         self.source, self.task_ids = family.source, family.task_ids
+        self.left_out, self.info_defaults = family.left_out, family.info_defaults
         self.bank, self.update = SkillBank(), 0
 
     def open(self, task_id: str, seed: int) -> ScratchpadWorld:
@@ -48,10 +47,12 @@ class ScratchpadFamily:
     def close(self) -> None:
         self._family.close()
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._family, name)
+    def task_content(self, task_id: str) -> bytes | None:
+        return self._family.task_content(task_id)
+
+    @property
+    def unwrapped(self) -> Any:
+        return self._family.unwrapped
 
 
 def make_env(
@@ -73,7 +74,7 @@ def make_env(
     domain: Any = gym.envs.registration.load_env_creator(rules)
 
     def wrapped(tasks: object, runtime: Runtime, **rest: Any) -> ScratchpadFamily:
-        made = ScratchpadFamily(build(tasks, runtime, **rest), domain, options, runtime)
+        made = ScratchpadFamily(as_family(build(tasks, runtime, **rest)), domain, options, runtime)
         made.bank, made.update = frozen, update
         return made
 

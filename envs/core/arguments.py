@@ -3,16 +3,17 @@
 import inspect
 import os
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from gymnasium.envs.registration import load_env_creator
 
 from harness_gym.envs.core.family import Family, Runtime
 from harness_gym.envs.core.limits import Limits
+from harness_gym.envs.core.plain_classes import as_family
 from harness_gym.envs.core.task_lists import listed_tasks
+from harness_gym.envs.criteria import CheckedFamily
 from harness_space.errors import UsageError, suggestion
 
-_Family = TypeVar("_Family", bound=Family)
 _Path = str | os.PathLike[str]
 
 
@@ -38,13 +39,13 @@ def require_network(name: str, value: object) -> bool | str:
 
 
 def build_family(
-    family: str | Callable[..., _Family],
+    family: str | Callable[..., object],
     tasks: _Path | None,
     sandbox: str,
     python: _Path | None,
     limits: Limits,
     options: dict[str, Any],
-) -> tuple[_Family, list[str]]:
+) -> tuple[Family, list[str]]:
     """`family` is a class, or its name as "module:Class". Also gives the ids that `only` leaves."""
     build: Any = load_env_creator(family) if isinstance(family, str) else family
     options, only = dict(options), options.get("only")
@@ -55,7 +56,7 @@ def build_family(
         options.pop("only", None)
     runtime = Runtime(sandbox, None if python is None else os.fspath(python), limits)
     try:
-        built: _Family = build(tasks, runtime, **options)
+        built = as_family(build(tasks, runtime, **options))
     except TypeError as error:
         for name in options:
             if f"unexpected keyword argument {name!r}" in str(error):
@@ -64,7 +65,7 @@ def build_family(
     try:
         if not len(built.task_ids):
             raise UsageError(f"{built.source} holds no tasks")
-        left_out = getattr(built, "left_out", {})
+        left_out = built.left_out
         if not (ids := listed_tasks(only, built.task_ids, built.source, left_out)):
             task, reason = next(iter(left_out.items()))
             raise UsageError(
@@ -75,6 +76,16 @@ def build_family(
     except UsageError:
         built.close()
         raise
+
+
+def require_checked(family: Family) -> CheckedFamily:
+    if not isinstance(family, CheckedFamily):
+        family.close()
+        raise UsageError(
+            f"{family.source} has no public criteria for a check to use; a controller needs a "
+            "family with `subtypes`, `profile` and `solution`"
+        )
+    return family
 
 
 def check_task(task: object, known: Collection[str], source: str) -> None:

@@ -171,3 +171,8 @@ class Family:
 
     def close(self) -> None:
         """Frees whatever the episodes share."""
+
+    @property
+    def unwrapped(self) -> Any:
+        """The family that was written, under any wrapper or adapter."""
+        return self

@@ -44,7 +44,7 @@ def misfit(row: Mapping[str, Any], expected: str, family: Family, space: Space) 
 def _tasks_hash(family: Family) -> str:
     ids = sorted(family.task_ids)
     digest = blake2b("\0".join(ids).encode("utf-8", "surrogatepass"), digest_size=8)
-    if content := getattr(family, "task_content", None):
-        for index in sorted({n * len(ids) // _TASKS_READ for n in range(_TASKS_READ)}):
-            digest.update(blake2b(content(ids[index])).digest())
+    for index in sorted({n * len(ids) // _TASKS_READ for n in range(_TASKS_READ)}):
+        if (content := family.task_content(ids[index])) is not None:
+            digest.update(blake2b(content).digest())
     return digest.hexdigest()

@@ -57,7 +57,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
 
     ## Episode end
     `terminated` means scored: an answer, the world's own end, the turn limit or `finish`.
-    `truncated` means unscored: our side failed, and `info["error"]` says how.
+    `truncated` means unscored: there was an outage, and `info["error"]` says which.
 
     ## Info
     `task`, `source`, `harness`, `turn` (acting turns so far), `phase` (what the next message is
@@ -91,7 +91,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
 
     def __init__(
         self,
-        family: str | Callable[..., Any],
+        family: str | Callable[..., object],
         *,
         tasks: str | os.PathLike[str] | None = None,
         harnesses: str | Iterable[str] = "train",
@@ -134,9 +134,8 @@ class HarnessEnv(gym.Env[Observation, Any]):
         self.family, self._task_ids = build_family(
             family, tasks, sandbox, python, self.limits, family_options
         )
-        self._info_defaults: Info = getattr(self.family, "info_defaults", {})
         played = dict.fromkeys(self._task_ids)
-        unsound = getattr(self.family, "left_out", {}) if family_options.get("only") is None else {}
+        unsound = self.family.left_out if family_options.get("only") is None else {}
         self.left_out: dict[str, str] = dict(unsound)
         """The tasks that are left out by default, each with its reason."""
         # Records and schedules name their tasks, so one that is left out can still be pinned.
@@ -309,7 +308,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
         return episode.dialogue.observation(), episode.reward, scored, failed, info
 
     def _world_info(self, episode: LiveEpisode) -> Info:
-        return episode.world_info() if self._info_defaults else {}
+        return episode.world_info() if self.family.info_defaults else {}
 
     def _info(self, episode: LiveEpisode, given: Info) -> Info:
         dialogue = episode.dialogue
@@ -323,7 +322,7 @@ class HarnessEnv(gym.Env[Observation, Any]):
             "end_reason": episode.end_reason,
             "error": episode.error,
         }
-        for key, default in self._info_defaults.items():
+        for key, default in self.family.info_defaults.items():
             value = given.get(key, default)
             info[key] = value if type(value) is str else copy(value)
         return info

@@ -1,47 +1,42 @@
 """Lets a user's world or family be a plain class, which has only the members that it needs."""
 
-from typing import Any, cast
+from functools import cache
+from typing import Any, cast, get_type_hints
 
 from harness_gym.envs.core.family import Family, World
 from harness_gym.envs.criteria import CheckedFamily, CheckedWorld
 
-WORLD_MEMBERS = (
-    *("briefing", "call", "score", "close", "exact_tools", "unscored_on", "save_note", "info"),
-    *("views", "panel", "malformed", "evidence", "user_reply", "current_tools"),
-    *("observe", "retrieve", "check", "grade", "conduct"),
-)
 _CHECKED_MEMBERS = ("subtypes", "profile", "solution")
-_FAMILY_MEMBERS = (
-    "source",
-    "task_ids",
-    "open",
-    "close",
-    "left_out",
-    "info_defaults",
-    "task_content",
-)
 
 
 def as_world(world: object) -> World:
-    return world if isinstance(world, World) else _PlainWorld(world)
+    return world if isinstance(world, World) else _PlainWorld(world, _members(CheckedWorld))
 
 
 def as_family(family: object) -> Family:
     if isinstance(family, Family):
         return family
-    members = _members(family, (*_FAMILY_MEMBERS, *_CHECKED_MEMBERS))
-    adapter = CheckedFamily() if members.keys() >= set(_CHECKED_MEMBERS) else Family()
-    vars(adapter).update(members)
-    return adapter
+    is_checked = all(hasattr(family, name) for name in _CHECKED_MEMBERS)
+    adapter = _PlainCheckedFamily if is_checked else _PlainFamily
+    return adapter(family, _members(CheckedFamily))
 
 
 def open_checked(family: CheckedFamily, task_id: str, seed: int) -> CheckedWorld:
     return cast(CheckedWorld, as_world(family.open(task_id, seed)))
 
 
-class _PlainWorld(CheckedWorld):
-    def __init__(self, plain: object) -> None:
-        vars(self).update(_members(plain, WORLD_MEMBERS))
+@cache
+def _members(base: type) -> tuple[str, ...]:
+    """Its properties are left out, since they are worked out from the other members."""
+    names = (name for name in {*dir(base), *get_type_hints(base)} if name[0] != "_")
+    return tuple(name for name in names if not isinstance(getattr(base, name, None), property))
+
+
+class _Adapter:
+    """Takes over the members that `plain` has. The base class has defaults for the rest."""
+
+    def __init__(self, plain: object, members: tuple[str, ...]) -> None:
+        vars(self).update({name: getattr(plain, name) for name in members if hasattr(plain, name)})
         self._plain = plain
 
     @property
@@ -49,5 +44,13 @@ class _PlainWorld(CheckedWorld):
         return self._plain
 
 
-def _members(plain: object, names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: getattr(plain, name) for name in names if hasattr(plain, name)}
+class _PlainWorld(_Adapter, CheckedWorld):
+    pass
+
+
+class _PlainFamily(_Adapter, Family):
+    pass
+
+
+class _PlainCheckedFamily(_Adapter, CheckedFamily):
+    pass

@@ -2,6 +2,8 @@
 
 import re
 
+from harness_space.parsing.reasoning import split_inline
+
 _LABEL = r"answer[*_]*:[*_]*"
 _OPENING_LABEL = re.compile(rf"^[ \t#*_`>-]*(?:final )?{_LABEL}", re.IGNORECASE | re.MULTILINE)
 _ANY_LABEL = re.compile(rf"\b{_LABEL}", re.IGNORECASE)
@@ -12,7 +14,7 @@ _MARKUP = "*` \t\n"
 
 
 def without_thoughts(message: str) -> str:
-    return message.rpartition("</think>")[2].replace("\r\n", "\n")
+    return split_inline(message)[1].replace("\r\n", "\n")
 
 
 def fenced_blocks(message: str) -> list[str]:

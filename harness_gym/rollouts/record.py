@@ -137,7 +137,8 @@ class EpisodeRecord:
     def from_dict(cls, data: dict[str, Any]) -> "EpisodeRecord":
         """Raises `ValueError`, naming the field, unless `data` is a whole and valid record."""
         formats.EPISODE.check(data, "an episode record")
-        record = validated({"scored_by": FIRST_RELEASE, **data}, cls)
+        record = validated(data, cls)
+        upgrade(record, data)
         for name in ("score", "reward"):
             value = data[name]
             if value is not None and (type(value) not in (int, float) or not isfinite(value)):
@@ -150,6 +151,15 @@ class EpisodeRecord:
                 raise ValueError(f"steps.{number}: its messages are damaged")
             length = step.kept + len(step.added)
         return record
+
+
+def upgrade(record: EpisodeRecord, stored: dict[str, Any]) -> None:
+    """Fills in what earlier releases did not write."""
+    if "scored_by" not in stored:
+        record.scored_by = FIRST_RELEASE
+    for step, stored_step in zip(record.steps, stored.get("steps", ()), strict=True):
+        if "cut_off" not in stored_step:
+            step.cut_off = step.sampling.get("finish_reason") == "length"
 
 
 def _is_message(message: Message) -> bool:

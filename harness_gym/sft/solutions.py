@@ -5,6 +5,7 @@ from typing import Any, cast
 import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
+from harness_gym.envs.criteria import HasSolutions
 from harness_gym.rollouts import EpisodeRecord, run_episode
 from harness_gym.sft.demonstration import Turn
 from harness_gym.sft.rerendering import Demonstrator, require_plain_calls
@@ -14,7 +15,7 @@ from harness_space import UsageError
 def play_solution(env: gym.Env[Any, Any], task: str, harness: str, seed: int) -> EpisodeRecord:
     """One call a turn, and then the answer. A script answers the harness's cues."""
     core = cast(HarnessEnv, env.unwrapped)
-    if not hasattr(core.family, "solution"):
+    if not isinstance(core.family, HasSolutions):
         raise UsageError(f"the tasks of {core.family.source} come with no solutions to show")
     require_plain_calls(core.space.harness(harness))
     solution = core.family.solution(task)

@@ -24,7 +24,7 @@ def ask(verb, text):
 
 def demonstration(env, task):
     """The expert's plan, with enough workspace calls round it for every harness to compact."""
-    plan = expert_plan(env.unwrapped.family.start(task))
+    plan = expert_plan(env.unwrapped.family.unwrapped.start(task))
     acts = [ToolCall("act", {"command": command}) for command in plan]
     opening = [ask("commit", "first of all"), ask("note", "early insight"), ask("recall", "egg")]
     middle = [ask("track", f"filler {number}") for number in range(8)]
@@ -58,7 +58,7 @@ def test_the_expert_wins_under_every_held_out_harness_and_the_stores_outlive_com
 def test_all_243_harnesses_give_one_reward_and_rename_the_tools(make):
     env = make(ALFWORLD, tasks="generated:1")
     task, rewards = env.unwrapped.task_ids[0], set()
-    plan = expert_plan(env.unwrapped.family.start(task))
+    plan = expert_plan(env.unwrapped.family.unwrapped.start(task))
     calls = [ask("recall", ""), *(ToolCall("act", {"command": command}) for command in plan)]
     for harness in harness_set("all"):
         seen, reward = play(env, calls, task=task, harness=harness.name)

@@ -36,7 +36,7 @@ def work(env, family, task):
     """The calls and the answer that solve a task."""
     if family == "ALFWorld":
         env.reset(options={"task": task})
-        commands = expert_plan(env.unwrapped.family.start(task))
+        commands = expert_plan(env.unwrapped.family.unwrapped.start(task))
         return [ToolCall("act", {"command": command}) for command in commands], "Done."
     if family == "ClawGym":
         return StarterTasks().solution(task), "Done."

@@ -64,7 +64,7 @@ class SetBonus:
         self.bonus = bonus
 
     def __call__(self, env):
-        env.unwrapped.family.bonus = self.bonus
+        env.unwrapped.family.unwrapped.bonus = self.bonus
 
 
 class BonusHook(TrainingHook):

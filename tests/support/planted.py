@@ -33,7 +33,7 @@ class TellingEnv(HarnessEnv):
         super().__init__(_TellingTally, **arguments)
 
     def reset(self, *, seed=None, options=None):
-        self.family.harness = options["harness"]
+        self.family.unwrapped.harness = options["harness"]
         return super().reset(seed=seed, options=options)
 
 

@@ -17,8 +17,13 @@ from harness_gym.controllers.levers.memory import Example, Memory, checked_examp
 from harness_gym.controllers.levers.reward import TERMS, Weights
 from harness_gym.controllers.levers.staging import PLAIN, Stage, plain_space
 from harness_gym.controllers.levers.steering import SteeredPolicy
-from harness_gym.envs import Family, HarnessEnv
-from harness_gym.envs.core.arguments import build_family, checked_render_mode, pinned_task
+from harness_gym.envs import HarnessEnv
+from harness_gym.envs.core.arguments import (
+    build_family,
+    checked_render_mode,
+    pinned_task,
+    require_checked,
+)
 from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.core.transcript import format_messages
 from harness_gym.envs.criteria import CheckedFamily
@@ -81,22 +86,20 @@ class LeversEnv(gym.Env[Features, Any]):
         self.policy, self._clock = policy, clock
         self.weights = Weights.of(weights)
         self.demonstrations, self.memory = checked_examples(demonstrations), Memory()
-        built: Family
         built, self.task_ids = build_family(
             family, tasks, sandbox, python, Limits.of(limits), family_options
         )
-        if not isinstance(built, CheckedFamily):
-            built.close()
-            raise UsageError("the levers need a family with `subtypes`, `profile` and `solution`")
-        self.family = built
-        self._stage = Stage(built)
+        self.family = require_checked(built)
+        self._stage = Stage(self.family)
         self._chat = HarnessEnv(
             lambda *_: self._stage, space=plain_space(), harnesses=[PLAIN], k=1, limits=limits
         )
-        training = [task for task in self.task_ids if built.profile(task).split == "train"]
+        training = [task for task in self.task_ids if self.family.profile(task).split == "train"]
         self._walked = training or self.task_ids
         self.action_space = gym.spaces.MultiDiscrete(list(LEVELS))
-        self.observation_space = gym.spaces.Box(0, 1, (feature_count(built.subtypes),), np.float32)
+        self.observation_space = gym.spaces.Box(
+            0, 1, (feature_count(self.family.subtypes),), np.float32
+        )
         self.record: EpisodeRecord | None = None
         self._queue: list[str] = []
         self._next: tuple[str, int] | None = None

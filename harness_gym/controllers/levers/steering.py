@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from harness_gym.controllers.frozen import FrozenModel, Said
+from harness_gym.controllers.frozen import FrozenModel, Reply
 from harness_gym.controllers.levers.configuration import Levers
 from harness_gym.rollouts import StepRecord
 from harness_gym.rollouts.loop import NoMoreReplies, messages_kept
@@ -39,7 +39,7 @@ class SteeredPolicy:
         self._has_called = self._has_checked = False
         self._messages: list[Message] = []
         self._taken = 0
-        self._asked: list[tuple[str, list[Message], Said]] = []
+        self._asked: list[tuple[str, list[Message], Reply]] = []
         self._acted: list[int] = []
 
     def __call__(self, observation: Observation) -> Any:
@@ -50,14 +50,14 @@ class SteeredPolicy:
             self._plan(tools)
         while self.turns < self._levers.max_steps:
             self.turns += 1
-            said = self._reviewed(self._ask("act", [], tools), tools)
-            calls = any(not request.problem for request in said.requests)
+            reply = self._reviewed(self._ask("act", [], tools), tools)
+            calls = any(not request.problem for request in reply.requests)
             self._has_called |= calls
-            self.is_unreadable = not said.text and not calls
-            if said.requests or not self._must_call(tools):
-                return said.as_action()
+            self.is_unreadable = not reply.text and not calls
+            if reply.requests or not self._must_call(tools):
+                return reply.as_action()
             self._acted.pop()
-            self._messages += [said.message, _user(TURN_BACK)]
+            self._messages += [reply.message, _user(TURN_BACK)]
         self.is_out_of_steps = True
         raise OutOfSteps
 
@@ -67,10 +67,10 @@ class SteeredPolicy:
         steps: list[StepRecord] = []
         previous: list[Message] = []
         segment = 0
-        for index, (phase, prompt, said) in enumerate(self._asked):
+        for index, (phase, prompt, reply) in enumerate(self._asked):
             kept = messages_kept(previous, prompt)
             segment += kept < len(previous)
-            step = said.as_step(phase, prompt[kept:], segment)
+            step = reply.as_step(phase, prompt[kept:], segment)
             ran = results.get(index, step)
             steps.append(replace(step, kept=kept, calls=ran.calls, unread_calls=ran.unread_calls))
             previous = prompt
@@ -89,38 +89,38 @@ class SteeredPolicy:
         if plan:
             self._messages += [*exchange, _model(plan), _user(PROCEED)]
 
-    def _reviewed(self, said: Said, tools: list[Message]) -> Said:
+    def _reviewed(self, reply: Reply, tools: list[Message]) -> Reply:
         """Only a clear fix replaces a reply, so a review's chatter never becomes the answer."""
         self._acted.append(len(self._asked) - 1)
         policy = self._levers.verification_policy
-        is_final = not said.requests and not self._must_call(tools)
+        is_final = not reply.requests and not self._must_call(tools)
         is_due = policy == "final_check" and is_final and not self._has_checked
         if not is_due and policy != "stepwise":
-            return said
+            return reply
         self._has_checked = True
-        review = self._ask("verify", [_user(REVIEW.format(proposal=_proposal(said)))], tools)
+        review = self._ask("verify", [_user(REVIEW.format(proposal=_proposal(reply)))], tools)
         if not any(not request.problem for request in review.requests):
             marker = _FIX.search(review.text)
             if not marker or not (fixed := review.text[marker.end() :]):
-                return said
-            review = Said(_model(fixed), fixed, [], review.sampling)
+                return reply
+            review = Reply(_model(fixed), fixed, [], review.sampling)
         self._acted[-1] = len(self._asked) - 1
         return review
 
-    def _ask(self, phase: str, extra: list[Message], tools: list[Message]) -> Said:
+    def _ask(self, phase: str, extra: list[Message], tools: list[Message]) -> Reply:
         prompt = [*self._messages, *extra]
-        said = self._model.ask(prompt, tools)
-        self._asked.append((phase, prompt, said))
-        return said
+        reply = self._model.ask(prompt, tools)
+        self._asked.append((phase, prompt, reply))
+        return reply
 
 
-def _proposal(said: Said) -> str:
+def _proposal(reply: Reply) -> str:
     calls = (
         f"A call to {each.name} with {json.dumps(each.arguments, ensure_ascii=False)}"
-        for each in said.requests
+        for each in reply.requests
         if not each.problem
     )
-    return clip("\n".join(filter(None, [said.text, *calls])) or "(nothing)", _PROPOSAL_CHARS)
+    return clip("\n".join(filter(None, [reply.text, *calls])) or "(nothing)", _PROPOSAL_CHARS)
 
 
 def _user(text: str) -> Message:

@@ -24,6 +24,7 @@ from harness_gym.envs.core.arguments import (
     build_family,
     checked_render_mode,
     pinned_task,
+    require_checked,
     require_flag,
 )
 from harness_gym.envs.core.transcript import printable
@@ -104,13 +105,10 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
         low[PASS_RATE] = -1
         self.observation_space = gym.spaces.Box(low, np.ones_like(low))
         self.action_space = gym.spaces.Discrete(len(ACTIONS))
-        self.family: CheckedFamily
-        self.family, self.task_ids = build_family(
+        built, self.task_ids = build_family(
             family, tasks, sandbox, python, self._rules.limits, family_options
         )
-        if not hasattr(self.family, "profile"):
-            self.family.close()
-            raise UsageError(f"{self.family.source} has no public criteria for a check to use")
+        self.family = require_checked(built)
         self._episode: MDPEpisode | None = None
 
     @property

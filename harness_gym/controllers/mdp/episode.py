@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from harness_gym.controllers.frozen import FrozenModel, ModelFailure, Said
+from harness_gym.controllers.frozen import FrozenModel, ModelFailure, Reply
 from harness_gym.controllers.mdp.claims import claims_in, supported_share
 from harness_gym.controllers.mdp.prompts import Prompts, call_text, draft_text
 from harness_gym.controllers.mdp.state import (
@@ -168,13 +168,13 @@ class MDPEpisode(Episode):
             self._draft, self._unread_calls = Draft(reply.text, calls), unread
             self._is_checked, move.claims = False, len(claims_in(reply.text))
 
-    def _ask(self, action: str, prompt: list[Message]) -> Said:
+    def _ask(self, action: str, prompt: list[Message]) -> Reply:
         model, (for_prompt, for_completion) = self._model, self._rules.prices
-        said = model.ask(prompt)
-        self.model_steps.append(said.as_step(action, prompt, len(self.model_steps)))
+        reply = model.ask(prompt)
+        self.model_steps.append(reply.as_step(action, prompt, len(self.model_steps)))
         spent = model.prompt_tokens * for_prompt + model.completion_tokens * for_completion
         self.trace.cost = spent / 1e6
-        return said
+        return reply
 
     def _learn(self, facts: list[str]) -> int:
         shown = dict.fromkeys(map(self._clipped, facts))
