@@ -66,13 +66,14 @@ class FamilyCheck:
         self.advice.setdefault(finding, []).append(self._task)
 
     @contextmanager
-    def _trying(self, what: str, consequence: str = "") -> Iterator[None]:
+    def _trying(self, what: str, consequence: str = "", is_mistake: bool = True) -> Iterator[None]:
         try:
             yield
         except Exception as error:
             frame = extract_tb(error.__traceback__)[-1]
             where = f"{frame.filename}, line {frame.lineno}"
-            self._error(f"{what} raised {type(error).__name__}: {error} ({where}){consequence}")
+            report = self._error if is_mistake else self._advise
+            report(f"{what} raised {type(error).__name__}: {error} ({where}){consequence}")
 
     def _has_parts(self, thing: Any, kind: str, needs: _Parts, may: _Parts, others: _Parts) -> bool:
         """Whether it is whole enough to be run."""
@@ -194,8 +195,7 @@ class FamilyCheck:
                     return
 
     def _try_score(self, world: Any, ending: Ending, when: str) -> None:
-        consequence = ". Give such an episode a score, such as 0, or a bug would look the same"
-        with self._trying(f"score, {when},", consequence):
+        with self._trying(f"score, {when},", ", so such an episode scores 0", is_mistake=False):
             score = world.score(ending)
             if not isinstance(score, Score):
                 self._error(f"score must give a Score, such as Score(1.0), not {score!r:.60}")

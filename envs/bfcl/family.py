@@ -1,16 +1,54 @@
-"""The BFCL family."""
+"""The BFCL family, and its world: one conversation with one of BFCL's users."""
 
 import json
 from copy import deepcopy
 
 from harness_gym.envs.bfcl.dataset import CATEGORIES, DATASET
 from harness_gym.envs.bfcl.tasks import Task, read_category
-from harness_gym.envs.bfcl.upstream import load_upstream
-from harness_gym.envs.bfcl.world import BFCLWorld
+from harness_gym.envs.bfcl.upstream import FAILED, Backend, Upstream, load_upstream
 from harness_gym.envs.core.arguments import check_task
-from harness_gym.envs.core.family import Family, Runtime
+from harness_gym.envs.core.family import Ending, Family, Runtime, Score, World
 from harness_gym.envs.small.family import Selection, Tasks
-from harness_space import ToolCall, UsageError
+from harness_space import Briefing, ToolCall, ToolResult, ToolSpec, UsageError
+
+_RULES = (
+    "The user may have several requests. When you have dealt with one, or cannot go on without "
+    "more information or another tool, say so with no tool call, and the user will reply.",
+)
+
+
+class BFCLWorld(World):
+    exact_tools = True
+
+    def __init__(self, task: Task, upstream: Upstream) -> None:
+        self._task, self._upstream = task, upstream
+        self._backend = Backend(upstream, task.entry)
+        self._made: list[list[ToolCall]] = [[]]
+        self.briefing = Briefing(task.turns[0].message, task.turns[0].tools, _RULES)
+
+    def call(self, call: ToolCall) -> ToolResult:
+        self._made[-1].append(deepcopy(call))
+        output = self._backend.run(call)
+        return ToolResult(output, int(output.startswith((FAILED, '{"error"'))))
+
+    def user_reply(self, message: str) -> str | None:
+        if len(self._made) == len(self._task.turns):
+            return None
+        self._made.append([])
+        return self._task.turns[len(self._made) - 1].message
+
+    def current_tools(self) -> tuple[ToolSpec, ...]:
+        return self._task.turns[len(self._made) - 1].tools
+
+    def score(self, ending: Ending) -> Score:
+        reference = [turn.reference for turn in self._task.turns]
+        if len(self._made) < len(reference):
+            return Score(0, f"it ended in the user's turn {len(self._made)} of {len(reference)}")
+        try:
+            verdict = self._upstream.verdict(self._task.entry, self._made, reference)
+        except RecursionError:
+            return Score(0, "a folder is inside itself")
+        return Score(float(verdict["valid"]), verdict.get("error_message", ""))
 
 
 class BFCL(Family):

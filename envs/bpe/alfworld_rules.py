@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 from harness_gym.envs.alfworld import goals
 from harness_gym.envs.alfworld.family import ACT
 from harness_gym.envs.alfworld.wording import NOTHING_HAPPENS, WELCOME
-from harness_gym.envs.bpe.belief import Belief
-from harness_gym.envs.bpe.domain import call_text
+from harness_gym.envs.bpe.belief import Belief, call_text
 from harness_gym.envs.core.notes import READ_NOTE
 from harness_space import ToolCall, ToolResult
 

@@ -1,9 +1,10 @@
-"""Belief: a graph of what the policy has observed. Each family's rules fill it in."""
+"""Belief, a graph of what the policy has observed, and the rules by which a family fills it."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from harness_gym.envs.bpe.wording import folded, keywords
+from harness_space import ToolCall, ToolResult
 
 MOST_EDGES = 48
 MOST_NODES = 512
@@ -88,3 +89,38 @@ class Belief:
             if self.nodes[name] or name not in placed
         ]
         return "\n".join(["Seen so far:", *(f"- {line}" for line in (*lines, *edges))])
+
+
+class Domain(Protocol):
+    """One episode's rules, built from the task's text. They get only what the policy is shown.
+
+    `start` is the first observation, where the task's text holds one. `finds` pairs a thing with
+    where it was; those of won episodes become search priorities. `ends_with_answer` says that
+    only the policy can tell when its work is done.
+    """
+
+    top_k: ClassVar[int]
+    ends_with_answer: ClassVar[bool]
+    objective: str
+    start: str
+    task_type: str
+    belief: Belief
+    finds: list[tuple[str, str]]
+
+    def __init__(self, task: str) -> None: ...
+
+    def action(self, tool: str, arguments: Mapping[str, Any]) -> str:
+        """A call as text that begins with its verb."""
+
+    def is_rejected(self, result: ToolResult) -> bool:
+        """Whether the world refused the action, which the reward counts as invalid."""
+
+    def only_reads_side_file(self, tool: str, arguments: Mapping[str, Any]) -> bool:
+        """Whether a call does nothing but show a file that a harness saves, such as a summary."""
+
+    def observe(self, call: ToolCall, result: ToolResult) -> None: ...
+
+
+def call_text(tool: str, arguments: Mapping[str, Any]) -> str:
+    """The same whatever the order of the arguments, which harnesses change."""
+    return " ".join([tool, *(str(arguments[name]) for name in sorted(arguments))])

@@ -5,8 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from harness_gym.envs.bpe.belief import Belief
-from harness_gym.envs.bpe.domain import call_text
+from harness_gym.envs.bpe.belief import Belief, call_text
 from harness_gym.envs.bpe.shell_effects import file_effects
 from harness_gym.envs.bpe.wording import keywords, one_line
 from harness_gym.envs.clawgym import tools

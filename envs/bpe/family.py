@@ -8,7 +8,7 @@ import gymnasium as gym
 
 from harness_gym.envs.bpe.bank import SkillBank
 from harness_gym.envs.bpe.bank_file import read_bank
-from harness_gym.envs.bpe.domain import Domain
+from harness_gym.envs.bpe.belief import Domain
 from harness_gym.envs.bpe.options import Options
 from harness_gym.envs.bpe.world import ScratchpadWorld
 from harness_gym.envs.core.family import Family, Runtime

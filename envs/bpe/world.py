@@ -7,7 +7,7 @@ from typing import Any
 
 from harness_gym.envs.bpe import reward, tools
 from harness_gym.envs.bpe.bank import SkillBank
-from harness_gym.envs.bpe.domain import Domain, call_text
+from harness_gym.envs.bpe.belief import Domain, call_text
 from harness_gym.envs.bpe.evidence import KEY, VERBS, Calls, Evidence
 from harness_gym.envs.bpe.options import Options
 from harness_gym.envs.bpe.scratchpad import Scratchpad

@@ -15,13 +15,12 @@ from harness_gym.envs.core.arguments import (
     checked_render_mode,
     require_flag,
 )
-from harness_gym.envs.core.chat_spaces import PromptSpace, ReplySpace
+from harness_gym.envs.core.chat_spaces import PromptSpace, ReplySpace, register_shared_prompts
 from harness_gym.envs.core.episode import LiveEpisode
 from harness_gym.envs.core.failures import Failure
 from harness_gym.envs.core.fingerprint import misfit, row_hash
 from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.core.renaming_check import RenamingWatch
-from harness_gym.envs.core.shared_prompts import register_shared_prompts
 from harness_gym.envs.core.task_sampler import TaskSampler
 from harness_gym.envs.core.transcript import format_messages, format_tools
 from harness_space import Assigner, Space, UsageError, harness_set, load_space

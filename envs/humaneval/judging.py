@@ -1,22 +1,71 @@
-"""Takes the code out of a final message, and has it judged in a sandbox of its own."""
+"""Has a final message's code judged in a sandbox, on hidden tests or a docstring's examples."""
 
+import ast
 import json
 import re
 import secrets
 import textwrap
+import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness_gym.envs.core.failures import Outage
-from harness_gym.envs.humaneval.examples import parsed
-from harness_gym.envs.humaneval.tasks import CodingProblem
+from harness_gym.envs.humaneval.dataset import CodingProblem
 from harness_gym.envs.sandbox import WORKSPACE, Sandboxes
 from harness_gym.envs.sandbox.grading_turns import grading_turn
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.envs.small.answers import fenced_blocks, without_thoughts
 from harness_space.text import encodable
+
+_ARROW = r"[ \t]*#?[ \t]*(?:==?>|->|\u279e|==?|(?:should )?returns?|\n)[ \t]*"
+_TEST = """\
+import math
+got, wanted = {call}, {wanted}
+close = type(got) is type(wanted) is float and math.isclose(got, wanted, abs_tol=1e-6)
+assert close or got == wanted, f"gave {{got!r}}, not {{wanted!r}}"
+"""
+
+
+def examples(prompt: str, entry_point: str) -> dict[str, str]:
+    """A test for each call that is written with literal arguments and a literal result."""
+    tests = {}
+    for found in re.finditer(rf"\b({entry_point} ?\(.*\)){_ARROW}(.+)", prompt):
+        # A result may hold brackets too, so the shortest call that parses is the one meant.
+        for end in re.finditer(rf"\)(?={_ARROW}(.+))", found[0]):
+            call, wanted = _expression(found[0][: end.end()]), _expression(end[1].rstrip(" ."))
+            if isinstance(call, ast.Call) and wanted is not None:
+                values = [wanted, *call.args, *(keyword.value for keyword in call.keywords)]
+                if isinstance(call.func, ast.Name) and all(map(_is_literal, values)):
+                    shown = ast.unparse(call)
+                    tests[shown] = _TEST.format(call=shown, wanted=ast.unparse(wanted))
+                break
+    return tests
+
+
+def parsed(source: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _expression(text: str) -> ast.expr | None:
+    match parsed(text.strip()):
+        case ast.Module(body=[ast.Expr(value=value)]):
+            return value
+    return None
+
+
+def _is_literal(node: ast.expr) -> bool:
+    try:
+        ast.literal_eval(node)
+    except (ValueError, TypeError):
+        return False
+    return True
+
 
 CPU_SECONDS = 3
 _WALL_SECONDS = 30

@@ -1,13 +1,15 @@
-"""The part of a `CheckedFamily` that is the same in every small family."""
+"""What is the same in every small family: finding its tasks, splitting and profiling them."""
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 from harness_gym.envs.criteria import CheckedFamily, Draft, Profile
+from harness_gym.storage.downloads import Dataset
+from harness_gym.storage.json_input import read_bytes
 from harness_space import Briefing, UsageError
 from harness_space.errors import suggestion
 from harness_space.hashing import stable_hash
@@ -118,3 +120,29 @@ def _fifth_of_each(tasks: Iterable[SmallTask]) -> set[str]:
         ids.sort(key=lambda task_id: stable_hash("split", task_id))
         held_out.update(ids[: round(len(ids) / 5)])
     return held_out
+
+
+def locate(path: Path | None, dataset: Dataset, name: str) -> Path:
+    """The file `name` of the downloaded data set, or of a folder; or else `path` itself."""
+    if path is None:
+        if not (dataset.folder / name).is_file():
+            raise UsageError(
+                f"{dataset.name} is not downloaded. Run `harness-gym data get {dataset.name}`, "
+                "or give the path of its data as tasks"
+            )
+        return dataset.folder / name
+    if not path.is_dir():
+        return path
+    for candidate in (path / name, path / f"{name}.gz"):
+        if candidate.is_file():
+            return candidate
+    raise UsageError(f"the folder {path} holds no {name}; give the path of the file itself")
+
+
+def stored_as(name: str) -> Callable[[Path, Path], None]:
+    """A data set's `unpack`, for a download that is one file, compressed or not."""
+
+    def unpack(download: Path, folder: Path) -> None:
+        (folder / name).write_bytes(read_bytes(download))
+
+    return unpack

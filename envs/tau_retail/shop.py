@@ -1,12 +1,15 @@
-"""The shop's database, and what each tool does to it."""
+"""The shop's database, and what each tool does to it. The calculator has no powers, to be quick."""
 
+import ast
 import json
-from collections.abc import Mapping
+import math
+import operator
+import re
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
 from harness_gym.envs.small.world import Refusal
-from harness_gym.envs.tau_retail.arithmetic import calculate
 from harness_space import ToolCall
 
 Record = dict[str, Any]
@@ -218,3 +221,33 @@ def _first_id(users: list[Record]) -> str:
     if not users:
         raise Refusal("No customer matches.")
     return str(users[0]["user_id"])
+
+
+_OPERATORS: dict[type, Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+
+
+def calculate(expression: str) -> str:
+    try:
+        if re.fullmatch(r"[0-9+\-*/(). ]{1,1000}", expression):
+            value = _value(ast.parse(expression.strip(), mode="eval").body)
+            if math.isfinite(value):
+                return str(round(value, 2))
+    except (SyntaxError, ValueError, ArithmeticError, RecursionError, MemoryError):
+        pass
+    raise Refusal("That has no value. Use only numbers, + - * / and parentheses.")
+
+
+def _value(node: ast.expr) -> float:
+    match node:
+        case ast.Constant(value=int(number) | float(number)):
+            return float(number)
+        case ast.UnaryOp(op=sign, operand=operand):
+            return -_value(operand) if isinstance(sign, ast.USub) else _value(operand)
+        case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _OPERATORS:
+            return _OPERATORS[type(sign)](_value(left), _value(right))
+    raise ValueError("not arithmetic")

@@ -9,7 +9,7 @@ import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.envs.core.episode import Episode, LiveEpisode
-from harness_gym.envs.core.failures import ContextOverflow, Failure
+from harness_gym.envs.core.failures import ContextOverflow, Failure, Outage
 from harness_gym.rollouts.cancellation import outside_env
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
 from harness_space import UsageError
@@ -39,7 +39,10 @@ class NoMoreReplies(ContextOverflow):
     """A policy of ours has nothing more to say, and its episode is to be scored as it stands."""
 
 
-def first_prompt_overflow(task: str, harness: str, overflow: ContextOverflow) -> UsageError:
+def first_prompt_overflow(task: str, harness: str, overflow: ContextOverflow) -> Exception:
+    if overflow.is_inferred:
+        # It may be a filter that dislikes one task, which must not stop the run.
+        return Outage(f"the server refused the first prompt of {task} ({overflow})")
     return UsageError(
         f"the first prompt of {task} under {harness} does not fit the model ({overflow}). Give the "
         "model a larger window, or lower the limit on a reply's tokens."
@@ -101,11 +104,9 @@ def run_episode(
         except ContextOverflow as overflow:
             if steps or isinstance(overflow, NoMoreReplies):
                 stepper.stop = "context_overflow"
-            elif overflow.is_inferred:
-                # It may be a filter that dislikes one task, which must not stop the run.
-                episode.fail(Failure.of(overflow, "policy"))
             else:
-                raise first_prompt_overflow(episode.task, episode.harness.name, overflow) from None
+                name = episode.harness.name
+                episode.blame(first_prompt_overflow(episode.task, name, overflow), "policy")
         except Exception as error:
             episode.fail(Failure.of(error, "policy"))
         else:

@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 from harness_gym.envs.bpe.alfworld_rules import ALFWorldRules
 from harness_gym.envs.bpe.belief import Belief
 from harness_gym.envs.bpe.options import Options
-from harness_gym.envs.bpe.progress import Progress
 from harness_gym.envs.bpe.retrieval import retrieve
-from harness_gym.envs.bpe.scratchpad import Scratchpad
+from harness_gym.envs.bpe.scratchpad import Progress, Scratchpad
 from support.workspace import HEAT, PLACE, seeded_bank
 
 

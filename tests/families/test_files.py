@@ -10,8 +10,8 @@ from harness_gym.envs.dbbench import dataset as dbbench
 from harness_gym.envs.dbbench.scoring import answer_values
 from harness_gym.envs.hotpotqa import HotpotQA
 from harness_gym.envs.hotpotqa import dataset as hotpotqa
-from harness_gym.envs.hotpotqa.tasks import Question
-from harness_gym.envs.humaneval.examples import examples
+from harness_gym.envs.hotpotqa.dataset import Question
+from harness_gym.envs.humaneval.judging import examples
 from harness_gym.envs.tau_retail import dataset as retail
 from harness_gym.storage.downloads import install
 from harness_gym.storage.json_input import parse_records

@@ -4,11 +4,11 @@ from harness_gym.envs import Ending
 from harness_gym.envs.criteria import Conduct, Draft
 from harness_gym.envs.crm import CRM
 from harness_gym.envs.dbbench.scoring import answer_values, answers_match, table_hash
-from harness_gym.envs.hotpotqa.metrics import exact_match, f1
+from harness_gym.envs.hotpotqa.family import exact_match, f1
 from harness_gym.envs.small.answers import stated_answer
 from harness_gym.envs.small.world import Refusal
 from harness_gym.envs.tau_retail import TauRetail
-from harness_gym.envs.tau_retail.arithmetic import calculate
+from harness_gym.envs.tau_retail.shop import calculate
 from harness_space import ToolCall
 from support.playing import BASE, play, use
 from support.small_tasks import PROBLEM, write_lines

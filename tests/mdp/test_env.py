@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 from harness_gym.controllers.mdp import ACTIONS, State, play_episode
 from harness_gym.controllers.mdp.prompts import draft_text
 from harness_gym.controllers.mdp.scripts import Exploring, base_script
-from harness_gym.envs.crm.world import CRMWorld
+from harness_gym.envs.crm.family import CRMWorld
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Sampled
 from harness_space import UsageError
 from support.drafting import asked, improves_after_a_check, solves, take
@@ -236,10 +236,11 @@ def test_a_prompt_that_overflows_is_no_way_out_of_a_score(start):
 
 
 @pytest.mark.parametrize("method", ["__init__", "check", "grade"])
-def test_a_world_that_fails_on_a_draft_gives_0(make, monkeypatch, method):
+def test_a_world_that_fails_gives_0_unless_it_never_opened(make, monkeypatch, method):
     monkeypatch.setattr(CRMWorld, method, lambda *_: 1 / 0)
     record = play_episode(make(CRM, policy=solves), base_script("crm", False))
-    assert (record.score, record.reward) == (0, 0) and "ZeroDivision" in record.detail
+    assert record.score == record.reward == (None if method == "__init__" else 0)
+    assert "ZeroDivision" in record.detail + record.error
 
 
 def test_the_loop_honours_wrappers(make):

@@ -15,8 +15,8 @@ from harness_gym.envs.clawgym import tools as clawgym
 from harness_gym.envs.clawgym.starter import StarterTasks
 from harness_gym.envs.core.notes import READ_NOTE
 from harness_gym.envs.crm.book import TOOLS as CRM_TOOLS
-from harness_gym.envs.dbbench.tasks import SQL
-from harness_gym.envs.hotpotqa.tasks import READ, SEARCH
+from harness_gym.envs.dbbench.dataset import SQL
+from harness_gym.envs.hotpotqa.dataset import READ, SEARCH
 from harness_gym.envs.tau_retail.tools import TOOLS as TAU_TOOLS
 from harness_space import ToolCall, ToolSpec, harness_set, load_space
 from harness_space.draws import variants
