@@ -17,12 +17,12 @@ from datasets import Dataset
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, Qwen3Config
 
 from harness_gym.policies.templates import load_template
+from harness_gym.policies.token_policy import GenerationRequest
 from harness_gym.schedule import Schedule
 from harness_gym.training import Sample
 from harness_gym.training.memory import GIB, estimate_memory
 from harness_gym.training.model_shape import ModelShape
 from harness_gym.training.recipe import load_recipe
-from harness_gym.training.rollout import GenerationRequest
 from harness_gym.training.trl import HarnessGRPOTrainer
 from harness_gym.training.trl.adapters import lora_config
 from harness_gym.training.trl.batch import Segment

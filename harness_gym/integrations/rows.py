@@ -2,25 +2,23 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
 from contextlib import closing
-from typing import Any, cast
-
-import gymnasium as gym
+from typing import Any
 
 from harness_gym.policies import ModelError, OpenAIPolicy
-from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Job, Policy, Sampled, run_episode
-from harness_gym.rollouts.building import EnvSource, chat_core, check_env_source
-from harness_gym.rollouts.giving_up import ScorerWatch
+from harness_gym.policies.server_check import ServerCheck
+from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Sampled
+from harness_gym.rollouts.building import EnvSource
 from harness_gym.rollouts.loop import NoMoreReplies
-from harness_gym.rollouts.worker import WorkerPool, WorkerSetup
+from harness_gym.training.rollout import RowWorkers
 from harness_space import UsageError
 
 DEFAULT_ENV = "HarnessScaled-ClawGym-v0"
 
 # A trainer calls once an episode, but the envs last as long as its process.
-_pools: list[tuple[WorkerSetup, WorkerPool, ScorerWatch]] = []
+_pools: list[RowWorkers] = []
 _pools_lock = threading.Lock()
 
 
@@ -58,8 +56,7 @@ async def play_row(
     """
     if not base_url:
         raise UsageError("base_url must be the trainer's address, such as http://127.0.0.1:8000/v1")
-    # With no key, the policy would send the user's own OPENAI_API_KEY.
-    policy = RecordedPolicy(model, base_url, api_key or "none", **policy_options)
+    policy = RecordedPolicy(model, base_url, api_key or "", **policy_options)
     policy.should_stop = should_stop
     return await play_with(policy, row, env, env_kwargs or {})
 
@@ -67,23 +64,18 @@ async def play_row(
 async def play_with(
     policy: "RecordedPolicy", row: Mapping[str, Any], env: EnvSource, env_kwargs: Mapping[str, Any]
 ) -> EpisodeRecord:
-    check_env_source(env)
     if not isinstance(row, Mapping) or not {"task", "harness", "seed", "hash"} <= row.keys():
         raise UsageError("row must be a whole row of a schedule: task, harness, seed and hash")
-    workers, scorer = _workers_for(env, env_kwargs)
+    workers = _workers_for(env, env_kwargs)
 
-    def play(made: gym.Env[Any, Any], _: Policy, **pins: Any) -> EpisodeRecord:
-        chat_core(made, env).check_row(row)
+    def play() -> EpisodeRecord:
         with closing(policy):
-            return run_episode(made, policy, **pins)
+            return workers.play(row, policy)
 
-    job = Job(row["task"], row["harness"], row["seed"])
     try:
-        record = await in_own_thread(lambda: workers.play(job, play))
+        return await in_own_thread(play)
     finally:
         policy.is_abandoned = True
-    scorer.note(record)
-    return record
 
 
 class RecordedPolicy(OpenAIPolicy):
@@ -92,8 +84,11 @@ class RecordedPolicy(OpenAIPolicy):
     should_stop: Callable[[], bool]
     is_abandoned = _has_replied = False
 
-    def _find_bridges(self, tools: bool) -> None:
-        """The replies to its probes would be trained on, with the episode's reward."""
+    def _check(self, bridges: Collection[str] = ()) -> ServerCheck:
+        def ask(*_: Any, **__: Any) -> Sampled:
+            raise ModelError("a probe's reply would be trained on, with the episode's reward")
+
+        return ServerCheck(self.model, ask, list)
 
     def _ask(self, body: dict[str, Any], seconds: float) -> Sampled:
         self._raise_if_ended()
@@ -104,11 +99,6 @@ class RecordedPolicy(OpenAIPolicy):
         except ModelError:
             self._raise_if_ended()
             raise
-        except ContextOverflow as overflow:
-            if self._has_replied:
-                raise
-            # One long task should cost a run that task, and not its hours so far.
-            raise ValueError(f"its first prompt does not fit the model ({overflow})") from None
         self._has_replied = True
         return sampled
 
@@ -128,12 +118,13 @@ def _had_no_room(sampled: Sampled) -> bool:
     return bool(wrote_nothing) and sampled.sampling["finish_reason"] == "length"
 
 
-def _workers_for(env: EnvSource, env_kwargs: Mapping[str, Any]) -> tuple[WorkerPool, ScorerWatch]:
-    setup = WorkerSetup(env, dict(env_kwargs), cast(Policy, None), run_episode)
+def _workers_for(env: EnvSource, env_kwargs: Mapping[str, Any]) -> RowWorkers:
     with _pools_lock:
-        if not any(known == setup for known, *_ in _pools):
-            _pools.append((setup, WorkerPool.of(setup), ScorerWatch()))
-        return next((workers, scorer) for known, workers, scorer in _pools if known == setup)
+        for workers in _pools:
+            if workers.source == (env, env_kwargs):
+                return workers
+        _pools.append(workers := RowWorkers(env, env_kwargs))
+        return workers
 
 
 async def in_own_thread(play: Callable[[], EpisodeRecord]) -> EpisodeRecord:

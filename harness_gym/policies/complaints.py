@@ -6,7 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Meaning = Literal["overflow", "bad_call", "crowded", "passing", "refused"]
+Meaning = Literal[
+    "overflow",
+    "bad_call",
+    "cut_off",
+    "reply_filtered",
+    "prompt_filtered",
+    "timeout",
+    "crowded",
+    "passing",
+    "refused",
+]
 
 _MEANING_OF_CODE: dict[str, Meaning] = {
     "context_length_exceeded": "overflow",
@@ -17,7 +27,9 @@ _MEANING_OF_CODE: dict[str, Meaning] = {
     "rate_limit_error": "passing",
     "overloaded_error": "passing",
     "insufficient_quota": "refused",
-    "content_filter": "refused",
+    "content_filter": "prompt_filtered",
+    "content_policy_violation": "prompt_filtered",
+    "invalid_prompt": "prompt_filtered",
     "model_not_found": "refused",
     "unsupported_parameter": "refused",
 }
@@ -27,12 +39,19 @@ _MEANING_OF_WORDS: dict[Meaning, str] = {
     r"|output that does not match the expected",
     # llama.cpp says this when the cache that its requests share is full, whatever their size.
     "crowded": r"context size has been exceeded",
+    "cut_off": r"output limit was reached",
+    "reply_filtered": r"output data may contain inappropriate|output blocked by content filter",
     "overflow": r"context[ _](length|size|window|limit)|maximum (model|allowed) length"
     r"|max_model_len|(prompt|input) is too long|exceeds the maximum number of tokens"
     r"|`inputs` tokens \+ `max_new_tokens`|range of input length"
-    r"|max_tokens must be at least 1, got (-|0\b)",
+    r"|max_tokens must be at least 1, got (-|0\b)|exceeded model token limit"
+    r"|maximum (prompt|input) length|prompt exceeds max length|reduce the length of the messages"
+    # Bedrock words its rate limits in the same way.
+    r"|too many tokens(?!,? please wait| per )",
 }
 _PASSING_STATUSES = (408, 409, 429)
+# A gateway that tires of waiting for a reply sends one of these.
+_TIMEOUT_STATUSES = (408, 504, 524)
 _QUOTED_BY_OLLAMA = re.compile(r"raw='(.*)', err=", re.DOTALL)
 _MOST_WRAPPINGS = 6
 
@@ -40,10 +59,13 @@ _MOST_WRAPPINGS = 6
 class ModelError(RuntimeError):
     """The server gave no usable reply. `status` is its HTTP status, or 0 if it sent none."""
 
-    def __init__(self, message: str, status: int = 0, wait: float = 0.0) -> None:
+    def __init__(
+        self, message: str, status: int = 0, wait: float = 0.0, meaning: Meaning | None = None
+    ) -> None:
         super().__init__(message)
         self.status, self.wait = status, wait
-        self.is_passing = _is_passing(status)
+        self.meaning = meaning or _meaning(status, [], "")
+        self.is_passing = self.meaning in ("timeout", "crowded", "passing")
 
 
 @dataclass(frozen=True)
@@ -69,10 +91,6 @@ def read_complaint(status: int, body: object) -> Complaint:
     return Complaint(status, words, meaning, written[0])
 
 
-def _is_passing(status: int) -> bool:
-    return status in _PASSING_STATUSES or not 400 <= status < 500
-
-
 def _meaning(status: int, codes: list[str], words: str) -> Meaning:
     for code in codes:
         if code in _MEANING_OF_CODE:
@@ -81,7 +99,9 @@ def _meaning(status: int, codes: list[str], words: str) -> Meaning:
         for meaning, pattern in _MEANING_OF_WORDS.items():
             if re.search(pattern, words, re.IGNORECASE):
                 return meaning
-    return "passing" if _is_passing(status) else "refused"
+    if status in _TIMEOUT_STATUSES:
+        return "timeout"
+    return "passing" if status in _PASSING_STATUSES or not 400 <= status < 500 else "refused"
 
 
 def _layers(error: object) -> list[dict[str, Any]]:

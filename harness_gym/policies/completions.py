@@ -5,10 +5,10 @@ import math
 from typing import Any
 
 from harness_gym.rollouts import Sampled
+from harness_space.parsing.sampled import FILTERED, standard_finish_reason
 
 UNPARSED_CALL = "the server could not parse it; use the tool-call format that you were given"
-# Mistral and some gateways have words of their own for `length`.
-_CUT_OFF = ("length", "model_length", "max_tokens")
+_BROKEN_OFF = ("abort", "error", "insufficient_system_resource", "network_error")
 
 
 class BadCompletion(Exception):
@@ -28,19 +28,22 @@ def read_completion(text: str) -> Sampled:
     except (ValueError, RecursionError):
         raise BadCompletion("it is not whole JSON" if text.strip() else "it is empty") from None
     choice = _at(body, "choices", 0)
-    message, finish = _at(choice, "message"), _at(choice, "finish_reason")
+    message, finish = _at(choice, "message"), standard_finish_reason(_at(choice, "finish_reason"))
+    is_malformed = "malformed_function_call" in finish
+    if not message and (is_malformed or finish in ("length", "content_filter")):
+        # The model has had its try, though nothing is left of it.
+        message = {"content": ""}
     error = _at(choice, "error") or _at(body, "error")
     if not isinstance(message, dict) or not message:
         raise BadCompletion("it holds no message", error)
-    if finish in ("abort", "error"):
+    if finish in _BROKEN_OFF:
         raise BadCompletion(f"its finish_reason is {finish!r}", error)
     if error and not finish:
         raise BadCompletion("it holds an error", error)
 
-    finish = finish if isinstance(finish, str) else ""
-    sampling: dict[str, Any] = {"finish_reason": "length" if finish in _CUT_OFF else finish}
-    if "malformed_function_call" in finish.lower():
-        sampling["call_error"] = UNPARSED_CALL
+    sampling: dict[str, Any] = {"finish_reason": finish}
+    if is_malformed or finish == "content_filter":
+        sampling["call_error"] = UNPARSED_CALL if is_malformed else FILTERED
     usage = {name: _at(body, "usage", name) for name in ("prompt_tokens", "completion_tokens")}
     sampling["usage"] = {name: n if type(n) is int else 0 for name, n in usage.items()}
     prompt_ids, completion_ids = _at(body, "prompt_token_ids"), _at(choice, "token_ids")

@@ -1,25 +1,24 @@
-"""Requests to one endpoint, each on a connection that it has to itself.
+"""Requests to one server."""
 
-OpenAI's client knows about TLS, proxies and redirects, but costs several times as much as the
-request itself. So plain HTTP, which is how a GPU node is reached, goes through `http.client`.
-"""
-
-import http.client
 import os
-import select
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+import urllib3
 from pydantic_core import to_json
 
-from harness_gym.pool import Pool
 from harness_space.errors import UsageError
 
 OPENAI = "https://api.openai.com/v1"
 _SECONDS_TO_CONNECT = 20
+_CONNECTIONS_KEPT = 4096
+_ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+# The policy does its own resending, and counts it. A redirect to another host loses the key.
+_REDIRECTS_ONLY = urllib3.Retry(
+    total=None, connect=False, read=False, other=0, redirect=5, respect_retry_after_header=False
+)
 
 
 def server_url(base_url: str | None) -> str:
@@ -42,109 +41,65 @@ def is_same_server(first: str | None, second: str | None) -> bool:
 class Response(NamedTuple):
     status: int
     text: str
-    retry_after: str = ""
+    retry_after: str
 
 
 class Connections:
+    """`address` is the server's, without its password or query, and is safe to show."""
+
     def __init__(self, base_url: str, api_key: str) -> None:
         self._base_url, self._api_key = base_url, api_key
         url = urlsplit(base_url)
-        is_proxied = {"http", "all"} & getproxies().keys() and not proxy_bypass(url.netloc)
-        self._is_plain = url.scheme == "http" and not (is_proxied or url.username or url.query)
-        self._pool = self._new_pool()
+        host = url.netloc.rpartition("@")[2]
+        self.address = f"{url.scheme}://{host}{url.path}"
+        self._query = url.query and f"?{url.query}"
+        headers = {
+            "authorization": f"Bearer {api_key or 'none'}",
+            "content-type": "application/json",
+            **urllib3.make_headers(basic_auth=_login(url)),
+        }
+        self.credential = headers["authorization"].split()[1] if _login(url) else api_key
+        if is_same_server(base_url, None):
+            headers |= {k: os.environ[v] for k, v in _ACCOUNT_HEADERS.items() if v in os.environ}
+        options: Any = {"headers": headers, "maxsize": _CONNECTIONS_KEPT}
+        proxies = {} if proxy_bypass(host) else getproxies()
+        if proxy := proxies.get(url.scheme) or proxies.get("all"):
+            via = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+            if via.scheme not in ("http", "https"):
+                raise UsageError(f"the proxy for {host} must be an HTTP one, not {via.scheme}")
+            options["proxy_headers"] = urllib3.make_headers(proxy_basic_auth=_login(via))
+            self._pools: urllib3.PoolManager = urllib3.ProxyManager(via.geturl(), **options)
+        else:
+            self._pools = urllib3.PoolManager(**options)
 
     def request(self, path: str, body: dict[str, Any] | None, seconds: float) -> Response:
-        """A GET if there is no body. Raises `TimeoutError`, or `ConnectionError` for no answer."""
-        with self._pool.lent() as client:
-            response = client.request(path, body, seconds)
-        if isinstance(client, _PlainClient) and 300 <= response.status < 400:
-            self._is_plain = False
-            self.close()
-            return self.request(path, body, seconds)
-        return response
+        """A GET if there is no body. Raises `TimeoutError` if the server took the request and did
+        not answer in time, and `ConnectionError` for any other lack of an answer."""
+        try:
+            response = self._pools.urlopen(
+                "GET" if body is None else "POST",
+                self.address + path + self._query,
+                # The whole history is encoded for every turn, which `json` does much more slowly.
+                body=None if body is None else to_json(body),
+                timeout=urllib3.Timeout(connect=min(seconds, _SECONDS_TO_CONNECT), read=seconds),
+                retries=_REDIRECTS_ONLY,
+            )
+        except urllib3.exceptions.ReadTimeoutError:
+            raise TimeoutError from None
+        except urllib3.exceptions.HTTPError as error:
+            # Its own words may quote the URL's query.
+            cause = getattr(error, "reason", None) or error.args[-1]
+            raise ConnectionError(str(cause)) from None
+        text = response.data.decode(errors="replace")
+        return Response(response.status, text, response.headers.get("retry-after", ""))
 
     def close(self) -> None:
         """Those in use are left to finish."""
-        pool, self._pool = self._pool, self._new_pool()
-        for client in pool.idle:
-            client.close()
+        self._pools.clear()
 
     def __reduce__(self) -> tuple[object, ...]:
         return Connections, (self._base_url, self._api_key)
 
-    def _new_pool(self) -> "Pool[_PlainClient | _OpenAIClient]":
-        kind = _PlainClient if self._is_plain else _OpenAIClient
-        return Pool(partial(kind, self._base_url, self._api_key or "none"))
 
-
-class _PlainClient:
-    def __init__(self, base_url: str, api_key: str) -> None:
-        url = urlsplit(base_url)
-        self._connection, self._prefix = (
-            http.client.HTTPConnection(url.netloc),
-            quote(url.path, "/%:@"),
-        )
-        self._headers = {"Authorization": f"Bearer {api_key}", "Content-Type": "application/json"}
-
-    def request(self, path: str, body: dict[str, Any] | None, seconds: float) -> Response:
-        connection = self._connection
-        # The whole history is encoded for every turn, which `json` does several times slower.
-        data = None if body is None else to_json(body)
-        try:
-            self._connect(seconds)
-            connection.request("POST" if data else "GET", self._prefix + path, data, self._headers)
-            response = connection.getresponse()
-            text = response.read().decode(errors="replace")
-        except BaseException as error:
-            connection.close()
-            is_dropped = isinstance(error, OSError | http.client.HTTPException)
-            if is_dropped and not isinstance(error, TimeoutError):
-                raise ConnectionError(str(error) or type(error).__name__) from None
-            raise
-        retry_after = "" if response.status == 200 else response.getheader("retry-after", "")
-        return Response(response.status, text, retry_after)
-
-    def close(self) -> None:
-        self._connection.close()
-
-    def _connect(self, seconds: float) -> None:
-        connection = self._connection
-        if connection.sock is not None:
-            # A connection with nothing asked is readable only if the server has closed it.
-            idle = select.poll()
-            idle.register(connection.sock, select.POLLIN)
-            if idle.poll(0):
-                connection.close()
-        if connection.sock is None:
-            connection.timeout = min(seconds, _SECONDS_TO_CONNECT)
-            connection.connect()
-        if connection.sock.gettimeout() != seconds:
-            connection.sock.settimeout(seconds)
-
-
-class _OpenAIClient:
-    """A shared one would go through all its connections, under a lock, twice for every request."""
-
-    def __init__(self, base_url: str, api_key: str) -> None:
-        import openai
-
-        self._client = openai.OpenAI(base_url=base_url, api_key=api_key, max_retries=0)
-
-    def request(self, path: str, body: dict[str, Any] | None, seconds: float) -> Response:
-        import openai
-
-        timeout = openai.Timeout(seconds, connect=min(seconds, _SECONDS_TO_CONNECT))
-        # The typed `create` walks the whole history against its annotations on every call.
-        send: Any = self._client.get if body is None else partial(self._client.post, body=body)
-        try:
-            return Response(200, send(path, cast_to=str, options={"timeout": timeout}))
-        except openai.APITimeoutError:
-            raise TimeoutError from None
-        except openai.APIConnectionError as error:
-            raise ConnectionError(str(error.__cause__ or error)) from None
-        except openai.APIStatusError as error:
-            retry_after = error.response.headers.get("retry-after", "")
-            return Response(error.status_code, error.response.text, retry_after)
-
-    def close(self) -> None:
-        self._client.close()
+def _login(url: SplitResult) -> str | None:
+    return unquote(f"{url.username}:{url.password or ''}") if "@" in url.netloc else None

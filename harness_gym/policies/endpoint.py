@@ -11,18 +11,20 @@ import warnings
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from harness_gym.policies.complaints import ModelError, read_complaint
 from harness_gym.policies.completions import UNPARSED_CALL, BadCompletion, read_completion
 from harness_gym.policies.connections import OPENAI, Connections, is_same_server, server_url
 from harness_gym.policies.messages import for_server
 from harness_gym.policies.role_order import bridged, in_words
-from harness_gym.policies.server_check import PROBE_TOKENS, ServerCheck, is_about_roles
+from harness_gym.policies.server_check import PROBE_TOKENS, ServerCheck, has_reply, is_about_roles
 from harness_gym.policies.throttle import Throttle
 from harness_gym.rollouts import ContextOverflow, Sampled
+from harness_gym.rollouts.secrets import blanked, harmless_only, unrecorded
 from harness_space.dialogue import Observation
 from harness_space.errors import UsageError, whole_number
+from harness_space.parsing.sampled import FILTERED
 from harness_space.text import clip
 
 _log = logging.getLogger(__name__)
@@ -46,9 +48,10 @@ class OpenAIPolicy:
         max_tokens: The most tokens in one reply.
         token_ids: Asks vLLM for token ids and log-probabilities.
         extra_body: Further fields for every request.
-        timeout: Seconds to wait for one reply.
-        retries: How many times a request is sent again if it times out, is dropped, is cut short,
-            or gets 408, 409, 429 or 5xx.
+        timeout: Seconds to wait for one reply. If the server still answers other requests, the
+            reply counts as cut off.
+        retries: How many times a request is sent again if the server is silent, drops it, or gives
+            408, 409, 429 or 5xx.
         backoff: Seconds before the first retry. Each later one waits twice as long.
     """
 
@@ -100,24 +103,25 @@ class OpenAIPolicy:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What decides the replies, for the episode record. The URL and the key are not in it."""
-        return {"model": self.model, **self._sampling, **self._extra}
+        """What decides the replies, for the episode record. The URL and the key are not in it, and
+        a digest stands for each value of `extra_body` that is not known to be harmless."""
+        return {"model": self.model, **self._sampling, **harmless_only(self._extra)}
 
     def __call__(self, observation: Observation) -> Sampled:
         bridges = self._bridges
+        body, notes = self._body(observation, bridges), {"bridges": list(bridges), "resends": 0}
         try:
-            sampled = self._ask_until_answered(self._body(observation, bridges))
+            sampled = self._ask_until_answered(body, notes)
         except ModelError as error:
             # A caller may never have run `check`, or the server was too busy to say.
-            if not is_about_roles(error):
-                raise
-            if self._bridges == bridges:
+            if is_about_roles(error) and self._bridges == bridges:
                 self._find_bridges(bool(observation.get("tools")))
-            if self._bridges == bridges:
+            if is_about_roles(error) and self._bridges != bridges:
+                return self(observation)
+            if not self._check(bridges).blames_history(error, observation):
                 raise
-            return self(observation)
-        if bridges:
-            sampled.sampling["bridges"] = list(bridges)
+            sampled = self._ask_once_more(body, error, notes)
+        sampled.sampling |= {name: note for name, note in notes.items() if note}
         return sampled
 
     def check(self, tools: bool = True) -> None:
@@ -125,7 +129,7 @@ class OpenAIPolicy:
 
         It also finds the orders of roles that the server refuses, which are then bridged.
         """
-        if self._check.run(tools):
+        if self._check().run(tools):
             self._find_bridges(tools)
 
     def close(self) -> None:
@@ -133,7 +137,7 @@ class OpenAIPolicy:
         self._connections.close()
 
     def _body(self, observation: Observation, bridges: Collection[str] = ()) -> dict[str, Any]:
-        messages = for_server(observation["messages"])
+        messages = for_server(observation["messages"], observation.get("tools") or ())
         body = {
             "model": self.model,
             "messages": bridged(messages, bridges) if bridges else messages,
@@ -142,33 +146,53 @@ class OpenAIPolicy:
             body["tools"] = observation["tools"]
         return {**body, **self._sampling, **self._extra}
 
-    def _ask_until_answered(self, body: dict[str, Any]) -> Sampled:
-        attempt = 0
+    def _ask_until_answered(self, body: dict[str, Any], notes: dict[str, Any]) -> Sampled:
         while True:
             try:
                 return self._ask(body, self._timeout)
             except ModelError as error:
                 if error.status == 401:
                     raise UsageError(f"{error}. Check the API key.") from None
-                if not error.is_passing or attempt == self._retries:
+                is_last = not error.is_passing or notes["resends"] == self._retries
+                # If the server is well, the reply was too long, and a new one would be a second
+                # try. A gateway's time-out is as often its own, so it is retried first.
+                is_slow = error.meaning == "timeout" and (is_last or isinstance(error, _TimedOut))
+                if is_slow and self._check().is_answering():
+                    return _lost_reply(finish_reason="length", timed_out=True)
+                if is_last:
                     raise
                 # Without jitter, all the episodes that failed together would come back together.
-                wait = self._backoff * 2 ** min(attempt, 20) * (1 - random.random() / 4)
+                wait = self._backoff * 2 ** min(notes["resends"], 20) * (1 - random.random() / 4)
                 wait = min(max(wait, error.wait), _LONGEST_WAIT)
                 _log.info("%s; sending again in %.1f s", error, wait)
                 time.sleep(wait)
-                attempt += 1
+                notes["resends"] += 1
 
-    @property
-    def _check(self) -> ServerCheck:
+    def _ask_once_more(
+        self, body: dict[str, Any], refusal: ModelError, notes: dict[str, Any]
+    ) -> Sampled:
+        """The server has just taken a shorter history, perhaps only because it has recovered."""
+        if refusal.meaning == "prompt_filtered" and has_reply(body["messages"]):
+            return _lost_reply(finish_reason="content_filter", call_error=FILTERED)
+        notes["resends"] += 1
+        try:
+            return self._ask(body, self._timeout)
+        except ModelError as error:
+            if error.status != refusal.status:
+                raise
+        overflow = ContextOverflow(f"{refusal}. It takes a shorter history")
+        overflow.is_inferred = True
+        raise overflow from None
+
+    def _check(self, bridges: Collection[str] = ()) -> ServerCheck:
         def ask(observation: Observation, **changes: Any) -> Sampled:
-            body = {"max_tokens": PROBE_TOKENS, **self._body(observation), **changes}
+            body = {"max_tokens": PROBE_TOKENS, **self._body(observation, bridges), **changes}
             return self._ask(body, min(self._timeout, _CHECK_SECONDS))
 
         return ServerCheck(self.model, ask, self._listed_models)
 
     def _find_bridges(self, tools: bool) -> None:
-        if not (found := set(self._check.bridges(tools))) <= set(self._bridges):
+        if not (found := set(self._check().bridges(tools))) <= set(self._bridges):
             self._bridges = tuple(sorted({*self._bridges, *found}))
             warnings.warn(f"{self.model}'s server {in_words(self._bridges)}.", stacklevel=3)
 
@@ -192,31 +216,43 @@ class OpenAIPolicy:
                 raise ModelError(self._say(f"gave no usable reply: {problem}")) from None
             complaint = read_complaint(200, problem.error)
         except TimeoutError:
-            raise ModelError(self._say(f"did not answer within {seconds:g} s"), 408) from None
+            raise _TimedOut(self._say(f"did not answer within {seconds:g} s"), 408) from None
         except ConnectionError as error:
             raise ModelError(self._say(f"did not answer: {error}")) from None
         status, said = complaint.status, complaint.words
+        if status in (401, 403) and not self._connections.credential:
+            said += " (no key was given for this server, so none was sent)"
         if complaint.meaning == "overflow":
             raise ContextOverflow(self._say(f"said: {said}"))
         if complaint.meaning == "bad_call":
             message = {"role": "assistant", "content": complaint.written or _LOST_REPLY}
             return Sampled(message, {"call_error": UNPARSED_CALL})
+        if complaint.meaning == "cut_off":
+            return _lost_reply(finish_reason="length")
+        if complaint.meaning == "reply_filtered":
+            return _lost_reply(finish_reason="content_filter", call_error=FILTERED)
         if status == 400 and "max_tokens" in sent and "max_completion_tokens" in said:
             self._length_field = "max_completion_tokens"
             return self._ask(body, seconds)
         seconds_asked = float(wait) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", wait) else 0.0
-        failure = ModelError(self._say(f"answered {status or 200}: {said}"), status, seconds_asked)
-        failure.is_passing = complaint.meaning != "refused"
         if complaint.meaning == "crowded":
             self._throttle.narrow()
-        raise failure
+        words = self._say(f"answered {status or 200}: {said}")
+        raise ModelError(words, status, seconds_asked, complaint.meaning)
 
     def _say(self, what: str) -> str:
-        """These words end up in records, and servers repeat keys in their complaints."""
+        """These words end up in records, and servers repeat requests in their errors."""
         url = urlsplit(self.base_url)
-        text = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path} {what}"
-        for secret in filter(None, (self._api_key, url.password)):
-            # A placeholder such as "x" must not be blanked out of every word that holds it.
-            edge = "" if len(secret) >= 8 else r"\b"
-            text = re.sub(edge + re.escape(secret) + edge, "[key]", text)
+        login = [unquote(part or "") for part in (url.username, url.password)]
+        query = [value for pair in url.query.split("&") for value in pair.split("=", 1)[-1:]]
+        given = (self._connections.credential, *login, *query, *map(unquote, query))
+        text = f"{self._connections.address} {blanked(what, [*given, *unrecorded(self._extra)])}"
         return clip(" ".join(text.split()), 600).replace("\n", " ").rstrip(".")
+
+
+class _TimedOut(ModelError):
+    """Our own wait ran out."""
+
+
+def _lost_reply(**sampling: Any) -> Sampled:
+    return Sampled({"role": "assistant", "content": ""}, sampling)

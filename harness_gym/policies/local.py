@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from harness_gym.policies.batching import Batcher, Request
+from harness_gym.policies.token_policy import Completion, GenerationRequest, TokenFormat
 from harness_gym.policies.tokens import TokenTrail
-from harness_gym.rollouts import ContextOverflow, Sampled
+from harness_gym.rollouts import Sampled
 from harness_space.dialogue import Observation
 from harness_space.errors import UsageError, whole_number
 
@@ -84,23 +85,10 @@ class TransformersPolicy:
             self._trail().check_tools()
 
     def __call__(self, observation: Observation) -> Sampled:
-        with self._lock:
-            trail = self._trail()
-            prompt_ids = trail.prompt_ids(observation)
-        room = self.context_tokens - len(prompt_ids)
-        if room < 1:
-            raise ContextOverflow(f"{len(prompt_ids)} tokens fill {self.context_tokens}")
-        completion_ids, logprobs = self._sample(prompt_ids, min(room, self.max_new_tokens))
-        with self._lock:
-            text = trail.add_reply(completion_ids)
-        sampling = {
-            "usage": {"prompt_tokens": len(prompt_ids), "completion_tokens": len(completion_ids)},
-            "finish_reason": "stop" if completion_ids[-1] in self._stop_ids else "length",
-            "prompt_ids": prompt_ids,
-            "completion_ids": completion_ids,
-            "logprobs": logprobs,
-        }
-        return Sampled(text, sampling)
+        def complete(request: GenerationRequest) -> Completion:
+            return Completion(*self._sample(*request))
+
+        return self._format().act(self._trail(), complete, observation)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_lock": None, "_per_thread": None, "_batcher": None}
@@ -108,16 +96,22 @@ class TransformersPolicy:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.Lock(), _per_thread=threading.local())
 
+    def _format(self) -> TokenFormat:
+        return TokenFormat(
+            self.tokenizer,
+            self.context_tokens,
+            self.max_new_tokens,
+            self._template_kwargs,
+            self._stop_ids,
+            self._call_format,
+            self._chat_template,
+            self._lock,
+        )
+
     def _trail(self) -> TokenTrail:
         """A thread plays one episode at a time, so each has a trail of its own."""
         if not hasattr(self._per_thread, "trail"):
-            self._per_thread.trail = TokenTrail(
-                self.tokenizer,
-                chat_template=self._chat_template,
-                template_kwargs=self._template_kwargs,
-                stop_ids=self._stop_ids,
-                call_format=self._call_format,
-            )
+            self._per_thread.trail = self._format().trail()
         trail: TokenTrail = self._per_thread.trail
         return trail
 

@@ -1,7 +1,8 @@
 """Puts a history in the forms that servers and chat templates insist on."""
 
 import json
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -10,15 +11,51 @@ from harness_space.parsing.reasoning import REASONING_FIELDS, reasoning_field
 from harness_space.parsing.reply import text_of
 
 _SHORT = 2_000
+_NO_REPLY = "(no reply)"
+_FILLER = "OK."
+_NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_-]")
+_LONGEST_NAME = 64
 
 
-def for_server(messages: Iterable[Message]) -> list[Message]:
-    """Servers refuse a history whose arguments do not parse, and bad JSON must not end a score."""
+def for_server(messages: Iterable[Message], tools: Sequence[dict[str, Any]] = ()) -> list[Message]:
+    """Mends what a model may write and a server then refuses to read: arguments that do not parse,
+    a name that no tool may have, and an empty reply. None of those must end a score."""
 
-    def repaired(text: str) -> str:
+    def parsable(text: str) -> str:
         return text if _object_in(text) is not None else json.dumps({"unparsed": text})
 
-    return [each if _is_sound(each) else _with_arguments(each, repaired) for each in messages]
+    def mended(message: Message) -> Message:
+        message = _with_arguments(message, parsable)
+        if "tool_calls" not in message:
+            is_empty = message["role"] == "assistant" and not text_of(message).strip()
+            return {**message, "content": _NO_REPLY} if is_empty else message
+        # A server that took a tool's name takes it in the history too.
+        offered = {tool["function"]["name"] for tool in tools}
+        for call in message["tool_calls"]:
+            if (name := call["function"]["name"]) not in offered:
+                call["function"] = {**call["function"], "name": _legal_name(name)}
+        return message
+
+    return [each if _is_sound(each) else mended(each) for each in messages]
+
+
+def without_the_policy(messages: list[Message], tools: Sequence[dict[str, Any]]) -> list[Message]:
+    """A short history of the same shape, in which the policy has decided nothing.
+
+    It is the task and the last exchange, with filler for what the policy wrote or brought about. A
+    prompt with no reply in it, such as a judge's, may quote the policy anywhere, so is all filler.
+    """
+    roles = [message["role"] for message in messages]
+    if "assistant" not in roles:
+        return [{**message, "content": _FILLER} for message in messages]
+    opening = messages[: roles.index("assistant")]
+    reply, *after = messages[len(roles) - roles[::-1].index("assistant") - 1 :]
+    reply = reply | {name: _FILLER for name in ("content", *REASONING_FIELDS) if reply.get(name)}
+    if calls := reply.get("tool_calls"):
+        name = tools[0]["function"]["name"] if tools else "tool"
+        reply["tool_calls"] = [{**calls[0], "function": {"name": name, "arguments": "{}"}}]
+        after = [m for m in after if m.get("tool_call_id", calls[0]["id"]) == calls[0]["id"]]
+    return [*opening, reply, *({**message, "content": _FILLER} for message in after)]
 
 
 def for_template(messages: Iterable[Message]) -> list[Message]:
@@ -40,19 +77,23 @@ def for_template(messages: Iterable[Message]) -> list[Message]:
 
 
 def _is_sound(message: Message) -> bool:
-    """Every turn sends the whole history again, so what is found of short arguments is kept."""
+    """Every turn sends the whole history again, so what is found of short calls is kept."""
     if "tool_calls" not in message:
-        return True
+        return message["role"] != "assistant"
     for call in message["tool_calls"] or ():
-        text = call["function"]["arguments"]
-        if type(text) is not str or len(text) > _SHORT or not _is_object(text):
+        name, text = call["function"]["name"], call["function"]["arguments"]
+        if type(text) is not str or len(name) + len(text) > _SHORT or not _is_valid(name, text):
             return False
     return bool(message["tool_calls"])
 
 
 @lru_cache(maxsize=8192)
-def _is_object(text: str) -> bool:
-    return _object_in(text) is not None
+def _is_valid(name: str, arguments: str) -> bool:
+    return name == _legal_name(name) and _object_in(arguments) is not None
+
+
+def _legal_name(name: str) -> str:
+    return _NOT_IN_A_NAME.sub("_", name)[:_LONGEST_NAME]
 
 
 def _with_arguments(message: Message, convert: Callable[[str], Any]) -> Message:

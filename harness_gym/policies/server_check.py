@@ -9,10 +9,12 @@ from pathlib import PurePath
 from typing import Any
 
 from harness_gym.policies.complaints import ModelError
+from harness_gym.policies.messages import without_the_policy
 from harness_gym.policies.role_order import needed_bridges
 from harness_gym.policies.templates import PROBE, PROBE_TOOL
 from harness_gym.rollouts import ContextOverflow, Sampled
 from harness_space.calls import Message
+from harness_space.dialogue import Observation
 from harness_space.errors import UsageError, suggestion
 
 PROBE_TOKENS = 16
@@ -23,6 +25,10 @@ _TOOLS_FIX = (
     "--tool-call-parser hermes --chat-template FILE; for llama.cpp, --jinja --chat-template-file "
     "FILE."
 )
+
+
+def has_reply(messages: list[Message]) -> bool:
+    return any(message["role"] == "assistant" for message in messages)
 
 
 def is_about_roles(error: ModelError) -> bool:
@@ -56,6 +62,25 @@ class ServerCheck:
                 )
         return True
 
+    def is_answering(self) -> bool:
+        """A refusal is an answer too."""
+        try:
+            self._ask(_ONE_LINE, [], max_tokens=PROBE_TOKENS)
+        except ModelError as error:
+            return not error.is_passing
+        return True
+
+    def blames_history(self, error: ModelError, observation: Observation) -> bool:
+        """Whether the server takes the request once the policy's part in it is cut out."""
+        messages, tools = observation["messages"], observation.get("tools") or []
+        # A template that chokes on a reply gives 500.
+        is_crash = error.status == 500 and error.meaning == "passing" and has_reply(messages)
+        if is_crash or (error.status in (400, 413, 422) and not error.is_passing):
+            with suppress(ModelError, ContextOverflow):
+                self._ask(without_the_policy(messages, tools), tools)
+                return True
+        return False
+
     def bridges(self, tools: bool) -> tuple[str, ...]:
         def accepts(messages: list[Message]) -> bool:
             try:
@@ -72,13 +97,7 @@ class ServerCheck:
         return ()
 
     def _ask(self, messages: list[Message], tools: list[Any], **changes: Any) -> Sampled:
-        try:
-            return self.ask({"messages": messages, "tools": tools}, **changes)
-        except ModelError as error:
-            # A reasoning model can spend so small a budget before it says anything.
-            if error.status == 400 and "output limit was reached" in str(error):
-                return Sampled({})
-            raise
+        return self.ask({"messages": messages, "tools": tools}, **changes)
 
     def _probe(self, tools: list[Any]) -> Sampled | None:
         try:

@@ -72,7 +72,9 @@ class TokenTrail:
         self._messages, self._tools, self._reply, self._newest_text = messages, tools, None, text
         return list(self._ids)
 
-    def add_reply(self, completion_ids: Sequence[int], finish_reason: str | None = None) -> str:
+    def add_reply(
+        self, completion_ids: Sequence[int], finish_reason: str | None = None
+    ) -> SampledText:
         """Keeps a sampled reply, and reads its calls.
 
         Args:

@@ -3,9 +3,13 @@
 from collections.abc import Mapping
 
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
+from harness_space.parsing.sampled import FILTERED
 
 MISHAPS = {
-    "replies_cut_off": "Replies that the token limit ended.",
+    "replies_cut_off": "Replies that a limit of tokens or time ended.",
+    "replies_timed_out": "Of those, replies that took longer than the time-out.",
+    "replies_filtered": "Replies that the server's content filter stopped.",
+    "requests_resent": "Requests that the server failed, and that were sent again.",
     "overflows": "Episodes that ended because the prompt outgrew the model's window.",
     "episodes_with_no_call": "Episodes in which no call could be read.",
     "unread_calls": "Calls that were tried in a form that does not run.",
@@ -14,11 +18,15 @@ MISHAPS = {
 
 def count_mishaps(record: EpisodeRecord) -> dict[str, int]:
     steps = record.steps
+    resends = (step.sampling.get("resends") for step in steps)
     return {
         # Records from before `cut_off` have only the sampler's word for it.
         "replies_cut_off": sum(
             step.cut_off or step.sampling.get("finish_reason") == "length" for step in steps
         ),
+        "replies_timed_out": sum(bool(step.sampling.get("timed_out")) for step in steps),
+        "replies_filtered": sum(step.call_error == FILTERED for step in steps),
+        "requests_resent": sum(count for count in resends if type(count) is int),
         "overflows": int(record.end_reason == "context_overflow"),
         "episodes_with_no_call": int(record.score is not None and not any(map(_calls, steps))),
         "unread_calls": sum(step.unread_calls for step in steps),

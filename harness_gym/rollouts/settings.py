@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 import shutil
 import sys
 from collections.abc import Mapping
@@ -17,10 +16,10 @@ import gymnasium as gym
 from harness_gym.envs import Limits
 from harness_gym.rollouts.code_digest import code_digest
 from harness_gym.rollouts.record_file import Provenance
+from harness_gym.rollouts.secrets import digest, is_digest, is_key, is_suspect
 from harness_space import Space, UsageError, load_space
 from harness_space.hashing import stable_hash
 
-_SECRET = re.compile(r"(^|[_-])(key|apikey|token|secret|password|authorization)$", re.IGNORECASE)
 # A job names its own harness. The rest are about the machine; `_runtime` has what matters of it.
 _NOT_RECORDED = (
     *("harnesses", "k", "assignment_seed", "pairing", "even_anchors", "only"),
@@ -129,9 +128,19 @@ def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
         old, new = before.get(name), now.get(name)
         if isinstance(old, dict) and isinstance(new, dict):
             found += differences(old, new)
-        elif old != new:
-            found.append(f"{name} was {json.dumps(old)} and is now {json.dumps(new)}")
+        elif change := old != new and _change(name, old, new):
+            found.append(f"{name} {change}")
     return found
+
+
+def _change(name: str, old: Any, new: Any) -> str:
+    """Earlier releases stored the values that a digest now stands for. Those are never shown."""
+    was, now = described(old, name), described(new, name)
+    if is_digest(was) or is_digest(now):
+        return "" if digest(old) == digest(new) else "has changed"
+    if now is None and isinstance(was, str | dict | list):
+        return "was set and is not now"
+    return "" if was == now else f"was {json.dumps(was)} and is now {json.dumps(now)}"
 
 
 def _settings_of(thing: object) -> Mapping[str, Any]:
@@ -139,12 +148,18 @@ def _settings_of(thing: object) -> Mapping[str, Any]:
     return settings if isinstance(settings, Mapping) else {}
 
 
-def described(value: Any) -> Any:
+def described(value: Any, name: str = "") -> Any:
+    """JSON data with no keys in it, and a digest for whatever else may be secret."""
+    plain = _plain(value)
+    return digest(plain) if is_suspect(name, plain) else plain
+
+
+def _plain(value: Any) -> Any:
     if isinstance(value, Limits):
         value = asdict(value)
     if isinstance(value, Mapping):
-        pairs = ((str(name), described(item)) for name, item in value.items())
-        return {name: item for name, item in pairs if item is not None and not _SECRET.search(name)}
+        pairs = ((str(name), described(item, str(name))) for name, item in value.items())
+        return {name: item for name, item in pairs if item is not None and not is_key(name)}
     if isinstance(value, list | tuple):
         return [described(item) for item in value]
     if isinstance(value, os.PathLike):

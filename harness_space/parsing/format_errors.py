@@ -5,11 +5,12 @@ from harness_space.parsing.call_blocks import UNCLOSED_THINK, Request
 from harness_space.parsing.protocols import NativeProtocol
 from harness_space.parsing.reasoning import reasoning_field
 from harness_space.parsing.reply import Reply, text_of
+from harness_space.parsing.sampled import FILTERED
 
 _CUT_OFF = "the reply was cut off at the token limit; write a shorter one"
 _NO_ACTION = "the reply has no <action> block"
 _ONLY_REASONING = "the reply has reasoning and nothing else; after it, call a tool or answer"
-_NOT_CALLS = (_CUT_OFF, _NO_ACTION, _ONLY_REASONING, UNCLOSED_THINK)
+_NOT_CALLS = (_CUT_OFF, _NO_ACTION, _ONLY_REASONING, UNCLOSED_THINK, FILTERED)
 
 
 def add_format_errors(reply: Reply, protocol: NativeProtocol, is_acting: bool) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 from harness_space.calls import Message
 from harness_space.parsing.call_blocks import MAX_CALLS, Request, read_blocks, read_request
 from harness_space.parsing.protocols import NativeProtocol
-from harness_space.parsing.sampled import SampledText, SamplerNotes
+from harness_space.parsing.sampled import FILTERED, SampledText, SamplerNotes, notes_in
 from harness_space.text import clip, encodable
 
 MAX_DEPTH = 64
@@ -65,7 +65,10 @@ def read_reply(action: object, max_bytes: int, protocol: NativeProtocol | None =
                 protocol.take_native(request)
     elif message.get("content") is None:
         message["content"] = ""
-    if call_error:
+    if call_error == FILTERED and requests:
+        for request in requests:
+            request.problem = FILTERED
+    elif call_error:
         requests.append(Request(problem=call_error))
     return Reply(message, text, requests, cut_off, call_error)
 
@@ -91,8 +94,8 @@ def _unwrapped(action: object) -> tuple[object, bool, str]:
     # A completion's choice, as the OpenAI SDK's object or as JSON.
     fields = action if isinstance(action, dict) else getattr(action, "__dict__", {})
     if "message" in fields and "finish_reason" in fields:
-        reason = fields["finish_reason"]
-        action, cut_off = fields["message"], isinstance(reason, str) and reason == "length"
+        action = fields["message"]
+        cut_off, call_error = notes_in({"finish_reason": fields["finish_reason"]})
     return action, cut_off, call_error
 
 

@@ -8,10 +8,19 @@ from typing import Any
 
 from harness_space.calls import Message
 
+FILTERED = "the server's content filter stopped the reply"
+# Providers' own words for OpenAI's two.
+_FINISH_REASONS = {
+    "length": "model_length max_tokens max_output_tokens model_context_window_exceeded repetition",
+    "content_filter": "content_filtered sensitive safety recitation prohibited_content blocklist "
+    "spii guardrail_intervened refusal",
+}
+_STANDARD = {word: name for name, words in _FINISH_REASONS.items() for word in words.split()}
+
 
 class SamplerNotes:
     """`cut_off` says that the token limit ended the reply. `call_error` says why a server or a
-    parser could not read a call in it; nothing in its text then runs."""
+    parser could not read a call in it, or is `FILTERED`; nothing in its text then runs."""
 
     cut_off = False
     call_error = ""
@@ -25,6 +34,25 @@ class SampledText(str, SamplerNotes):
 
 class SampledMessage(dict[str, Any], SamplerNotes):
     pass
+
+
+def standard_finish_reason(reason: object) -> str:
+    """Gemini puts a detail after a colon."""
+    reason = reason.lower() if isinstance(reason, str) else ""
+    head = reason.partition(":")[0]
+    return head if head in _FINISH_REASONS else _STANDARD.get(head, reason)
+
+
+def notes_in(sampling: Mapping[str, Any]) -> tuple[bool, str]:
+    """`cut_off` and `call_error`, from a policy's `sampling` or a completion's choice."""
+    finish = standard_finish_reason(sampling.get("finish_reason"))
+    filtered = FILTERED if finish == "content_filter" else ""
+    return finish == "length", str(sampling.get("call_error") or filtered)
+
+
+def annotated(action: Any, sampling: Mapping[str, Any]) -> Any:
+    """The action, with whatever in `sampling` changes how an env must read it."""
+    return with_notes(action, *notes_in(sampling))
 
 
 def with_notes(action: Any, cut_off: bool, call_error: str) -> Any:

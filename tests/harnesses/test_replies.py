@@ -143,11 +143,9 @@ def test_a_reply_that_is_cut_off_is_no_answer_under_any_workflow(workflow, said)
     record = run_episode(env, lambda _: cut, harness=f"S0T0O0C0{workflow}")
     assert (record.end_reason, record.turns) == ("max_turns", 3)
     assert "cut off" in record.steps[-1].calls[0].output
-    assert count_mishaps(record) == {
+    assert {name: count for name, count in count_mishaps(record).items() if count} == {
         "replies_cut_off": len(record.steps),
-        "overflows": 0,
         "episodes_with_no_call": 1,
-        "unread_calls": 0,
     }
     assert first_difference(record, replay(env, record)) == ""
 

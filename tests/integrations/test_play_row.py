@@ -23,7 +23,7 @@ NO_ROOM["choices"][0]["finish_reason"], NO_ROOM["usage"]["completion_tokens"] = 
 def _envs_closed_afterwards(monkeypatch):
     monkeypatch.setattr(rows, "_pools", pools := [])
     yield
-    for _, workers, _ in pools:
+    for workers in pools:
         workers.close()
 
 

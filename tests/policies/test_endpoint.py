@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness_gym.cli.model_flags import ModelFlags
-from harness_gym.policies import ModelError, OpenAIPolicy, connections
+from harness_gym.policies import ModelError, OpenAIPolicy
 from harness_gym.policies.completions import BadCompletion, read_completion
 from harness_gym.rollouts import ContextOverflow, Job, collect, run_episode
 from harness_space import UsageError
@@ -23,12 +23,9 @@ PROMPT = {"messages": [{"role": "user", "content": "Hello."}]}
 KEY = "sk-made-up-0123456789"
 
 
-@pytest.fixture(params=["plain", "OpenAI's client"])
-def served(monkeypatch, request):
+@pytest.fixture
+def served():
     """Starts a server, and returns it with a policy that talks to it."""
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    if request.param != "plain":
-        monkeypatch.setattr(connections, "_PlainClient", connections._OpenAIClient)
     with ExitStack() as stack:
 
         def start(reply, server=None, **arguments):
@@ -79,12 +76,18 @@ def test_the_server_sees_exactly_the_recorded_prompts(served):
         Raw(200, b'{"choices": [{"message": {"content": "Do'),
         Raw(200, {"choices": []}),
         Raw(200, {"error": {"message": "upstream failed"}}),
-        Raw(200, {"choices": [{"message": {"content": "Do"}, "finish_reason": "abort"}]}),
+        *(
+            Raw(200, {"choices": [{"message": {"content": "Do"}, "finish_reason": reason}]})
+            for reason in ("abort", "insufficient_system_resource", "network_error")
+        ),
+        failure(429, "Too many tokens, please wait before trying again."),
+        failure(500, "Too many tokens, please wait before trying again."),
     ],
 )
 def test_a_fault_is_retried_and_never_taken_for_a_reply(served, fault):
     server, policy = served(in_turn(fault, fault, "Hi.", fault, fault, fault), retries=2)
-    assert policy(PROMPT).action == {"role": "assistant", "content": "Hi."}
+    sampled = policy(PROMPT)
+    assert (sampled.action["content"], sampled.sampling["resends"]) == ("Hi.", 2)
     record = run_episode(tally_env(), policy, harness=BASE)
     assert (record.score, record.steps, server.calls) == (None, [], 6)
     assert "ModelError" in record.error
@@ -98,6 +101,14 @@ def test_a_redirect_is_followed_and_a_closed_connection_costs_no_retry(served):
     server.reply = lambda request: Raw(307, b"", {"Location": f"{target.url}/chat/completions"})
     server.start()
     assert policy(PROMPT).action["content"] == "Hi."
+
+
+def test_a_query_stays_last_and_a_login_is_sent(served):
+    server, _ = served(lambda request: "unused")
+    server.answer = lambda path, authorization, _: Raw(200, completion(f"{path} {authorization}"))
+    url = server.url.replace("//", "//ann:p%40ss@") + "/?api-version=2024-10-21"
+    said = OpenAIPolicy(server.model, url)(PROMPT).action["content"]
+    assert said == "/v1/chat/completions?api-version=2024-10-21 Basic YW5uOnBAc3M="
 
 
 def test_a_proxy_is_used(served, monkeypatch):
@@ -115,7 +126,7 @@ def test_a_bad_request_is_not_retried(served):
     server, policy = served(lambda request: failure(400, "Unknown field."))
     with pytest.raises(ModelError, match="400: Unknown field"):
         policy(PROMPT)
-    assert server.calls == 1
+    assert server.calls == 2  # The second is the shorter prompt.
 
 
 def test_retry_after_is_obeyed(served):
@@ -127,7 +138,8 @@ def test_retry_after_is_obeyed(served):
 
 def test_a_silent_server_times_out(served):
     release = threading.Event()
-    _, policy = served(lambda request: release.wait(30) and "Late.", timeout=0.05, retries=1)
+    silent = {"refuses": lambda messages: release.wait(30) and None}
+    _, policy = served(lambda request: "Late.", silent, timeout=0.05, retries=1)
     with pytest.raises(ModelError, match="did not answer within"):
         policy(PROMPT)
     release.set()
@@ -150,14 +162,21 @@ def test_a_model_that_says_nothing_is_scored(served):
         (400, "max_tokens must be at least 1, got -186."),
         (400, "input length and `max_tokens` exceed context limit: 199000 + 8192 > 200000"),
         (400, "Range of input length should be [1, 30720]"),
+        (400, "Invalid request: Your request exceeded model token limit: 262144"),
+        (400, "This model's maximum prompt length is 131072 but the request contains 140000."),
+        (400, "Prompt exceeds max length"),
+        (400, "Input length 9000 exceeds maximum input length 8192"),
+        (400, "Please reduce the length of the messages or completion."),
+        (400, "too many tokens: size limit exceeded by 11326 tokens"),
     ],
 )
 def test_an_overflow_ends_and_scores_the_episode(served, status, complaint):
     def model(request):
         return adder(request) if len(request["messages"]) < 6 else failure(status, complaint)
 
-    record = run_episode(tally_env(), served(model)[1], harness=BASE)
-    assert (record.score, record.end_reason) == (0.5, "context_overflow")
+    server, policy = served(model)
+    record = run_episode(tally_env(), policy, harness=BASE)
+    assert (record.score, record.end_reason, server.calls) == (0.5, "context_overflow", 3)
 
 
 @pytest.mark.parametrize("arguments", ['{"amount": ', "[1]", '{"a": NaN}', '{"a": "\\ud800"}'])
@@ -285,6 +304,6 @@ def test_any_body_gives_storable_data_or_is_refused(message, extra, usage):
     try:
         sampling = read_completion(json.dumps(body)).sampling
     except BadCompletion:
-        assert not isinstance(message, dict) or not message
+        assert not isinstance(message, dict) or not message or extra
     else:
         assert json.loads(json.dumps(sampling, allow_nan=False)) == sampling

@@ -7,10 +7,11 @@ import pytest
 from gymnasium.wrappers import TimeLimit, TransformObservation, TransformReward
 
 from harness_gym.evaluation import evaluate
+from harness_gym.policies.token_policy import Completion, TokenFormat
 from harness_gym.rollouts import ContextOverflow, read_records, replay, run_episode
 from harness_gym.schedule import Schedule
 from harness_gym.sft import chat_rows, rerender
-from harness_gym.training.rollout import Completion, RowWorkers, TokenFormat
+from harness_gym.training.rollout import RowWorkers
 from support.byte_tokenizer import END, Bytes
 from support.chat import block
 from support.playing import BASE
@@ -94,7 +95,7 @@ def test_wrappers_hold_in_evaluation_sft_and_training(tmp_path):
     reply = Completion([*block("add_to_tally", {"amount": 5}).encode(), END])
     row = next(Schedule(tally_env(harnesses=BASE), 1, 1).rows())
     tokens = TokenFormat(Bytes(), 10_000, 200)
-    trained = RowWorkers(partial(wrapped, harnesses=BASE)).play(row, None, tokens, lambda _: reply)
+    trained = RowWorkers(partial(wrapped, harnesses=BASE)).play(row, tokens.policy(lambda _: reply))
     for record in (evaluated, shown, trained):
         assert (record.score, record.reward, record.end_reason) == (0.5, -0.5, "time_limit")
     assert ADDITION in chat_rows(shown)[0]["prompt"][0]["content"]

@@ -4,11 +4,11 @@ from functools import partial
 import pytest
 
 from harness_gym.envs import HarnessEnv
+from harness_gym.policies.token_policy import Completion, TokenFormat
 from harness_gym.schedule import Schedule
 from harness_gym.training import episode_samples
-from harness_gym.training.batched_generation import play_in_rounds
 from harness_gym.training.reporting import NothingToLearn, report, without_tokens
-from harness_gym.training.rollout import Completion, RowWorkers, TokenFormat
+from harness_gym.training.rollout import RowWorkers, play_in_rounds
 from harness_space import UsageError, load_space
 from support.byte_tokenizer import END, Bytes
 from support.ladder import CALL, COMPACTING, Ladder, SetBonus
@@ -21,7 +21,9 @@ ROW = next(Schedule(make_env(), 1, 1).rows())
 
 
 def play(window=10_000, reply=100, setup=None, row=ROW, complete=lambda _: Completion(REPLY)):
-    return RowWorkers(make_env).play(row, setup, TokenFormat(Bytes(), window, reply), complete)
+    return RowWorkers(make_env).play(
+        row, TokenFormat(Bytes(), window, reply).policy(complete), setup
+    )
 
 
 def test_a_compaction_starts_a_sample_and_the_summary_is_trained_on():
@@ -40,7 +42,7 @@ def test_a_full_window_ends_and_scores_the_episode_without_cutting_a_prompt():
 
 def test_a_first_prompt_over_the_budget_is_reported():
     too_long = play(window=50)
-    with pytest.warns(UserWarning, match="first prompt is over the token budget"):
+    with pytest.warns(UserWarning, match="first prompt does not fit"):
         metrics = report([too_long, play()], load_space(), validation=False)
     assert (too_long.reward, metrics["harness/unscored"]) == (None, 0.5)
     with pytest.raises(NothingToLearn), pytest.warns(UserWarning):

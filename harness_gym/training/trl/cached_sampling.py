@@ -9,7 +9,7 @@ from typing import Any
 
 from harness_gym.policies.batching import Request
 from harness_gym.policies.decoders import decoder_for
-from harness_gym.training.rollout import Completion, GenerationRequest
+from harness_gym.policies.token_policy import Completion, GenerationRequest
 from harness_space import UsageError
 
 # TRL's settings that this sampler would ignore, unless they have one of these values.

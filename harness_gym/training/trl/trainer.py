@@ -13,22 +13,16 @@ from trl import GRPOConfig
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.policies.chat_template import UnknownCallFormat
+from harness_gym.policies.token_policy import Complete, Completion, GenerationRequest, TokenFormat
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.schedule.schedule import Row
-from harness_gym.training.batched_generation import play_in_rounds
 from harness_gym.training.episode_log import KEPT_EPISODES, EpisodeLog
 from harness_gym.training.hook import TrainingHook
 from harness_gym.training.memory import GIB
 from harness_gym.training.micro_batches import MICRO_BATCH_TOKENS
 from harness_gym.training.plan import sends_tools
 from harness_gym.training.reporting import report, without_tokens
-from harness_gym.training.rollout import (
-    Completion,
-    GenerationRequest,
-    MakeEnv,
-    RowWorkers,
-    TokenFormat,
-)
+from harness_gym.training.rollout import MakeEnv, RowWorkers, play_in_rounds
 from harness_gym.training.samples import Sample, episode_samples
 from harness_gym.training.trl.batch import Batch, Segment
 from harness_gym.training.trl.cached_sampling import CachedSampler, check_cached_sampling
@@ -149,7 +143,11 @@ class HarnessGRPOTrainer(SegmentTrainer):
         if self.use_vllm and self.state.global_step != self._last_loaded_step:
             self.vllm_generation.sync_weights()
             self._last_loaded_step: int = self.state.global_step
-        episodes = [partial(self._envs[validation].play, r, setup, self._tokens) for r in rows]
+
+        def play(row: Row, complete: Complete) -> EpisodeRecord:
+            return self._envs[validation].play(row, self._tokens.policy(complete), setup)
+
+        episodes = [partial(play, row) for row in rows]
         if self._cache_bytes:
             sampler = CachedSampler(self, self._cache_bytes, self.eos_token_ids)
             return play_in_rounds(episodes, sampler)

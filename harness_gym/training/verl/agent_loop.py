@@ -10,10 +10,11 @@ from uuid import uuid4
 
 from verl.experimental.agent_loop.agent_loop import AgentLoopBase, AgentLoopMetrics, AgentLoopOutput
 
+from harness_gym.policies.token_policy import Completion, GenerationRequest, TokenFormat
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.training.recipe import EnvChoice, Tokens
 from harness_gym.training.reporting import without_tokens
-from harness_gym.training.rollout import Completion, GenerationRequest, RowWorkers, TokenFormat
+from harness_gym.training.rollout import RowWorkers
 from harness_gym.training.samples import episode_samples
 from harness_gym.training.verl import mailbox
 from harness_space import UsageError
@@ -59,7 +60,7 @@ class HarnessAgentLoop(AgentLoopBase):  # type: ignore[misc]
         named = self.config.harness_gym.get("call_format")
         tokens = TokenFormat(self.tokenizer, budget.window, budget.reply, options, (), named)
         setup = pickle.loads(row["env_setup"])
-        return _envs(row["env"]).play(json.loads(row["row"]), setup, tokens, complete)
+        return _envs(row["env"]).play(json.loads(row["row"]), tokens.policy(complete), setup)
 
     async def _generate(
         self, request: GenerationRequest, sampling_params: dict[str, Any]
