@@ -20,14 +20,12 @@ from harness_gym.policies.templates import load_template
 from harness_gym.policies.token_policy import GenerationRequest
 from harness_gym.schedule import Schedule
 from harness_gym.training import Sample
-from harness_gym.training.memory import GIB, estimate_memory
-from harness_gym.training.model_shape import ModelShape
+from harness_gym.training.memory import GIB, ModelShape, estimate_memory
 from harness_gym.training.recipe import load_recipe
 from harness_gym.training.trl import HarnessGRPOTrainer
-from harness_gym.training.trl.adapters import lora_config
 from harness_gym.training.trl.batch import Segment
 from harness_gym.training.trl.cached_sampling import CachedSampler
-from harness_gym.training.trl.launch import configure, workload
+from harness_gym.training.trl.launch import configure, lora_config, workload
 
 SIZES = ("num_hidden_layers", "hidden_size", "intermediate_size", "num_attention_heads")
 SIZES += ("num_key_value_heads", "head_dim", "vocab_size")

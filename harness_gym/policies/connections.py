@@ -1,7 +1,10 @@
 """Requests to one server."""
 
+import math
 import os
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -14,6 +17,7 @@ from harness_space.errors import UsageError
 OPENAI = "https://api.openai.com/v1"
 _SECONDS_TO_CONNECT = 20
 _CONNECTIONS_KEPT = 4096
+_REQUESTS_TO_WIDEN = 50
 _ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 # The policy does its own resending, and counts it. A redirect to another host loses the key.
 _REDIRECTS_ONLY = urllib3.Retry(
@@ -49,6 +53,7 @@ class Connections:
 
     def __init__(self, base_url: str, api_key: str) -> None:
         self._base_url, self._api_key = base_url, api_key
+        self.throttle = Throttle()
         url = urlsplit(base_url)
         host = url.netloc.rpartition("@")[2]
         self.address = f"{url.scheme}://{host}{url.path}"
@@ -99,6 +104,39 @@ class Connections:
 
     def __reduce__(self) -> tuple[object, ...]:
         return Connections, (self._base_url, self._api_key)
+
+
+class Throttle:
+    """Sends fewer requests at once to a server that has said it has no room for them all.
+
+    llama.cpp fails every running request when their shared cache fills, so resending them together
+    would only fill it again. Once narrowed, the limit widens by one after a run of requests.
+    """
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._limit = math.inf
+        self._running = self._since_change = 0
+
+    @contextmanager
+    def admitted(self) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._running < self._limit)
+            self._running += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._running -= 1
+                self._since_change += 1
+                if self._since_change == _REQUESTS_TO_WIDEN:
+                    self._limit, self._since_change = self._limit + 1, 0
+                self._changed.notify(2)
+
+    def narrow(self) -> None:
+        with self._changed:
+            self._limit = max(1, min(self._limit, (self._running + 1) // 2))
+            self._since_change = 0
 
 
 def _login(url: SplitResult) -> str | None:

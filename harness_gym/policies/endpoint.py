@@ -19,7 +19,6 @@ from harness_gym.policies.connections import OPENAI, Connections, is_same_server
 from harness_gym.policies.messages import for_server
 from harness_gym.policies.role_order import bridged, in_words
 from harness_gym.policies.server_check import PROBE_TOKENS, ServerCheck, has_reply, is_about_roles
-from harness_gym.policies.throttle import Throttle
 from harness_gym.rollouts import ContextOverflow, Sampled
 from harness_gym.rollouts.secrets import blanked, harmless_only, unrecorded
 from harness_space.dialogue import Observation
@@ -97,7 +96,6 @@ class OpenAIPolicy:
         if token_ids:
             self._extra |= {"return_token_ids": True, "logprobs": True}
         self._length_field = "max_tokens"
-        self._throttle = Throttle()
         self._bridges: tuple[str, ...] = ()
         self._connections = Connections(self.base_url, self._api_key)
 
@@ -206,7 +204,7 @@ class OpenAIPolicy:
         field, wait = self._length_field, ""
         sent = {field if key == "max_tokens" else key: value for key, value in body.items()}
         try:
-            with self._throttle.admitted():
+            with self._connections.throttle.admitted():
                 status, text, wait = self._connections.request("/chat/completions", sent, seconds)
             if 200 <= status < 300:
                 return read_completion(text)
@@ -236,7 +234,7 @@ class OpenAIPolicy:
             return self._ask(body, seconds)
         seconds_asked = float(wait) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", wait) else 0.0
         if complaint.meaning == "crowded":
-            self._throttle.narrow()
+            self._connections.throttle.narrow()
         words = self._say(f"answered {status or 200}: {said}")
         raise ModelError(words, status, seconds_asked, complaint.meaning)
 

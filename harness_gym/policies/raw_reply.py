@@ -7,13 +7,10 @@ from typing import Any
 
 from harness_gym.policies.call_formats import HERMES, CallFormat
 from harness_space.calls import Message
+from harness_space.parsing.reasoning import THINK, split_inline
 from harness_space.parsing.text_calls import schemas_by_tool
 
-_REASONING_MARKS = (
-    ("<think>", "</think>"),
-    ("[THINK]", "[/THINK]"),
-    ("<|channel>thought", "<channel|>"),
-)
+_REASONING_TAGS = (THINK, ("[THINK]", "[/THINK]"), ("<|channel>thought", "<channel|>"))
 _HARMONY_TURN = "<|start|>assistant"
 
 
@@ -57,15 +54,14 @@ def _split_reasoning(text: str, prompt: str) -> tuple[str, str, str]:
     """The reasoning for a field, the reasoning that stays in the content, and the rest."""
     if prompt.endswith(_HARMONY_TURN):
         return _split_channels(text)
-    for opening, closing in _REASONING_MARKS:
-        is_prefilled = prompt.rstrip().endswith(opening)
-        if is_prefilled or text.lstrip().startswith(opening):
-            reasoning, _, rest = text.partition(closing)
-            rest = rest.lstrip()
-            if opening == "<think>" and not is_prefilled:
-                # Templates that know no reasoning would drop a field, and the others read this too.
-                return "", text[: len(text) - len(rest)], rest
-            return reasoning.strip().removeprefix(opening).strip(), "", rest
+    for tags in _REASONING_TAGS:
+        if prompt.rstrip().endswith(tags[0]):
+            reasoning, rest = split_inline(tags[0] + text.lstrip().removeprefix(tags[0]), tags)
+            return reasoning, "", rest
+        if text.lstrip().startswith(tags[0]):
+            reasoning, rest = split_inline(text, tags)
+            # Templates that know no reasoning would drop a field, and the others read this too.
+            return ("", text.removesuffix(rest), rest) if tags == THINK else (reasoning, "", rest)
     return "", "", text
 
 

@@ -1,8 +1,9 @@
 """Estimates the most memory that one GPU needs in a training step. The docs explain the sums."""
 
 from dataclasses import dataclass
+from typing import Self
 
-from harness_gym.training.model_shape import ModelShape
+from harness_space import UsageError
 
 GIB = 2**30
 # Of a card's nominal size: the driver's part, CUDA's context, and blocks that the allocator splits.
@@ -15,6 +16,55 @@ _COPIES_ON_CPU = 8
 # What one layer holds for each token, as multiples of its widths.
 _TRAINING = {"intermediate": 7, "hidden": 14, "query": 8}
 _SAMPLING = {"intermediate": 3, "hidden": 8, "query": 2}
+
+
+@dataclass(frozen=True)
+class ModelShape:
+    """`query` and `key_value` are the widths of all heads together.
+
+    `linear_widths` sums the inputs and outputs of the layers that LoRA adapts.
+    """
+
+    parameters: int
+    linear_widths: int
+    layers: int
+    hidden: int
+    intermediate: int
+    query: int
+    key_value: int
+    vocabulary: int
+
+    @classmethod
+    def of(cls, model: str) -> Self:
+        import torch
+        from transformers import AutoConfig, AutoModelForCausalLM
+
+        try:
+            config = AutoConfig.from_pretrained(model, trust_remote_code=False).get_text_config()
+            with torch.device("meta"):
+                network = AutoModelForCausalLM.from_config(config)
+            heads, hidden = config.num_attention_heads, config.hidden_size
+        except (OSError, ValueError, AttributeError) as error:
+            raise UsageError(f"the sizes of the model {model!r} cannot be read: {error}") from None
+        head = getattr(config, "head_dim", None) or hidden // heads
+        intermediate = getattr(config, "intermediate_size", None) or 4 * hidden
+        if experts := getattr(config, "num_experts_per_tok", None):
+            intermediate = experts * getattr(config, "moe_intermediate_size", intermediate)
+        return cls(
+            parameters=network.num_parameters(),
+            linear_widths=sum(
+                layer.in_features + layer.out_features
+                for layer in network.modules()
+                if isinstance(layer, torch.nn.Linear)
+                and layer is not network.get_output_embeddings()
+            ),
+            layers=config.num_hidden_layers,
+            hidden=hidden,
+            intermediate=intermediate,
+            query=heads * head,
+            key_value=(getattr(config, "num_key_value_heads", None) or heads) * head,
+            vocabulary=config.vocab_size,
+        )
 
 
 @dataclass(frozen=True)
@@ -66,8 +116,19 @@ class MemoryEstimate:
         return f"{self.peak / GIB:.1f} GiB ({parts})"
 
 
-def usable(card: float) -> float:
-    return _USABLE * card
+def check_fit(model: ModelShape, work: Workload, card: float) -> str:
+    """The estimate in words, if it fits a GPU of `card` bytes."""
+    needed, given = _vllm_needs(model, work), work.vllm_share * card
+    if 0 < given < needed:
+        raise UsageError(
+            f"vLLM needs {needed / GIB:.1f} GiB for its weights and one window, and its "
+            f"gpu_memory_utilization gives it {given / GIB:.1f}"
+        )
+    estimate, usable = estimate_memory(model, work, card), _USABLE * card
+    words = f"Each GPU needs about {estimate}, and can give {usable / GIB:.1f}."
+    if estimate.peak > usable:
+        raise UsageError(f"the run will not fit. {words} Try more GPUs, LoRA or fewer tokens")
+    return words
 
 
 def estimate_memory(model: ModelShape, work: Workload, card: float = 0) -> MemoryEstimate:
@@ -140,7 +201,7 @@ def _sampling(model: ModelShape, work: Workload) -> float:
     return work.sampled_at_once * work.window * (cache + mask + _per_token(model, work, _SAMPLING))
 
 
-def vllm_needs(model: ModelShape, work: Workload) -> float:
+def _vllm_needs(model: ModelShape, work: Workload) -> float:
     """vLLM will not start without room for its weights and one whole window, both in 16 bits."""
     cache = 2 * model.layers * model.key_value * work.window
     return 2 * (model.parameters + cache) / work.vllm_parallel + _VLLM_WORKING

@@ -19,7 +19,7 @@ from pydantic import (
 from harness_gym.rollouts.settings import describe_run
 from harness_gym.training.episode_log import KEPT_EPISODES, EpisodeLog
 from harness_gym.training.hook import TrainingHook
-from harness_gym.training.micro_batches import MICRO_BATCH_TOKENS
+from harness_gym.training.samples import MICRO_BATCH_TOKENS
 from harness_gym.training.settings_files import load_settings, read_override
 from harness_space.errors import UsageError
 from harness_space.space import Space

@@ -2,23 +2,43 @@
 
 import os
 import warnings
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from harness_gym.training.fitting import check_fit
 from harness_gym.training.launcher import gpu_sizes, is_launched
-from harness_gym.training.memory import GIB, estimate_memory
-from harness_gym.training.model_shape import ModelShape
+from harness_gym.training.memory import GIB, ModelShape, Workload, check_fit, estimate_memory
 from harness_gym.training.plan import TrainingPlan, drop_impossible_validation
 from harness_gym.training.recipe import Recipe
 from harness_gym.training.resuming import training_run
 from harness_space import UsageError
 
 
-def adapter_of(recipe: Recipe) -> Any:
-    """The trainer's `launch` module. Importing it refuses a trainer that is not installed."""
-    return import_module(f"harness_gym.training.{recipe.trainer}.launch")
+class TrainerBackend(Protocol):
+    """A trainer's `launch` module. `config` is the trainer's own form of a recipe."""
+
+    def configure(self, recipe: Recipe, checking: bool = False) -> Any:
+        """Makes `config`. While `checking`, the recipe's hardware stands for this machine's."""
+
+    def template_kwargs(self, config: Any) -> dict[str, Any]: ...
+
+    def workload(
+        self, recipe: Recipe, config: Any, processes: int, is_sharded: bool, /
+    ) -> Workload: ...
+
+    def train(self, plan: TrainingPlan, config: Any) -> None: ...
+
+    def trained_model(self, recipe: Recipe) -> Path: ...
+
+
+def adapter_of(recipe: Recipe) -> TrainerBackend:
+    """Importing it refuses a trainer that is not installed."""
+    if recipe.trainer == "trl":
+        from harness_gym.training.trl import launch as trl
+
+        return trl
+    from harness_gym.training.verl import launch as verl
+
+    return verl
 
 
 def check_recipe(recipe: Recipe) -> list[str]:
@@ -46,14 +66,13 @@ def train_here(recipe: Recipe) -> Path:
         processes = int(os.environ["WORLD_SIZE"]) if is_launched() else 1
         work = adapter_of(recipe).workload(recipe, config, processes, is_split)
         try:
-            check_fit(recipe, ModelShape.of(recipe.model), work, min(cards))
+            check_fit(ModelShape.of(recipe.model), work, min(cards))
         except UsageError as doubt:
             # The estimate is for the longest segment allowed, which may never come.
             warnings.warn(str(doubt), stacklevel=2)
     with training_run(plan):
         adapter_of(recipe).train(plan, config)
-    model: Path = adapter_of(recipe).trained_model(recipe)
-    return model
+    return adapter_of(recipe).trained_model(recipe)
 
 
 def _planned(recipe: Recipe, checking: bool = False) -> tuple[TrainingPlan, Any]:
@@ -75,5 +94,5 @@ def _memory_as_planned(recipe: Recipe, config: Any) -> str:
             f"Without vLLM's share, a process needs at most about {estimate_memory(model, work)}. "
             "No GPU is named under `hardware`, or none is used, so that is not checked."
         )
-    fit = check_fit(recipe, model, work, hardware.memory_gb * GIB)
+    fit = check_fit(model, work, hardware.memory_gb * GIB)
     return f"It is for {work.shards} \N{MULTIPLICATION SIGN} {hardware.memory_gb:g} GB. {fit}"

@@ -6,6 +6,7 @@ from typing import Any
 
 from harness_space.calls import Message
 from harness_space.parsing.call_blocks import DECODER
+from harness_space.parsing.reasoning import split_inline
 from harness_space.parsing.reply import read_reply, text_of
 
 _MAX_REPLY_BYTES = 1_000_000
@@ -28,7 +29,7 @@ def last_object(
 
     If a later one that begins with one of `opening_keys` breaks off, there is none.
     """
-    text, end, found = _after_reasoning(reply), 0, None
+    text, end, found = split_inline(reply)[1], 0, None
     for start in list(_OBJECT.finditer(text))[-_MOST_OBJECTS_TRIED:]:
         if start.start() < end:
             continue
@@ -40,11 +41,3 @@ def last_object(
         if is_wanted(value):
             found, end = value, after
     return found
-
-
-def _after_reasoning(text: str) -> str:
-    """A tag inside the JSON is text: a skill may well speak of the reply format."""
-    opened = text.lstrip().startswith("<think>")
-    # Some chat templates write the opening tag themselves.
-    closing = re.search(r"</think>" if opened else r"</think>\s*(?:\n|(?=[{`]))", text)
-    return text[closing.end() :] if closing else "" if opened else text

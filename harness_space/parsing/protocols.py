@@ -18,7 +18,7 @@ from harness_space.parsing.text_calls import (
 
 if TYPE_CHECKING:
     from harness_space.config.settings import ProtocolSettings
-    from harness_space.tools.interface import ShownTool
+    from harness_space.tools.shown import ShownTool
 
 
 class NativeProtocol:

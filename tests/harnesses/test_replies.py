@@ -9,6 +9,8 @@ from harness_gym.rollouts import Sampled, run_episode
 from harness_gym.rollouts.mishaps import count_mishaps
 from harness_gym.rollouts.replaying import first_difference, replay
 from harness_gym.sft import chat_rows
+from harness_space.parsing.json_replies import last_object
+from harness_space.parsing.reasoning import split_inline
 from support.chat import assert_valid_prompt, block, call
 from support.playing import BASE
 from support.tally import tally_env
@@ -210,3 +212,22 @@ def test_reasoning_counts_alike_towards_a_compaction_and_reaches_sft_rows(tmp_pa
     assert in_fields == [in_fields[0]] * 3
     assert in_fields[0][0]["completion"][0]["reasoning_content"] == thought
     assert thought in inline[0]["completion"][0]["content"]
+
+
+@pytest.mark.parametrize(
+    ("text", "rest"),
+    [
+        ("draft</think> final", "final"),
+        ("<think>draft</think> final </think>", "final </think>"),
+        ('{"a": 1} is a draft</think>{"a": 2}', '{"a": 2}'),
+        ("<think>never closed", ""),
+        ('{"a": "</think>"}', '{"a": "</think>"}'),
+        ("<function=f><parameter=a></think>", "<function=f><parameter=a></think>"),
+    ],
+)
+def test_reasoning_ends_at_the_first_closing_tag_that_is_not_quoted(text, rest):
+    assert split_inline(text)[1] == rest
+
+
+def test_json_in_a_draft_is_no_verdict():
+    assert last_object('Perhaps {"total": 1}</think> I cannot say.') is None

@@ -1,8 +1,6 @@
 """The sizes of the bundled recipes' models, and each recipe's row in the docs' table of memory."""
 
-from harness_gym.training.fitting import check_fit
-from harness_gym.training.memory import GIB, estimate_memory
-from harness_gym.training.model_shape import ModelShape
+from harness_gym.training.memory import GIB, ModelShape, check_fit, estimate_memory
 from support.tasks import PROJECT
 
 PAGE = PROJECT / "docs" / "training-memory.md"
@@ -23,7 +21,7 @@ _COLUMNS = (
 def row_in_the_docs(name, recipe, work):
     """Raises if the recipe does not fit its own hardware."""
     model, card = SHAPES[recipe.model], recipe.hardware.memory_gb * GIB
-    check_fit(recipe, model, work, card)
+    check_fit(model, work, card)
     estimate = estimate_memory(model, work, card)
     parts = estimate.held | estimate.sampling | estimate.updating
     cells = [f"{parts[column] / GIB:.1f}" if parts.get(column) else "" for column in _COLUMNS]

@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness_gym.training.fitting import check_fit
-from harness_gym.training.memory import GIB, Workload, estimate_memory
-from harness_gym.training.micro_batches import micro_batch_sizes, padded_width
+from harness_gym.training.memory import GIB, Workload, check_fit, estimate_memory
 from harness_gym.training.recipe import bundled_recipes, load_recipe
+from harness_gym.training.samples import micro_batch_sizes, padded_width
 from harness_space import UsageError
 from support.recipe_memory import QWEN_4B
 
@@ -16,7 +15,7 @@ LORA = replace(WHOLE, weight_bytes=2, lora_rank=32)
 
 
 def fit(work):
-    return check_fit(load_recipe("trl-grpo"), QWEN_4B, work, 80 * GIB)
+    return check_fit(QWEN_4B, work, 80 * GIB)
 
 
 @pytest.mark.parametrize("name", bundled_recipes())
@@ -30,27 +29,24 @@ def test_adam_in_float32_takes_sixteen_bytes_a_weight():
 
 
 @pytest.mark.parametrize(
-    ("work", "cure", "cured"),
+    ("work", "says"),
     [
-        (WHOLE, "lora.rank=32", LORA),
-        (WHOLE, "hardware.gpus=4", replace(WHOLE, shards=4)),
-        (replace(LORA, tokens=163_840), "tokens.micro_batch=40960", LORA),
-        (replace(LORA, checkpoints_activations=False), "activation_checkpointing=true", LORA),
-        (replace(LORA, vllm_share=0.9), "utilization=0.2", replace(LORA, vllm_share=0.2)),
-        (replace(LORA, vllm_share=0.1), "utilization=0.2", replace(LORA, vllm_share=0.2)),
-        (replace(LORA, vllm_share=0, sampled_at_once=128), "use_vllm=true", LORA),
+        (WHOLE, "will not fit.*optimizer 30.0"),
+        (replace(LORA, tokens=163_840), "will not fit"),
+        (replace(LORA, checkpoints_activations=False), "will not fit"),
+        (replace(LORA, vllm_share=0.9), "will not fit.*vLLM 72.0"),
+        (replace(LORA, vllm_share=0.1), "vLLM needs 15.1 GiB.*gives it 8.0"),
+        (replace(LORA, vllm_share=0, sampled_at_once=128), "will not fit.*sampling"),
     ],
 )
-def test_a_refusal_names_a_setting_with_which_it_fits(work, cure, cured):
-    with pytest.raises(UsageError, match=cure):
+def test_a_run_that_cannot_fit_is_refused_with_its_parts(work, says):
+    with pytest.raises(UsageError, match=says):
         fit(work)
-    assert fit(cured).startswith("Each GPU needs about")
 
 
-def test_it_says_when_no_one_setting_is_enough():
-    huge = replace(QWEN_4B, parameters=70 * 10**9)
-    with pytest.raises(UsageError, match="No one setting is enough"):
-        check_fit(load_recipe("trl-grpo"), huge, WHOLE, 80 * GIB)
+@pytest.mark.parametrize("work", [LORA, replace(WHOLE, shards=4)])
+def test_lora_or_more_gpus_make_it_fit(work):
+    assert fit(work).startswith("Each GPU needs about")
 
 
 @given(st.data(), st.integers(1, 500), st.sampled_from([None, 8]))

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness_gym.training.memory import GIB, Workload, estimate_memory
-from harness_gym.training.model_shape import ModelShape
-from support.recipe_memory import PAGE, SHAPES
+from harness_gym.training.memory import GIB, ModelShape, Workload, estimate_memory
+from support.recipe_memory import PAGE
 
 LINES = Path(__file__).with_name("measured-peaks.jsonl").read_text().splitlines()
 MEASURED = list(map(json.loads, LINES))
@@ -19,8 +18,3 @@ def test_the_estimate_is_near_each_measured_peak_as_the_docs_say(case):
     ratio = estimate / case["peak"]
     assert 0.95 < ratio < 1.4
     assert f"| {estimate / GIB:.2f} | {case['peak'] / GIB:.2f} | {ratio:.2f} |" in PAGE.read_text()
-
-
-def test_the_sizes_in_the_docs_sums_are_those_that_transformers_gave():
-    (measured, *_) = (case["model"] for case in MEASURED if case["name"] == "SmolLM2-135M")
-    assert ModelShape(**measured) == SHAPES["HuggingFaceTB/SmolLM2-135M-Instruct"]

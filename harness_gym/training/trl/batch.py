@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import torch
 
-from harness_gym.training.micro_batches import padded_width
-from harness_gym.training.samples import Sample
+from harness_gym.training.samples import Sample, padded_width
 
 Batch = dict[str, Any]
 

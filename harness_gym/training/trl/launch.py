@@ -8,16 +8,19 @@ from typing import Any
 
 import torch
 from datasets import Dataset
+from peft import LoraConfig, PeftModel
 from transformers.trainer_utils import get_last_checkpoint
 from trl import GRPOConfig
+from trl.trainer.utils import create_model_from_path
 
 from harness_gym.training.memory import GIB, Workload
 from harness_gym.training.plan import TrainingPlan
-from harness_gym.training.recipe import Recipe
-from harness_gym.training.trl.adapters import lora_config, save_whole_model
+from harness_gym.training.recipe import Lora, Recipe
 from harness_gym.training.trl.cached_sampling import check_cached_sampling
 from harness_gym.training.trl.trainer import HarnessGRPOTrainer
 from harness_space import UsageError
+
+ADAPTER = "adapter"
 
 
 def configure(recipe: Recipe, checking: bool = False) -> GRPOConfig:
@@ -146,3 +149,27 @@ def _validation_batch(plan: TrainingPlan, config: GRPOConfig) -> int:
     batches = ceil(own / (config.generation_batch_size // config.world_size))
     batch: int = ceil(own / batches) * (config.num_generations_eval or config.num_generations)
     return batch
+
+
+def lora_config(lora: Lora) -> Any:
+    return LoraConfig(
+        task_type="CAUSAL_LM",
+        r=lora.rank,
+        lora_alpha=lora.alpha or 2 * lora.rank,
+        target_modules="all-linear",
+    )
+
+
+def save_whole_model(trainer: Any, base: str, folder: Path) -> None:
+    """`eval` and any server can load `folder`. An adapter is merged in, and also kept apart."""
+    if not isinstance(trainer.accelerator.unwrap_model(trainer.model), PeftModel):
+        trainer.save_model(str(folder))
+        return
+    trainer.save_model(str(folder / ADAPTER))
+    if trainer.args.should_save:
+        # On the CPU and from the files, since the trainer's own copy may be sharded.
+        options = {**(trainer.args.model_init_kwargs or {}), "device_map": None}
+        model = create_model_from_path(base, **options)
+        adapted = PeftModel.from_pretrained(model, folder / ADAPTER, torch_device="cpu")
+        adapted.merge_and_unload().save_pretrained(folder)
+        trainer.processing_class.save_pretrained(folder)

@@ -13,7 +13,7 @@ from trl import GRPOTrainer
 from trl.models.utils import disable_gradient_checkpointing
 from trl.trainer.utils import use_adapter
 
-from harness_gym.training.micro_batches import micro_batch_sizes
+from harness_gym.training.samples import micro_batch_sizes
 from harness_gym.training.trl.batch import Batch, MicroBatch, Segment
 
 

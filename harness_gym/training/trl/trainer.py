@@ -19,11 +19,10 @@ from harness_gym.schedule.schedule import Row
 from harness_gym.training.episode_log import KEPT_EPISODES, EpisodeLog
 from harness_gym.training.hook import TrainingHook
 from harness_gym.training.memory import GIB
-from harness_gym.training.micro_batches import MICRO_BATCH_TOKENS
 from harness_gym.training.plan import sends_tools
 from harness_gym.training.reporting import report, without_tokens
 from harness_gym.training.rollout import MakeEnv, RowWorkers, play_in_rounds
-from harness_gym.training.samples import Sample, episode_samples
+from harness_gym.training.samples import MICRO_BATCH_TOKENS, Sample, episode_samples
 from harness_gym.training.trl.batch import Batch, Segment
 from harness_gym.training.trl.cached_sampling import CachedSampler, check_cached_sampling
 from harness_gym.training.trl.segment_trainer import SegmentTrainer

@@ -8,9 +8,11 @@ import pytest
 from harness_gym.envs import HarnessEnv
 from harness_gym.schedule import Schedule
 from harness_gym.training import TrainingHook
+from harness_gym.training.memory import ModelShape
 from harness_space import Space, load_space
 from harness_space.space import Component, Realization, merged
 from support.ladder import CALL, Ladder, ladder_number, masked_runs
+from support.recipe_memory import SHAPES
 
 pytestmark = pytest.mark.heavy
 pytest.importorskip("trl")
@@ -106,3 +108,7 @@ def test_two_steps_on_compacted_episodes_change_the_weights(tmp_path):
             rows = trained[step, number]
             assert [given for _, given in rows] == pytest.approx([advantage] * segments)
             assert sorted(run for runs, _ in rows for run in runs) == sorted(sampled[step, number])
+
+
+def test_the_sizes_in_the_docs_sums_are_those_of_the_real_model():
+    assert ModelShape.of(MODEL) == SHAPES[MODEL]

@@ -99,7 +99,7 @@ def test_kl_an_entropy_bonus_and_a_second_pass_do_not_depend_on_the_micro_batche
 
 
 def test_lora_leaves_a_whole_model_that_answers_as_the_adapted_one(model, tmp_path):
-    from harness_gym.training.trl.adapters import lora_config, save_whole_model
+    from harness_gym.training.trl.launch import lora_config, save_whole_model
 
     options = {"peft_config": lora_config(Lora(rank=2))}
     trainer = scripted_trainer(model, tmp_path, options=options, beta=0.1)
@@ -114,7 +114,7 @@ def test_lora_leaves_a_whole_model_that_answers_as_the_adapted_one(model, tmp_pa
 @pytest.mark.parametrize("lora", [None, Lora(rank=2)])
 def test_the_cached_sampler_writes_what_trls_own_does_and_reads_less(model, tmp_path, lora):
     from harness_gym.training.trl import HarnessGRPOTrainer
-    from harness_gym.training.trl.adapters import lora_config
+    from harness_gym.training.trl.launch import lora_config
 
     def played(cache_gb):
         forget_openings()
