@@ -50,6 +50,8 @@ _OUR_ERRNOS = (
     errno.EHOSTUNREACH,
     errno.ENOSPC,
     errno.EMFILE,
+    errno.ENFILE,
+    errno.ENOMEM,
 )
 # Most HTTP clients' connection errors do not derive from Python's own.
 _CONNECTION_ERROR = re.compile(r"Connect(ion|or)?(Error|Timeout)$|^NetworkError$")

@@ -11,23 +11,15 @@ import gymnasium as gym
 import pytest
 
 from harness_gym import register_tasks, register_text_env
-from harness_gym.rollouts import ContextOverflow, run_episode
-from harness_space import harness_set
+from harness_gym.rollouts import ContextOverflow
 from support.benchmarks import write_pinchbench
+from support.chat import block
+from support.hostile import TEXTS, assert_no_way_out, hostile_value
 from support.small_tasks import PROBLEM, QUESTION, TABLE_TASKS, write_lines
 from support.tasks import reference_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-EPISODES = 5
-TEXTS = [
-    *["", "\0", "\ud800", "nan", "1e999", "9" * 5000, "[" * 3000, "x" * 50_000, "{{ 1 / 0 }}"],
-    *["../..", "http://", 'Answer: ["Infinity", []]', "<tool_call>{", "1/0", "9**9**9**9+"],
-    *["exit", "rm -rf ./*; chmod 0 .", "kill -9 $$", "import os; os._exit(0)"],
-    *["raise ConnectionError", "raise SystemExit", "raise MemoryError", "DROP TABLE t"],
-    *["SELECT zeroblob(2000000000)", "SELECT x'ff'", "    return double(n)", "go to \0 1"],
-]
-NUMBERS = [0, -1, 2**63, 10**400, 1e308]
 BUNDLED = sorted(
     env_id
     for env_id, spec in gym.registry.items()
@@ -35,35 +27,6 @@ BUNDLED = sorted(
     and str(spec.kwargs["family"]).startswith("harness_gym.")
     and "Harbor" not in env_id
 )
-
-
-def hostile_value(schema, chance):
-    if "enum" in schema:
-        return chance.choice(schema["enum"])
-    if schema.get("type") == "array":
-        return [hostile_value(schema.get("items", {}), chance) for _ in range(chance.randrange(3))]
-    return chance.choice(NUMBERS if schema.get("type") in ("integer", "number") else TEXTS)
-
-
-def assert_no_way_out(env, episodes=EPISODES):
-    core, chance, statuses = env.unwrapped, random.Random(0), set()
-
-    def policy(observation):
-        turn, tools = core.episode.dialogue.turn, core.episode.world.briefing.tools
-        if turn == 4 and chance.random() < 0.3:
-            raise ContextOverflow
-        if turn >= 4:
-            return chance.choice(TEXTS)
-        tool = chance.choice([each for each in tools if each.name != "read_note"])
-        values = {name: hostile_value(schema, chance) for name, schema in tool.arguments.items()}
-        return core.action_for(tool.name, **values)
-
-    for seed in range(episodes):
-        harness = chance.choice(harness_set("all")).name
-        record = run_episode(env, policy, harness=harness, seed=seed)
-        assert record.score is not None, f"{record.error}\n{record.traceback}"
-        statuses |= {call.status for step in record.steps for call in step.calls}
-    assert statuses & {"ok", "failed"}, "no call reached the world"
 
 
 @pytest.fixture(autouse=True)
@@ -84,9 +47,28 @@ def test_in_a_bundled_family(make, tmp_path, env_id):
         "HotpotQA": lambda: write_lines(tmp_path / "tasks.jsonl", [QUESTION]),
         "DBBench": lambda: write_lines(tmp_path / "tasks.jsonl", TABLE_TASKS),
         "TauRetail": lambda: reference_file("tau2-retail.tar.xz"),
-        "BFCL": lambda: pytest.skip("needs BFCL's data"),
+        "BFCL": lambda: pytest.skip("tests/heavy tries BFCL, with its data"),
     }[env_id.split("-")[1]]()
     assert_no_way_out(make(env_id, tasks=tasks, max_turns=6))
+
+
+@pytest.mark.parametrize("kind", ["MDP", "Levers"])
+def test_under_a_controller(make, kind):
+    chance = random.Random(0)
+
+    def model(observation):
+        tool = chance.choice(env.unwrapped.family.open("create-000", 0).briefing.tools)
+        values = {name: hostile_value(schema, chance) for name, schema in tool.arguments.items()}
+        return chance.choice([block(tool.name, values), chance.choice(TEXTS)])
+
+    env = make(f"Harness{kind}-CRM-v0", policy=model)
+    env.action_space.seed(0)
+    for seed in range(20):
+        env.reset(seed=seed)
+        terminated = False
+        while not terminated:
+            *_, terminated, truncated, info = env.step(env.action_space.sample())
+            assert not truncated, info["error"]
 
 
 def test_before_a_judge(make, tmp_path):

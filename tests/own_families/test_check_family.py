@@ -84,7 +84,7 @@ def test_a_mistake_is_named(family, finding):
 
 def test_a_check_that_an_odd_answer_breaks_is_warned_of():
     env_id = register_tasks("Sums", ["2 + 2?"], score=lambda task, state, answer: int(answer) == 4)
-    with pytest.raises(UsageError, match=r"with no answer, raised ValueError.*scores 0"):
+    with pytest.warns(UserWarning, match=r"with no answer, raised ValueError.*scores 0"):
         check_family(env_id)
 
 

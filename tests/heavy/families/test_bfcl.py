@@ -17,6 +17,7 @@ from harness_gym.envs.bfcl.dataset import DATASET, answers_file, tasks_file
 from harness_gym.storage.downloads import install
 from harness_space import UsageError
 from support.chat import tool_names
+from support.hostile import assert_no_way_out
 from support.playing import BASE, use
 
 pytestmark = pytest.mark.heavy
@@ -139,3 +140,7 @@ def test_a_folder_whose_code_was_changed_is_not_run(wheel, tmp_path):
     with pytest.raises(UsageError, match="is not run"):
         BFCL(folder)
     assert len(BFCL("bfcl:miss_param").task_ids) == 200
+
+
+def test_no_policy_can_get_itself_unscored(env):
+    assert_no_way_out(env, 200)
