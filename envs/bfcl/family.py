@@ -5,7 +5,7 @@ from copy import deepcopy
 
 from harness_gym.envs.bfcl.dataset import CATEGORIES, DATASET
 from harness_gym.envs.bfcl.tasks import Task, read_category
-from harness_gym.envs.bfcl.upstream import FAILED, Backend, Upstream, load_upstream
+from harness_gym.envs.bfcl.upstream import FAILED, Instances, Upstream, load_upstream
 from harness_gym.envs.core.arguments import check_task
 from harness_gym.envs.core.family import Ending, Family, Runtime, Score, World
 from harness_gym.envs.small.family import Selection, Tasks
@@ -22,13 +22,13 @@ class BFCLWorld(World):
 
     def __init__(self, task: Task, upstream: Upstream) -> None:
         self._task, self._upstream = task, upstream
-        self._backend = Backend(upstream, task.entry)
+        self._instances = Instances(upstream, task.entry)
         self._made: list[list[ToolCall]] = [[]]
         self.briefing = Briefing(task.turns[0].message, task.turns[0].tools, _RULES)
 
     def call(self, call: ToolCall) -> ToolResult:
         self._made[-1].append(deepcopy(call))
-        output = self._backend.run(call)
+        output = self._instances.run(call)
         return ToolResult(output, int(output.startswith((FAILED, '{"error"'))))
 
     def user_reply(self, message: str) -> str | None:

@@ -51,11 +51,11 @@ class Upstream:
 
     def verdict(self, entry: Mapping[str, Any], made: Turns, reference: Turns) -> dict[str, Any]:
         """The checker plays both lists of calls again from the start, and compares each turn."""
-        sides: dict[str, Backend] = {}
+        sides: dict[str, Instances] = {}
 
         def execute(func_call_list: Sequence[ToolCall], model_name: str, **_: Any) -> Any:
             if model_name not in sides:
-                sides[model_name] = Backend(self, entry)
+                sides[model_name] = Instances(self, entry)
             return list(map(sides[model_name].run, func_call_list)), sides[model_name].instances
 
         names = {**self._checker.__globals__, "execute_multi_turn_func_call": execute}
@@ -86,7 +86,7 @@ def code_digest(sources: Mapping[str, bytes]) -> str:
     return hashlib.sha256(b"\0".join(sources.values()).replace(b"\r\n", b"\n")).hexdigest()
 
 
-class Backend:
+class Instances:
     """A task's classes in their starting state."""
 
     def __init__(self, upstream: Upstream, entry: Mapping[str, Any]) -> None:

@@ -6,13 +6,14 @@ from typing import Any
 from harness_gym.blackbox.dialects import Answer
 from harness_gym.blackbox.dialects.dialect import function_call
 from harness_gym.rollouts import Sampled, StepRecord
-from harness_gym.rollouts.loop import annotated, messages_kept
+from harness_gym.rollouts.loop import messages_kept
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
 from harness_space.parsing.attempts import attempted_tool
 from harness_space.parsing.call_blocks import read_blocks, read_request
 from harness_space.parsing.reasoning import REASONING_FIELDS, reasoning_field, split_inline
 from harness_space.parsing.reply import Reply, read_reply, text_of
+from harness_space.parsing.sampled import annotated
 from harness_space.parsing.text_calls import schemas_by_tool
 from harness_space.steps import CallLog, Step
 

@@ -8,14 +8,13 @@ from typing import Any
 from harness_gym.envs.core.limits import Limits
 from harness_gym.rollouts import ContextOverflow, Policy, Sampled, StepRecord
 from harness_gym.rollouts.cancellation import outside_env
-from harness_gym.rollouts.loop import annotated
 from harness_gym.rollouts.usage import reported_tokens, tokens_by_length
 from harness_space import UsageError
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
 from harness_space.parsing.call_blocks import Request
 from harness_space.parsing.reply import read_reply
-from harness_space.parsing.sampled import with_notes
+from harness_space.parsing.sampled import annotated, with_notes
 
 
 class ModelFailure(Exception):

@@ -1,7 +1,7 @@
 """Plays one episode with a policy."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -16,7 +16,7 @@ from harness_space import UsageError
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
 from harness_space.parsing.reply import read_reply
-from harness_space.parsing.sampled import with_notes
+from harness_space.parsing.sampled import annotated
 from harness_space.steps import Step
 
 Policy = Callable[[Observation], Any]
@@ -47,12 +47,6 @@ def first_prompt_overflow(task: str, harness: str, overflow: ContextOverflow) ->
         f"the first prompt of {task} under {harness} does not fit the model ({overflow}). Give the "
         "model a larger window, or lower the limit on a reply's tokens."
     )
-
-
-def annotated(action: Any, sampling: Mapping[str, Any]) -> Any:
-    """The action, with whatever in `sampling` changes how an env must read it."""
-    cut_off = sampling.get("finish_reason") == "length"
-    return with_notes(action, cut_off, str(sampling.get("call_error") or ""))
 
 
 def run_episode(

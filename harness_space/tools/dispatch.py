@@ -12,8 +12,9 @@ from harness_space.steps import CallLog, Step
 from harness_space.templates import render
 from harness_space.text import clip, encodable
 from harness_space.tools.arguments import BadArgument
-from harness_space.tools.interface import ShownTool, ToolInterface
+from harness_space.tools.interface import ToolInterface
 from harness_space.tools.patch_tool import Writes
+from harness_space.tools.shown import ShownTool
 from harness_space.world import DialogueWorld
 
 _QUICK_SHARE = 0.25

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from harness_space.calls import Briefing, ToolSpec
 from harness_space.prompts import system_prompt
 from harness_space.space import Harness
-from harness_space.tools.interface import ShownTool, ToolInterface
+from harness_space.tools.interface import ToolInterface
 from harness_space.tools.mentions import mentions_in
 from harness_space.tools.naming import is_described
+from harness_space.tools.shown import ShownTool
 from harness_space.tools.styles import words_of
 
 # To lose one of these as an argument's name is to lose nothing.

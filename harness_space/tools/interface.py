@@ -15,7 +15,7 @@ from harness_space.tools.descriptions import reword
 from harness_space.tools.facades import Facades
 from harness_space.tools.mentions import Mentions
 from harness_space.tools.naming import Namer
-from harness_space.tools.shown import ShownTool as ShownTool
+from harness_space.tools.shown import ShownTool
 
 if TYPE_CHECKING:
     pass
