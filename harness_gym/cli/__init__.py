@@ -35,12 +35,17 @@ def main() -> None:
     except Exception as error:
         import gymnasium
 
+        from harness_gym.envs.core.transcript import printable
         from harness_gym.envs.sandbox import SandboxError
         from harness_gym.policies import ModelError
         from harness_gym.rollouts import CollectionError
+        from harness_gym.rollouts.giving_up import BrokenScorer
         from harness_gym.storage.downloads import DownloadError
         from harness_space import UsageError
 
+        if isinstance(error, BrokenScorer):
+            print(printable(f"error: {error}"), file=sys.stderr)
+            sys.exit(1)
         is_users = isinstance(error, UsageError | OSError | gymnasium.error.Error)
         failures = (CollectionError, DownloadError, ModelError, SandboxError)
         if not is_users and not isinstance(error, failures):

@@ -28,6 +28,10 @@ Sandbox = Annotated[
 Python = Annotated[str | None, typer.Option("--python", help="The interpreter that tasks see.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Sets every random choice.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Markdown = Annotated[
+    bool, typer.Option("--markdown", help="Print Markdown, as for a pull request.")
+]
+StoredSpace = Annotated[str | None, typer.Option(help="The space's YAML file, if it has moved.")]
 Harness = Annotated[str | None, typer.Option("--harness", help="A harness, such as S0T2O1C1W2.")]
 HarnessArgument = Annotated[str | None, typer.Argument(help="The same as --harness.")]
 Runs = Annotated[

@@ -106,8 +106,17 @@ def print_spent(spending: Spending) -> None:
         print(note, file=sys.stderr)
 
 
-def show(result: Result, folder: Path | None, as_json: bool, gate: Gate | None = None) -> None:
-    print(json.dumps(result.to_dict(), indent=2) if as_json else result.text(folder), flush=True)
+def show(
+    result: Result,
+    folder: Path | None,
+    as_json: bool,
+    gate: Gate | None = None,
+    markdown: bool = False,
+) -> None:
+    if as_json:
+        print(json.dumps(result.to_dict(), indent=2), flush=True)
+    else:
+        print(result.markdown() if markdown else result.text(folder), flush=True)
     if gate is not None and gate.is_set and (failures := gate.failures(result.gate_figures())):
         print(printable(f"gate failed: {'; '.join(failures)}"), file=sys.stderr)
         raise typer.Exit(1)

@@ -11,7 +11,7 @@ import numpy as np
 from harness_gym.report.effects import labels_in
 from harness_gym.report.rows import REFERENCE
 from harness_gym.rollouts import Job
-from harness_gym.stats.power import smallest_effect
+from harness_gym.stats import smallest_effect
 from harness_space import Harness, Space, UsageError
 from harness_space.hashing import stable_hash
 from orthogonal_designs import orthogonal_array

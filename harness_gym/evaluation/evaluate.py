@@ -16,18 +16,17 @@ from harness_gym.evaluation.design import (
     shifted_design,
     smallest_effect_of,
 )
-from harness_gym.evaluation.judge import judge_episodes, with_judgements
+from harness_gym.evaluation.judge import Judgements, with_verdicts
 from harness_gym.evaluation.result import EvaluationResult
-from harness_gym.rollouts import EpisodeRecord, Policy, run_episode
+from harness_gym.rollouts import EpisodeRecord, Policy, Spending, run_episode
 from harness_gym.rollouts.building import EnvSource
 from harness_gym.rollouts.worker import Play
 from harness_gym.runs import NO_FLAG, ClusterOptions, Count, Plan, Run, Study
-from harness_gym.runs.folder import EVALUATION, Manifest, StoredRun, name_of
+from harness_gym.runs.folder import EVALUATION, Manifest, name_of
 from harness_gym.runs.options import Sentences
 from harness_space import UsageError, harness_set
 
 SHIFTED = "shifted"
-JUDGEMENTS = "judgements.jsonl"
 
 
 def evaluate(env: EnvSource, policy: Policy | None = None, **options: Any) -> dict[str, Any]:
@@ -109,7 +108,8 @@ class Evaluation(ClusterOptions, Study[EvaluationResult]):
             deque(records or (), maxlen=0)
             records = None
             if not run.is_capped:
-                run.stored = judged_by(self.judge, run.stored, self.concurrency, self.progress)
+                kept = Judgements(run.stored, name_of(self.judge))
+                run.stored = kept.fill_in(self.judge, self.concurrency, self.progress, Spending())
         records = with_verdicts(run.stored, records)
         return EvaluationResult.of(run.stored.report(run.plan.space, self.sections, records))
 
@@ -134,19 +134,3 @@ class Evaluation(ClusterOptions, Study[EvaluationResult]):
             # Whoever lists harnesses by name gets exactly those.
             base = any(chosen == harness_set(name, space) for name in space.sets)
         return fixed_design(chosen, self.seed, base)
-
-
-def judged_by(judge: Policy, run: StoredRun, concurrency: int, progress: bool) -> StoredRun:
-    """Fills in the verdicts that are missing, and makes this the judge that reports show."""
-    manifest, path = replace(run.manifest, judge=name_of(judge)), run.episodes.with_name(JUDGEMENTS)
-    judge_episodes(run.records, judge, manifest.judge, path, concurrency, progress)
-    if manifest.jobs is not None:
-        manifest.write(run.episodes.parent)
-    return replace(run, manifest=manifest)
-
-
-def with_verdicts(
-    run: StoredRun, records: Iterator[EpisodeRecord] | None = None
-) -> Iterator[EpisodeRecord]:
-    records, judge = records or run.records(), run.manifest.judge
-    return with_judgements(records, run.episodes.with_name(JUDGEMENTS), judge) if judge else records

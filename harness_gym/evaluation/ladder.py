@@ -4,8 +4,8 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
-from statistics import fmean
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
@@ -14,13 +14,11 @@ from harness_gym.envs import HarnessEnv
 from harness_gym.evaluation.design import fixed_design
 from harness_gym.evaluation.evaluate import Evaluation
 from harness_gym.report import Finding, IntervalPlot, Report, Result, Section, Table
-from harness_gym.report.addresses import episodes_address
 from harness_gym.report.causes import common_causes
-from harness_gym.report.findings import bounds, interval, points
+from harness_gym.report.phrases import bounds, interval, points
 from harness_gym.report.result import GateFigures
 from harness_gym.report.rows import Row, row_of, task_scores
-from harness_gym.report.scale import Scale
-from harness_gym.report.sections import Cell, Figure
+from harness_gym.report.sections import Cell, Figure, episodes_address
 from harness_gym.rollouts import Policy
 from harness_gym.rollouts.building import EnvSource
 from harness_gym.rollouts.giving_up import why_no_score
@@ -28,9 +26,8 @@ from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.runs import NO_FLAG, ClusterOptions, Count, Plan, Run, Study
 from harness_gym.runs.folder import StoredRun, check_holds_no_episodes
 from harness_gym.runs.options import Sentences
-from harness_gym.stats import Estimate, clustered_mean, paired_difference
+from harness_gym.stats import Estimate, Scale, clustered_mean, paired_comparison, smallest_effect
 from harness_gym.stats.means import means_by
-from harness_gym.stats.power import smallest_effect
 from harness_gym.storage import formats
 from harness_space import UsageError, harness_set
 
@@ -277,14 +274,14 @@ def _groups(rows: Iterable[Row]) -> set[tuple[str, int]]:
 def _rung(name: str, rows: list[Row], base: Mapping[str, float], scale: Scale) -> Rung:
     scores, unscored = task_scores(rows), sum(row.score is None for row in rows)
     has_score = bool(scores) and not why_no_score(len(rows), unscored)
-    is_paired = has_score and not scores.keys().isdisjoint(base)
+    paired = paired_comparison(base, scores, scale) if has_score else None
     return Rung(
         name=name,
         episodes=len(rows),
         unscored=unscored,
         tasks=len(scores),
-        score=scale.bounded(clustered_mean(scores.values())) if has_score else None,
-        from_base=_change(base, scores, scale) if is_paired else None,
+        score=clustered_mean(scores.values(), scale=scale) if has_score else None,
+        from_base=paired.change if paired else None,
     )
 
 
@@ -294,17 +291,7 @@ def _drop(held_out: list[Row], unseen: list[Row], scale: Scale) -> dict[str, Any
         means_by(((row.task, row.harness), row.score) for row in rows if row.score is not None)
         for rows in (held_out, unseen)
     )
-    cells = sorted(before.keys() & after.keys())
-    if not cells:
+    if (drop := paired_comparison(after, before, scale, itemgetter(0))) is None:
         return None
-    first, second = (means_by((cell[0], side[cell]) for cell in cells) for side in (before, after))
-    return {
-        **_change(second, first, scale).to_dict(),
-        "held_out": fmean(first.values()),
-        "unseen": fmean(second.values()),
-        "tasks": len(first),
-    }
-
-
-def _change(before: Mapping[str, float], after: Mapping[str, float], scale: Scale) -> Estimate:
-    return scale.of_differences.bounded(paired_difference(before, after))
+    sides = {"held_out": drop.second, "unseen": drop.first, "tasks": drop.tasks}
+    return {**drop.change.to_dict(), **sides}

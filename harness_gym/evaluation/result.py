@@ -9,13 +9,8 @@ from harness_gym.envs.core.failures import ORIGINS
 from harness_gym.report import Finding, Report, Result, Section
 from harness_gym.report.behaviour import spelt_out
 from harness_gym.report.draws import draws_in_words
-from harness_gym.report.findings import (
-    cautions,
-    gap_in_words,
-    score_in_words,
-    without_findings,
-)
-from harness_gym.report.names import titled
+from harness_gym.report.findings import cautions, gap_in_words, without_findings
+from harness_gym.report.phrases import score_in_words, titled
 from harness_gym.report.result import GateFigures
 from harness_gym.rollouts.mishaps import mishaps_in_words
 

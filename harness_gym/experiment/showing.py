@@ -10,7 +10,7 @@ from statistics import fmean
 
 from harness_gym.experiment.results import Results
 from harness_gym.report import IntervalPlot, LinePlot, Report, Section, Series, Table
-from harness_gym.report.findings import points
+from harness_gym.report.phrases import points
 from harness_gym.report.plots import COLOURS, drawable
 from harness_gym.stats import Estimate
 from harness_gym.storage.atomic_write import write_atomically

@@ -1,7 +1,7 @@
 """Mechanical reasons for a low score, each with its fix."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -123,7 +123,3 @@ def common_causes(of_scored_episodes: Iterable[str]) -> list[dict[str, Any]]:
         for name, count in counts.most_common()
         if name and count >= CAUSES[name].share * scored
     ]
-
-
-def causes_in_words(causes: Iterable[Mapping[str, Any]]) -> list[str]:
-    return [f"! {cause['headline']}. {cause['text']} {cause['fix']}" for cause in causes]

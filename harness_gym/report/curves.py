@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from harness_gym.report.causes import FIXES_IN_TRAINING
 from harness_gym.report.report import Report
+from harness_gym.report.result import Result
 from harness_gym.report.sections import LinePlot, Section, Series
 from harness_gym.report.transcripts import object_at
 from harness_gym.rollouts import read_records
-from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.storage import formats
 from harness_gym.storage.json_files import read_stamped, write_json
 from harness_gym.storage.json_input import validated
@@ -80,12 +81,16 @@ class Curves:
         return lines
 
 
-def training_run_at(path: Path) -> Path | None:
-    """The folder, if `path` names a training run. An evaluation in the same folder comes first."""
-    folder = path.parent if path.name == SAMPLED_EPISODES else path
-    if folder is path and (path / EPISODES).exists():
-        return None
-    return folder if (folder / CURVES).is_file() or (folder / "training.json").is_file() else None
+class TrainingResult(Result):
+    """The curves are on the page, and the notes say where they begin and end."""
+
+    curves: Curves
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self.curves)
+
+    def sections(self) -> list[Section]:
+        return []
 
 
 def training_report(folder: Path, space: str | None = None) -> tuple[Report, Curves]:

@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness_gym.report.addresses import contrast_address
-from harness_gym.report.effects import labels_in, mark_significant
-from harness_gym.report.findings import bounds, interval, points
+from harness_gym.report.effects import labels_in
+from harness_gym.report.phrases import bounds, interval, points
 from harness_gym.report.rows import Row
-from harness_gym.report.scale import Scale
-from harness_gym.report.sections import Figure, IntervalPlot, Section, Table
-from harness_gym.stats import Estimate, within_regression
+from harness_gym.report.sections import Figure, IntervalPlot, Section, Table, contrast_address
+from harness_gym.stats import Estimate, Scale, mark_significant, within_regression
 from harness_space import Space
 
 TITLE = "Which draws matter"

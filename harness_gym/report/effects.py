@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from harness_gym.report.rows import Row
-from harness_gym.report.scale import Scale
-from harness_gym.stats import holm, within_regression
-from harness_gym.stats.estimate import ALPHA
+from harness_gym.stats import Scale, mark_significant, within_regression
 from harness_space import Space, UsageError
 
 Terms = dict[str, dict[str, Any]]
@@ -65,16 +63,6 @@ def estimate_effects(rows: Iterable[Row], space: Space, scale: Scale | None = No
     interactions = {name: term for name, term in with_pairs.items() if name in pairs}
     mark_significant([*main.values(), *interactions.values()])
     return Effects(main, interactions)
-
-
-def mark_significant(terms: Iterable[dict[str, Any]]) -> None:
-    """Gives each term `p_holm` and `significant`, by Holm's correction over them all."""
-    terms = list(terms)
-    for term in terms:
-        term.update(p_holm=None, significant=False)
-    tested = [term for term in terms if term["p"] is not None]
-    for term, adjusted in zip(tested, holm([term["p"] for term in tested]), strict=True):
-        term.update(p_holm=adjusted, significant=adjusted <= ALPHA)
 
 
 def _fit(columns: dict[str, Any], scored: list[Row], scale: Scale) -> Terms:

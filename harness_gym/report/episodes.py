@@ -7,7 +7,7 @@ from typing import Any
 from harness_gym.report.behaviour import COUNTS, spelt_out
 from harness_gym.report.causes import CAUSES
 from harness_gym.report.effects import labels_in
-from harness_gym.report.names import ending_in_words
+from harness_gym.report.phrases import ending_in_words
 from harness_gym.report.rows import Row, row_of, with_distinct_tasks
 from harness_gym.report.transcripts import TranscriptStore
 from harness_gym.rollouts import EpisodeRecord

@@ -1,4 +1,4 @@
-"""Puts the figures into plain words. A point is a hundredth of the score."""
+"""Puts the figures into plain words."""
 
 from collections.abc import Mapping
 from statistics import fmean
@@ -6,7 +6,7 @@ from typing import Any
 
 from harness_gym.report.behaviour import COUNTS, spelt_out
 from harness_gym.report.effects import Effects
-from harness_gym.report.names import titled
+from harness_gym.report.phrases import counted, interval, points, titled
 from harness_gym.report.rows import Row
 from harness_space import Space
 from harness_space.space import Component
@@ -111,44 +111,6 @@ def gap_in_words(summary: Mapping[str, Any]) -> str:
         f"{points(gap['base'])} and the others {points(gap['rest'])}, "
         f"a gap of {points(gap['estimate'])} points{interval(gap)}."
     )
-
-
-def left_out_in_words(tasks: int) -> list[str]:
-    said = f"Tasks left out by default, as unsound: {tasks:,}. --only all keeps them."
-    return [said] if tasks else []
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{('es' if noun.endswith('s') else 's') * (number != 1)}"
-
-
-def points(score: float, sign: str = "") -> str:
-    return f"{100 * score:{sign}z.1f}"
-
-
-def interval(term: Mapping[str, Any], scale: int = 1) -> str:
-    if term["low"] is None:
-        return ""
-    if term["low"] == term["high"]:
-        return " (the same on every task)"
-    low, high = sorted((scale * term["low"], scale * term["high"]))
-    return f" (95% interval {points(low)} to {points(high)})"
-
-
-def score_in_words(group: Mapping[str, Any]) -> str:
-    if group["score"] is None:
-        return "no score"
-    ends = {"low": group["score_low"], "high": group["score_high"]}
-    return f"{points(group['score'])} out of 100{interval(ends)}"
-
-
-def bounds(term: Mapping[str, Any], sign: str = "") -> str:
-    """An interval, as a table shows it."""
-    if term["low"] is None:
-        return "no interval"
-    if term["low"] == term["high"]:
-        return "no variation"
-    return f"{points(term['low'], sign)} to {points(term['high'], sign)}"
 
 
 def _main(label: str, term: Mapping[str, Any], component: Component) -> tuple[str, str]:

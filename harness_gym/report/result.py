@@ -7,9 +7,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from harness_gym.report.additions import PAGE
-from harness_gym.report.findings import left_out_in_words
-from harness_gym.report.report import Report
+from harness_gym.report.phrases import left_out_in_words
+from harness_gym.report.report import PAGE, Report
 from harness_gym.report.sections import Finding, Section
 from harness_gym.report.text import as_markdown, as_text
 from harness_gym.storage.formats import Format

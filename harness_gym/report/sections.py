@@ -4,11 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
+from urllib.parse import urlencode
 
 from harness_gym.stats import Estimate
 from harness_space import UsageError
+from harness_space.text import encodable
 
-# A view of this page, or of the report in a folder beside it.
+# A view of this page, or of the report in a folder beside it. `assets/address.js` follows it.
 _ADDRESS = re.compile(r"([\w-]+/report\.html)?(#.*)?")
 
 
@@ -136,3 +138,18 @@ class Section:
     text: str = ""
     items: Sequence[LinePlot | IntervalPlot | Table | MarkedText | Finding] = ()
     replaces_findings: bool = False
+
+
+def episodes_address(**filters: str | Sequence[str]) -> str:
+    """The list of episodes, narrowed down. `docs/report.md` names the filters."""
+    pairs = [
+        (name, encodable(value))
+        for name, values in filters.items()
+        for value in ([values] if isinstance(values, str) else values)
+    ]
+    return f"#episodes?{urlencode(pairs)}" if pairs else "#episodes"
+
+
+def contrast_address(change: float, **filters: str | Sequence[str]) -> str:
+    """Those episodes, with the ones that show `change` best at the top."""
+    return episodes_address(**filters, first="gain" if change > 0 else "loss")

@@ -8,12 +8,11 @@ from harness_gym.report.behaviour import COUNTS, JUDGED
 from harness_gym.report.causes import common_causes
 from harness_gym.report.effects import estimate_effects, labels_in
 from harness_gym.report.findings import findings_of
-from harness_gym.report.names import harness_title, realization_titles
+from harness_gym.report.phrases import harness_title, realization_titles
 from harness_gym.report.rows import Row, task_scores
-from harness_gym.report.scale import Scale
 from harness_gym.rollouts.giving_up import why_no_score
 from harness_gym.rollouts.mishaps import MISHAPS
-from harness_gym.stats import clustered_mean, paired_difference
+from harness_gym.stats import Scale, clustered_mean, paired_comparison
 from harness_space import Space
 
 _ERRORS_KEPT = 8
@@ -95,7 +94,7 @@ def harness_scores(every_row: list[Row], space: Space) -> dict[str, Summary]:
 
 def _scores(rows: list[Row], scale: Scale) -> Summary:
     means = task_scores(rows)
-    mean = scale.bounded(clustered_mean(means.values())) if means else None
+    mean = clustered_mean(means.values(), scale=scale) if means else None
     return {
         "episodes": len(rows),
         "unscored": sum(row.score is None for row in rows),
@@ -133,7 +132,7 @@ def _judged(rows: list[Row]) -> Summary | None:
     for name in JUDGED:
         if having := [row for row in asked if name in row.judged]:
             grades = [row.judged[name] for row in having]
-            mean = _GRADES.bounded(clustered_mean(grades, [row.task for row in having]))
+            mean = clustered_mean(grades, [row.task for row in having], _GRADES)
             figures = {"estimate": mean.estimate, "low": mean.low, "high": mean.high}
             scores[name] = {**figures, "episodes": len(having)}
     return {
@@ -148,16 +147,15 @@ def _base_gap(rows: list[Row], base: str, scale: Scale) -> Summary | None:
     """The base harness's score minus the others', paired by task."""
     at_base = task_scores([row for row in rows if row.harness == base])
     rest = task_scores([row for row in rows if row.harness != base])
-    both = [task for task in at_base if task in rest]
-    if not both:
+    if (gap := paired_comparison(rest, at_base, scale)) is None:
         return None
     extra = [row for row in rows if row.is_reference]
     return {
-        **scale.of_differences.bounded(paired_difference(rest, at_base)).to_dict(),
+        **gap.change.to_dict(),
         "harness": base,
-        "base": fmean(at_base[task] for task in both),
-        "rest": fmean(rest[task] for task in both),
-        "tasks": len(both),
+        "base": gap.second,
+        "rest": gap.first,
+        "tasks": gap.tasks,
         "extra_episodes": len(extra),
         "extra_unscored": sum(row.score is None for row in extra),
     }

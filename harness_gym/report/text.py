@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from harness_gym.envs.core.transcript import printable
-from harness_gym.report.findings import bounds, points
+from harness_gym.report.phrases import bounds, points
 from harness_gym.report.sections import Figure, Finding, MarkedText, Section, Table, cell_text
 
 _OPENING_CHARS = 50

@@ -9,15 +9,14 @@ from typing import Any
 
 from harness_gym.pool import usable_cpus
 from harness_gym.rollouts.building import EnvSource, check_env_source
-from harness_gym.rollouts.edited_tasks import warn_of_edited_tasks
-from harness_gym.rollouts.giving_up import GiveUpRule
+from harness_gym.rollouts.giving_up import GiveUpRule, ScorerWatch
 from harness_gym.rollouts.jobs import Job, with_ids
 from harness_gym.rollouts.loop import Policy, run_episode
 from harness_gym.rollouts.processes import Processes, is_safe_to_copy
-from harness_gym.rollouts.progress import ProgressDisplay, announce_resuming, log_ending
+from harness_gym.rollouts.progress import Counts, ProgressDisplay, announce_resuming, log_ending
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.rollouts.record_file import encode
-from harness_gym.rollouts.run_store import RunStore
+from harness_gym.rollouts.run_store import RunStore, warn_of_edited_tasks
 from harness_gym.rollouts.settings import RunSettings
 from harness_gym.rollouts.spending import Spending
 from harness_gym.rollouts.threads import JobThreads
@@ -127,7 +126,7 @@ class Collector:
     processes: int | None
 
     def __post_init__(self) -> None:
-        setup = self.setup
+        setup, self._watch = self.setup, ScorerWatch()
         self._settings = RunSettings(setup.env, setup.env_kwargs, setup.policy, setup.play)
 
     def records(self, jobs: Iterable[Job]) -> Generator[EpisodeRecord, None, None]:
@@ -136,17 +135,19 @@ class Collector:
             at_once = min(at_once, len(jobs) or at_once)
         if store is not None and (written_at := store.records.written_at):
             warn_of_edited_tasks(self.setup.env_kwargs.get("tasks"), store.path, written_at)
+        counts = Counts()
         with ExitStack() as stack:
             workers = _workers(self.setup, at_once, self.ray, self.processes, stack)
             threads = stack.enter_context(closing(JobThreads(workers.play, self._keep)))
             display = self.progress and stack.enter_context(closing(ProgressDisplay(self.spending)))
             for record in self._played(jobs, threads, at_once):
                 if display:
-                    display.add(record)
+                    counts.add(record)
+                    display.show(counts)
                 yield record
 
     def _played(
-        self, jobs: Iterable[Job], threads: JobThreads, concurrency: int
+        self, jobs: Iterable[Job], threads: JobThreads[Job, EpisodeRecord], concurrency: int
     ) -> Iterator[EpisodeRecord]:
         store, spending, named = self.store, self.spending, with_ids(jobs)
         is_listed, has_cap = isinstance(jobs, Sequence), spending.token_cap is not None
@@ -205,6 +206,9 @@ class Collector:
 
     def _noted(self, record: EpisodeRecord, is_resumed: bool = False) -> EpisodeRecord:
         self.spending.add(record, is_resumed)
+        if self.store is None:
+            # A file of records keeps this watch itself, over all of its runs.
+            self._watch.note(record)
         if self.rule is not None:
             store = self.store
             self.rule.note(record, store is not None and store.records.failed_before(record.job))

@@ -64,7 +64,7 @@ class ProgressDisplay:
         from rich.console import Console
         from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
-        self._counts, self._spending, self._last_line = Counts(), spending, time.monotonic()
+        self._spending, self._last_line = spending, time.monotonic()
         self._bar = Progress(
             BarColumn(bar_width=20),
             MofNCompleteColumn(),
@@ -78,19 +78,21 @@ class ProgressDisplay:
         self._task = self._bar.add_task("", total=spending.planned, completed=spending.episodes)
         self._bar.start()
 
-    def add(self, record: EpisodeRecord) -> None:
+    def show(self, counts: object) -> None:
+        """After each episode. `counts` says, as text, how they have gone."""
         spending = self._spending
-        self._counts.add(record)
         if not self._bar.disable:
-            self._bar.update(self._task, completed=spending.episodes, description=self._status())
+            self._bar.update(
+                self._task, completed=spending.episodes, description=self._status(counts)
+            )
         elif time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
             of_total = f" of {spending.planned}" if spending.planned else ""
-            line = f"{spending.episodes}{of_total} episodes: {self._status()}"
+            line = f"{spending.episodes}{of_total} episodes: {self._status(counts)}"
             print(line, file=sys.stderr, flush=True)
 
-    def _status(self) -> str:
-        spending, parts = self._spending, [str(self._counts)]
+    def _status(self, counts: object) -> str:
+        spending, parts = self._spending, [str(counts)]
         if spending.tokens:
             parts.append(f"{'about ' * spending.usage.is_estimated}{spending.tokens:,} tokens")
         if spending.prices is not None:

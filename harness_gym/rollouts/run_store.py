@@ -1,20 +1,26 @@
 """What every run keeps on disk, and the one check that a rerun is the same run."""
 
 import os
+import re
 import warnings
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from harness_gym.rollouts.corrections import correction_since
 from harness_gym.rollouts.record_file import RecordFile
 from harness_gym.rollouts.settings import RunSettings, differences
 from harness_gym.storage.formats import Format
+from harness_gym.storage.ignored_files import may_hold_tasks
 from harness_gym.storage.json_files import read_stamped, write_json
 from harness_gym.storage.locks import locked
 from harness_space import UsageError
+
+# Raise this with each release in which the same replies can earn another score.
+_LAST_CORRECTION = "0.3.0"
+
+_looked_at: set[tuple[str, Path]] = set()
 
 
 class RunStore:
@@ -61,7 +67,7 @@ class RunStore:
         """Refuses settings that differ from those of the jobs' scores, or else of any score."""
         for scored in self.records.provenance(jobs):
             self.refuse_changes(settings.changes_since(scored))
-            for doubt in (correction_since(scored.scored_by), settings.code_change_since(scored)):
+            for doubt in (_correction_since(scored.scored_by), settings.code_change_since(scored)):
                 if doubt and doubt not in self._warned:
                     self._warned.add(doubt)
                     warnings.warn(f"{self.path} holds {doubt}", stacklevel=2)
@@ -88,3 +94,45 @@ def run_folder(given: str | os.PathLike[str]) -> Path:
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file; name a folder")
     return folder
+
+
+def _correction_since(scored_by: str) -> str:
+    """Empty if that version scores as this one does."""
+    if _numbers(scored_by) >= _numbers(_LAST_CORRECTION):
+        return ""
+    return (
+        f"episodes that harness-gym {scored_by} scored, and {_LAST_CORRECTION} corrected how "
+        "episodes are scored (see CHANGELOG.md). They are kept as they are; for scores that can "
+        "be compared, write a new run somewhere else."
+    )
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]{1,9}", version)]
+
+
+def warn_of_edited_tasks(tasks: object, records: Path, written_at: float) -> None:
+    """Only a warning, since a copy has new times too. A process looks once: a corpus is large."""
+    if not isinstance(tasks, str | os.PathLike):
+        return
+    top = os.path.expanduser(tasks)
+    if (top, records) in _looked_at:
+        return
+    _looked_at.add((top, records))
+    for path in _files(top, skipped=records.parent.resolve()):
+        with suppress(OSError):
+            if os.path.getmtime(path) > written_at:
+                warnings.warn(
+                    f"{path} is newer than {records}, whose scores are reused as they stand. "
+                    "If a task that was played has changed, write somewhere else.",
+                    stacklevel=2,
+                )
+                return
+
+
+def _files(top: str, skipped: Path) -> Iterator[str]:
+    yield from filter(os.path.isfile, [top])
+    for folder, subfolders, names in os.walk(top):
+        subfolders[:] = filter(may_hold_tasks, subfolders)
+        if Path(folder).resolve() != skipped:
+            yield from (os.path.join(folder, name) for name in names if may_hold_tasks(name))

@@ -92,9 +92,12 @@ class Spending:
         return " ".join([words, *self.advice])
 
     def add(self, record: EpisodeRecord, is_resumed: bool = False) -> None:
+        self.charge(usage_of(record), is_resumed)
+
+    def charge(self, usage: Usage, is_resumed: bool = False) -> None:
+        """For one episode."""
         self.episodes += 1
         self._played += not is_resumed
-        usage = usage_of(record)
         self.usage += usage
         self._charged += bool(usage.total)
 

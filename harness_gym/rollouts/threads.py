@@ -1,28 +1,29 @@
-"""The threads that play a run's jobs."""
+"""The threads that play a run's jobs, or ask its judge."""
 
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
+from typing import Generic, TypeVar
 
-from harness_gym.rollouts.jobs import Job
-from harness_gym.rollouts.record import EpisodeRecord
+JobT = TypeVar("JobT")
+RecordT = TypeVar("RecordT")
 
 
-class JobThreads:
+class JobThreads(Generic[JobT, RecordT]):
     """`keep` runs in the job's thread, so a record is saved however slowly results are taken."""
 
     def __init__(
         self,
-        play: Callable[[Job], EpisodeRecord],
-        keep: Callable[[str, Job, EpisodeRecord], EpisodeRecord],
+        play: Callable[[JobT], RecordT],
+        keep: Callable[[str, JobT, RecordT], RecordT],
     ) -> None:
         self.busy = self._threads = 0
         self._play, self._keep = play, keep
-        self._jobs: SimpleQueue[tuple[str, Job] | None] = SimpleQueue()
-        self._results: SimpleQueue[EpisodeRecord | BaseException] = SimpleQueue()
+        self._jobs: SimpleQueue[tuple[str, JobT] | None] = SimpleQueue()
+        self._results: SimpleQueue[RecordT | BaseException] = SimpleQueue()
         self._is_closed = False
 
-    def start(self, job_id: str, job: Job) -> None:
+    def start(self, job_id: str, job: JobT) -> None:
         self.busy += 1
         if self.busy > self._threads:
             self._threads += 1
@@ -30,7 +31,7 @@ class JobThreads:
             threading.Thread(target=self._work, daemon=True).start()
         self._jobs.put((job_id, job))
 
-    def next_record(self) -> EpisodeRecord:
+    def next_record(self) -> RecordT:
         result = self._results.get()
         self.busy -= 1
         if isinstance(result, BaseException):

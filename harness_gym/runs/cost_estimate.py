@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness_gym.report.findings import left_out_in_words, points
+from harness_gym.report.phrases import left_out_in_words, points
 from harness_gym.rollouts import CollectionError, read_records
 from harness_gym.rollouts.giving_up import failure_in_words
 from harness_gym.rollouts.jobs import with_ids

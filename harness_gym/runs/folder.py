@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 
 from harness_gym.report import Report, Section
-from harness_gym.report.additions import PAGE, Additions
+from harness_gym.report.report import PAGE, Additions
 from harness_gym.report.transcripts import object_at
 from harness_gym.rollouts import EpisodeRecord, read_records
 from harness_gym.rollouts.record_lines import EPISODES
@@ -69,7 +69,9 @@ def kind_of(folder: Path) -> str:
     """Empty for a folder that holds no run, or only episodes."""
     if manifest := Manifest.read(folder):
         return manifest.kind
-    return next((kind for name, kind in _KIND_OF_FILE.items() if (folder / name).is_file()), "")
+    kind = next((kind for name, kind in _KIND_OF_FILE.items() if (folder / name).is_file()), "")
+    # Episodes that were played into a training run's folder come first.
+    return "" if kind == "training" and (folder / EPISODES).exists() else kind
 
 
 def check_page_may_go(folder: Path, kind: str, kept: Sequence[Section] = ()) -> None:

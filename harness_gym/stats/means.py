@@ -1,14 +1,14 @@
 """Means and other statistics over tasks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from math import sqrt
 from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
 
-from harness_gym.stats.estimate import ALPHA, Estimate, t_estimate
+from harness_gym.stats.estimate import ALPHA, Estimate, Scale, t_estimate
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -22,12 +22,15 @@ def means_by(pairs: Iterable[tuple[Key, float]]) -> dict[Key, float]:
     return {key: fmean(values) for key, values in groups.items()}
 
 
-def clustered_mean(values: Iterable[float], tasks: Iterable[Hashable] | None = None) -> Estimate:
+def clustered_mean(
+    values: Iterable[float], tasks: Iterable[Hashable] | None = None, scale: Scale | None = None
+) -> Estimate:
     """A mean in which each task counts once, however many episodes it has.
 
     Args:
         values: The episodes' scores.
         tasks: The task of each value. Without it, each value is a task.
+        scale: The ends at which to cut the interval.
 
     Returns:
         The mean of the tasks' means, with a 95% t interval over tasks.
@@ -38,23 +41,7 @@ def clustered_mean(values: Iterable[float], tasks: Iterable[Hashable] | None = N
     if not len(means) or not np.isfinite(means).all():
         raise ValueError("a mean needs at least one value, and finite ones; leave out the unscored")
     error = means.std(ddof=1) / sqrt(len(means)) if len(means) > 1 else 0.0
-    return t_estimate(means.mean(), error, len(means) - 1)
-
-
-def paired_difference(first: Mapping[Key, float], second: Mapping[Key, float]) -> Estimate:
-    """The mean change between two sets of scores, over the tasks that both have.
-
-    Args:
-        first: A score for each task.
-        second: The scores to compare with those.
-
-    Returns:
-        The mean of `second - first`, with a 95% t interval over tasks.
-    """
-    differences = [second[task] - first[task] for task in first if task in second]
-    if not differences:
-        raise ValueError("the two sides have no task in common")
-    return clustered_mean(differences)
+    return (scale or Scale()).bounded(t_estimate(means.mean(), error, len(means) - 1))
 
 
 def bootstrap(

@@ -1,16 +1,61 @@
-"""A change against a baseline, from few episodes that are mostly passes and failures."""
+"""Changes between two sets of scores on the same tasks."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from math import sqrt
 from statistics import fmean, stdev
 
-from harness_gym.stats.estimate import Estimate, t_estimate
-from harness_gym.stats.means import means_by
+from harness_gym.stats.estimate import Estimate, Scale, t_estimate
+from harness_gym.stats.means import Key, clustered_mean, means_by
 
 Block = tuple[Hashable, Sequence[float], float]
 """A task, the baseline's scores on it under one seed, and the variant's score under the same."""
+
+
+@dataclass(frozen=True)
+class Paired:
+    """`first` and `second` are the two sides' means over the `tasks` that both have."""
+
+    change: Estimate
+    first: float
+    second: float
+    tasks: int
+
+
+def paired_comparison(
+    first: Mapping[Key, float],
+    second: Mapping[Key, float],
+    scale: Scale | None = None,
+    task_of: Callable[[Key], Hashable] = lambda key: key,
+) -> Paired | None:
+    """`second` minus `first` on the keys that both have, or None if there are none.
+
+    A key is a task, or something finer that has a `task_of`, such as a task under one harness.
+    Pairing by that keeps unscored episodes from tilting a side. `scale` is that of the scores.
+    """
+    keys = [key for key in first if key in second]
+    if not keys:
+        return None
+    before, after = (means_by((task_of(k), side[k]) for k in keys) for side in (first, second))
+    changes = (after[task] - before[task] for task in before)
+    change = clustered_mean(changes, scale=scale.of_differences if scale else None)
+    return Paired(change, fmean(before.values()), fmean(after.values()), len(before))
+
+
+def paired_difference(first: Mapping[Key, float], second: Mapping[Key, float]) -> Estimate:
+    """The mean change between two sets of scores, over the tasks that both have.
+
+    Args:
+        first: A score for each task.
+        second: The scores to compare with those.
+
+    Returns:
+        The mean of `second - first`, with a 95% t interval over tasks.
+    """
+    if (paired := paired_comparison(first, second)) is None:
+        raise ValueError("the two sides have no task in common")
+    return paired.change
 
 
 @dataclass(frozen=True)
@@ -30,7 +75,7 @@ class Change:
         )
 
 
-def paired_change(blocks: Sequence[Block]) -> Change:
+def change_from_repeats(blocks: Sequence[Block]) -> Change:
     """The mean over tasks of the variant minus the baseline, with a t interval.
 
     A variant that happens to pass every time shows no noise of its own, and a plain t test would
@@ -49,9 +94,7 @@ def paired_change(blocks: Sequence[Block]) -> Change:
     if scores <= {0, 1}:
         error = max(error, 1 / len(blocks))
     value = t_estimate(fmean(by_task), error, tasks - 1)
-    if value.low is not None and value.high is not None and 0 <= min(scores) <= max(scores) <= 1:
-        value = replace(value, low=max(value.low, -1.0), high=min(value.high, 1.0))
-    return Change(value, error)
+    return Change(Scale.of(scores).of_differences.bounded(value), error)
 
 
 def _noise(groups: Sequence[Sequence[float]]) -> float:

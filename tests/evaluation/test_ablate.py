@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness_gym.evaluation import ablate, evaluate
-from harness_gym.evaluation.ablation.agent import Agent, paragraph_spans
+from harness_gym.evaluation.ablation.agent import PromptedAgent, paragraph_spans
 from harness_gym.evaluation.ablation.result import AblationResult
 from harness_gym.rollouts import Spending, read_records
 from harness_space import UsageError, load_space
@@ -77,7 +77,7 @@ def test_a_family_s_added_tool_is_left_out_and_a_maker_needs_no_arguments(tmp_pa
 )
 def test_blank_lines_part_paragraphs_outside_code(prompt, paragraphs):
     assert [prompt[start:end] for start, end in paragraph_spans(prompt)] == paragraphs
-    assert Agent(load_space().base, prompt, ()).prompt_without(()) == prompt
+    assert PromptedAgent(load_space().base, prompt, ()).prompt_without(()) == prompt
 
 
 def test_the_leaner_agent_is_confirmed_on_other_tasks_and_its_saving_is_counted(tmp_path):

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from harness_gym.evaluation import compare
-from harness_gym.evaluation.comparison import in_words
-from harness_gym.evaluation.comparison.wording import findings_of
+from harness_gym.evaluation.comparison.compare import compared
+from harness_gym.evaluation.comparison.findings import findings_of
 from harness_gym.report import Report, Section
 from harness_gym.rollouts.record_file import encode
 from harness_gym.storage import formats
@@ -42,7 +42,7 @@ def test_a_collapse_and_a_cure_change_an_effect_alike_and_read_differently(runs)
         {"gain"},
         {"loss"},
     ]
-    assert in_words(collapsed)[1] == (
+    assert compared([runs[0], runs[2]]).text().splitlines()[1] == (
         '* "collapsed" is 10.0 points worse than "before" under T1 (aliases, 3 distractors). '
         '"before" scores 10.0 and "collapsed" scores 0.0, a change of -10.0 points (the same on '
         "every task). Under T0 (plain names) they score 100.0 and 0.0. The effect of T1 goes from "

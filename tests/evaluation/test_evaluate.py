@@ -3,7 +3,7 @@ import json
 import pytest
 
 from harness_gym.evaluation import compare, evaluate
-from harness_gym.evaluation.comparison import in_words
+from harness_gym.evaluation.comparison.compare import compared
 from harness_gym.policies import OpenAIPolicy
 from harness_gym.rollouts import CollectionError, read_records
 from harness_gym.rollouts.record_file import encode
@@ -185,8 +185,8 @@ def test_compare_says_what_went_unscored(tmp_path):
     for name, last in (("first", 1.0), ("second", None)):
         records = [episode("a", "mini", 1.0), episode("b", "mini", last)]
         (tmp_path / name).write_bytes(b"".join(map(encode, records)))
-    said = in_words(compare(tmp_path / "first", tmp_path / "second"))
-    assert '0 of 2 episodes in "first", 1 of 2 episodes in "second".' in " ".join(said)
+    said = compared([tmp_path / "first", tmp_path / "second"]).text()
+    assert '0 of 2 episodes in "first", 1 of 2 episodes in "second".' in said
 
 
 def test_compare_falls_back_to_tasks_and_refuses_what_it_cannot_pair(before_and_after, tmp_path):

@@ -6,11 +6,15 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from harness_gym.evaluation import evaluate
-from harness_gym.evaluation.judge import judge_episodes, read_verdict
+from harness_gym.evaluation.judge import Judgements, read_verdict
 from harness_gym.report.behaviour import JUDGED
-from harness_gym.rollouts import ContextOverflow
+from harness_gym.rollouts import ContextOverflow, Spending
+from harness_gym.rollouts.record_file import encode
+from harness_gym.runs.folder import StoredRun
 from harness_space import UsageError
 from support.episodes import episode
+from support.in_process import run_command
+from support.model_server import ModelServer
 from support.planted import has_opaque_tools, tally_policy
 from support.playing import BASE
 from support.tally import tally_env
@@ -66,10 +70,11 @@ def test_a_failed_verdict_is_counted_left_out_and_retried(tmp_path):
 
 def test_transcripts_that_always_fail_do_not_hold_up_the_rest(tmp_path):
     records = [episode(f"t{number:02}", "mini", 1.0) for number in range(20)]
+    (path := tmp_path / "some.jsonl").write_bytes(b"".join(map(encode, records)))
     judge = Judge(lambda text: verdict() if "Do t1" in text else "Too long.")
     for asked in (8, 8 + 20):
         with pytest.warns(UserWarning, match="no usable verdict"):
-            judge_episodes(records.copy, judge, "j", tmp_path / "judgements.jsonl", 1, False)
+            Judgements(StoredRun.at(path), "j").fill_in(judge, 1, False, Spending())
         assert len(judge.seen) == asked
 
 
@@ -119,3 +124,20 @@ def test_a_transcript_is_cut_until_it_fits_the_judge(tmp_path):
     )
     judged = summary["behaviour"]["model_judged"]
     assert (judged["failed"], judged["scores"]["state_tracking"]["estimate"]) == (0, 0.4)
+
+
+def test_the_report_s_judge_has_a_dry_run_and_a_cap(tmp_path, capsys):
+    run(tmp_path, None)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with ModelServer(lambda request: verdict()) as server:
+        line = f"report {tmp_path} --judge-model {server.model} --judge-base-url {server.url}"
+
+        def judged(flags):
+            assert run_command(capsys, f"{line} {flags}")[0] == 0
+            return (tmp_path / "judgements.jsonl").read_text().count("\n")
+
+        said = run_command(capsys, f"{line} --dry-run --prices 1 4")[1]
+        assert said.startswith("Transcripts to judge: 6.") and "$" in said
+        assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+        assert [judged(flags) for flags in ("--token-cap 1", "--token-cap 1", "")] == [1, 1, 6]
+    assert run_command(capsys, f"report {tmp_path} --dry-run")[0] == 2

@@ -7,7 +7,7 @@ import pytest
 
 from harness_gym.evaluation import compare, evaluate
 from harness_gym.report import IntervalPlot, LinePlot, Report, Section, Series, Table
-from harness_gym.report.page import _template
+from harness_gym.report.html import _template
 from harness_gym.rollouts.record_file import encode
 from harness_gym.runs.folder import StoredRun
 from harness_gym.stats import Estimate

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from harness_gym.stats.paired import paired_change
-from harness_gym.stats.power import smallest_effect
+from harness_gym.stats import smallest_effect
+from harness_gym.stats.paired import change_from_repeats
 
 
 def test_with_ample_noise_it_is_the_paired_t_test():
     before, after = np.random.default_rng(0).normal(size=(2, 15)).tolist()
-    change = paired_change([(task, [before[task]], after[task]) for task in range(15)]).value
+    change = change_from_repeats([(task, [before[task]], after[task]) for task in range(15)]).value
     expected = stats.ttest_rel(after, before)
     assert (change.p, change.low) == pytest.approx(
         (expected.pvalue, expected.confidence_interval().low)
@@ -20,11 +20,11 @@ def test_with_ample_noise_it_is_the_paired_t_test():
 def test_a_variant_that_happens_to_pass_every_time_is_not_called_better():
     blocks = [(task, [1, 1, 1, task % 2], 1) for task in range(20)]
     assert stats.ttest_1samp([0.25, 0] * 10, 0).pvalue < 0.001
-    assert paired_change(blocks).value.p > 0.05
+    assert change_from_repeats(blocks).value.p > 0.05
 
 
 def test_a_few_ties_do_not_prove_that_nothing_changes():
-    change = paired_change([(task, [1], 1) for task in range(10)]).value
+    change = change_from_repeats([(task, [1], 1) for task in range(10)]).value
     assert (change.estimate, change.low) == (0, pytest.approx(-0.226, abs=0.001))
 
 

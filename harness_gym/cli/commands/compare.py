@@ -1,14 +1,13 @@
 """`harness-gym compare`: two or more evaluations, paired."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from harness_gym.cli import options
-from harness_gym.cli.commands.report import StoredSpace
-from harness_gym.evaluation.comparison import compare, in_words
+from harness_gym.cli.run_flags import show
+from harness_gym.evaluation.comparison.compare import compared
 
 
 def command(
@@ -16,9 +15,8 @@ def command(
     second: Annotated[Path, typer.Argument(help="Another. Changes are this minus the first.")],
     more: Annotated[list[Path] | None, typer.Argument(help="Any others.")] = None,
     out: Annotated[Path | None, typer.Option("--out", help="A folder for a report.")] = None,
-    space: StoredSpace = None,
+    space: options.StoredSpace = None,
     as_json: options.AsJson = False,
+    markdown: options.Markdown = False,
 ) -> None:
-    comparison = compare(first, second, *(more or ()), out=out, space=space)
-    lines = in_words(comparison) + ([f"Report: {out / 'report.html'}"] if out else [])
-    print(json.dumps(comparison, indent=2) if as_json else "\n".join(lines))
+    show(compared([first, second, *(more or ())], out, space), out, as_json, markdown=markdown)

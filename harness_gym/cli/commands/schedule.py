@@ -10,7 +10,7 @@ import typer
 
 from harness_gym.cli import options
 from harness_gym.cli.env_flags import EnvArgs, Space, env_arguments
-from harness_gym.report.findings import left_out_in_words
+from harness_gym.report.phrases import left_out_in_words
 from harness_gym.schedule import Schedule
 from harness_gym.schedule.files import save_rows, write_rows
 from harness_space import UsageError

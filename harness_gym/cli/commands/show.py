@@ -32,7 +32,7 @@ def command(
             "harness": name or harness or made.space.base.name,
         }
         prompt, info = made.reset(seed=seed, options=pins)
-        solution = getattr(getattr(made.family, "tasks", None), "solution", None)
+        solution = getattr(getattr(made.family.unwrapped, "tasks", None), "solution", None)
         if turns and solution is None:
             raise UsageError(
                 "--turns replays a solution, and only ClawGym's starter tasks have one"

@@ -46,7 +46,7 @@ from harness_gym.rollouts.spending import Plan, Spending
 from harness_gym.rollouts.worker import WorkerSetup
 from harness_gym.runs.folder import name_of
 from harness_gym.runs.plan import sample_tasks
-from harness_gym.stats.power import smallest_effect
+from harness_gym.stats import smallest_effect
 from harness_space.errors import UsageError, suggestion, whole_number
 from harness_space.hashing import stable_hash
 

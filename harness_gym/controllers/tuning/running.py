@@ -24,7 +24,7 @@ from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.spending import Plan, Spending
 from harness_gym.rollouts.worker import WorkerSetup
-from harness_gym.stats.power import smallest_effect
+from harness_gym.stats import smallest_effect
 from harness_gym.storage.json_files import write_json
 from harness_space.errors import UsageError, whole_number
 from harness_space.hashing import stable_hash

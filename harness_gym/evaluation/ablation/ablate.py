@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import StrictStr
 
 from harness_gym.envs import HarnessEnv
-from harness_gym.evaluation.ablation.agent import FULL, Agent, Part, variant_name
-from harness_gym.evaluation.ablation.design import Design, split_tasks
+from harness_gym.evaluation.ablation.agent import FULL, Part, PromptedAgent, variant_name
+from harness_gym.evaluation.ablation.design import Allocation, split_tasks
 from harness_gym.evaluation.ablation.result import (
     TOLERATED_LOSS,
     AblationResult,
@@ -17,12 +17,11 @@ from harness_gym.evaluation.ablation.result import (
 )
 from harness_gym.evaluation.ablation.scores import Scores
 from harness_gym.evaluation.ablation.search import Capped, Search
-from harness_gym.report.scale import Scale
 from harness_gym.rollouts import Job, Policy
 from harness_gym.rollouts.building import EnvSource
 from harness_gym.rollouts.giving_up import why_no_score
 from harness_gym.runs import NO_FLAG, Count, Plan, Run, Study
-from harness_gym.stats import Estimate, clustered_mean
+from harness_gym.stats import Estimate, Scale, clustered_mean
 from harness_gym.stats.estimate import ALPHA
 from harness_gym.stats.paired import Change
 from harness_space import UsageError
@@ -67,12 +66,12 @@ class Ablation(Study[AblationResult]):
             raise UsageError("policy must be a callable from an observation to an action")
         tasks = self.sample(env.task_ids)
         opened = split_tasks(tasks)[0][:_MOST_TASKS_OPENED]
-        self._agent = agent = Agent.in_env(env, encodable(self.prompt), opened)
+        self._agent = agent = PromptedAgent.in_env(env, encodable(self.prompt), opened)
         if not agent.parts:
             raise UsageError(
                 "the prompt is empty and there are no tools, so there is nothing to take out"
             )
-        self._design = design = Design.of(tasks, len(agent.parts), self.budget, self.seed)
+        self._design = design = Allocation.of(tasks, len(agent.parts), self.budget, self.seed)
         return Plan(
             design.jobs(range(len(design.tasks)), [agent.variant()], 0),
             agent.play,
@@ -106,7 +105,7 @@ def _result(search: Search) -> AblationResult:
     score = None
     if full and not withheld:
         values = [each.score for each in full]
-        score = Scale.of(values).bounded(clustered_mean(values, [each.task for each in full]))
+        score = clustered_mean(values, [each.task for each in full], Scale.of(values))
     return AblationResult(
         score=score.estimate if score else None,
         score_low=score.low if score else None,

@@ -37,7 +37,7 @@ class Part:
     tokens: int
 
 
-class Agent:
+class PromptedAgent:
     """`harness` with the user's prompt for its system prompt, and the world's own tools.
 
     `added_tools` are those that the env adds to the world's, which no variant shows.
@@ -67,7 +67,7 @@ class Agent:
         self._spaces: dict[str, Space] = {}
 
     @classmethod
-    def in_env(cls, env: HarnessEnv, prompt: str, tasks: Sequence[str]) -> "Agent":
+    def in_env(cls, env: HarnessEnv, prompt: str, tasks: Sequence[str]) -> "PromptedAgent":
         """With every tool that any of `tasks` begins with."""
         harness = env.harnesses[0] if len(env.harnesses) == 1 else env.space.base
         specs: dict[str, ToolSpec] = {}

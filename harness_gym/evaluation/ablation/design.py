@@ -10,7 +10,7 @@ from math import sqrt
 
 from harness_gym.evaluation.ablation.agent import FULL
 from harness_gym.rollouts import Job
-from harness_gym.stats.power import smallest_effect
+from harness_gym.stats import smallest_effect
 from harness_space import UsageError
 from harness_space.hashing import stable_hash
 
@@ -36,7 +36,7 @@ def repeats_for(variants: int) -> int:
 
 
 @dataclass(frozen=True)
-class Design:
+class Allocation:
     """`search` of the `budget` measure the parts. The rest try a leaner agent."""
 
     tasks: Sequence[str]
@@ -47,7 +47,7 @@ class Design:
     seed: int
 
     @classmethod
-    def of(cls, tasks: Sequence[str], parts: int, budget: int | None, seed: int) -> "Design":
+    def of(cls, tasks: Sequence[str], parts: int, budget: int | None, seed: int) -> "Allocation":
         budget = _USUAL_EPISODES_FOR_A_PART * (parts + 1) if budget is None else budget
         least = _FEWEST_BLOCKS * (parts + repeats_for(parts))
         if budget < least:

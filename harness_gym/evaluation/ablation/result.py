@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from harness_gym.evaluation.ablation.agent import FULL
 from harness_gym.evaluation.ablation.design import FEWEST_TO_HOLD_OUT
 from harness_gym.report import Result, Section
-from harness_gym.report.findings import interval, points, score_in_words
+from harness_gym.report.phrases import interval, points, score_in_words
 from harness_gym.report.result import GateFigures
 from harness_gym.report.sections import MarkedText, Passage
 from harness_gym.rollouts.giving_up import why_no_score

@@ -8,11 +8,11 @@ from harness_gym.evaluation.ablation.agent import FULL
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.rollouts.giving_up import failure_in_words
 from harness_gym.rollouts.usage import Usage, reported_tokens, usage_of
-from harness_gym.stats.paired import Change, paired_change
+from harness_gym.stats.paired import Change, change_from_repeats
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ScoredEpisode:
     """`first_prompt` is in tokens, by the server's count, and 0 without one."""
 
     task: str
@@ -26,7 +26,7 @@ class Scores:
     """`calls` counts, for each tool, the whole agent's episodes that called it."""
 
     def __init__(self) -> None:
-        self.scored: dict[str, list[Outcome]] = defaultdict(list)
+        self.scored: dict[str, list[ScoredEpisode]] = defaultdict(list)
         self.unscored: Counter[str] = Counter()
         self.calls: Counter[str] = Counter()
         self.usage, self.last_error = Usage(), ""
@@ -43,12 +43,14 @@ class Scores:
             self.last_error = failure_in_words(record)
             return
         first = reported_tokens(record.steps[0].sampling, "prompt") if record.steps else 0
-        outcome = Outcome(record.task, record.seed, record.score, usage, first)
+        outcome = ScoredEpisode(record.task, record.seed, record.score, usage, first)
         self.scored[record.harness].append(outcome)
         if record.harness == FULL:
             self.calls.update({call.tool for step in record.steps for call in step.calls})
 
-    def pairs(self, variant: str, tasks: Collection[str]) -> list[tuple[list[Outcome], Outcome]]:
+    def pairs(
+        self, variant: str, tasks: Collection[str]
+    ) -> list[tuple[list[ScoredEpisode], ScoredEpisode]]:
         """Each of the variant's episodes of `tasks`, after the whole agent's in the same block."""
         full, wanted = defaultdict(list), set(tasks)
         for outcome in self.scored[FULL]:
@@ -62,7 +64,7 @@ class Scores:
             (after.task, [each.score for each in before], after.score)
             for before, after in self.pairs(variant, tasks)
         ]
-        return paired_change(blocks) if blocks else None
+        return change_from_repeats(blocks) if blocks else None
 
     def are_all_zero(self) -> bool:
         return not any(each.score for own in self.scored.values() for each in own)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from harness_gym.evaluation.ablation.agent import Agent, Part
-from harness_gym.evaluation.ablation.design import ROUNDS, Design, repeats_for
+from harness_gym.evaluation.ablation.agent import Part, PromptedAgent
+from harness_gym.evaluation.ablation.design import ROUNDS, Allocation, repeats_for
 from harness_gym.evaluation.ablation.scores import Scores
 from harness_gym.rollouts import Job
 from harness_gym.stats import holm
@@ -37,8 +37,8 @@ class Search:
     `restored` were each dispensable alone, but not together with those.
     """
 
-    agent: Agent
-    design: Design
+    agent: PromptedAgent
+    design: Allocation
     play: Callable[[list[Job]], None]
     scores: Scores
     removed: list[Part] = field(default_factory=list)

@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness_gym.evaluation.comparison.figures import Comparison, Pairing, Run
-from harness_gym.evaluation.comparison.sections import sections_of
-from harness_gym.evaluation.comparison.wording import notes_on
-from harness_gym.report.additions import PAGE
+from harness_gym.evaluation.comparison.figures import ComparedRun, Comparison, Pairing
+from harness_gym.evaluation.comparison.findings import notes_on
+from harness_gym.evaluation.comparison.result import ComparisonResult
 from harness_gym.report.episodes import Episodes
-from harness_gym.report.page import render_page
+from harness_gym.report.html import render_page
+from harness_gym.report.report import PAGE
 from harness_gym.report.rows import row_of, with_distinct_tasks
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.runs.folder import StoredRun, check_holds_no_episodes, check_page_may_go
@@ -40,9 +40,17 @@ def compare(
     Returns:
         What `comparison.json` holds, which `docs/report.md` describes.
     """
+    return compared([first, second, *more], out, space).figures
+
+
+def compared(
+    places: Sequence[str | os.PathLike[str]],
+    out: str | os.PathLike[str] | None = None,
+    space: str | Space | None = None,
+) -> ComparisonResult:
     if out is not None:
         check_holds_no_episodes(Path(out))
-    stored = [StoredRun.at(where) for where in (first, second, *more)]
+    stored = [StoredRun.at(where) for where in places]
     space = load_space(space or stored[0].manifest.space)
     episodes, runs = Episodes(), []
     for name, run in zip(_names(stored), stored, strict=True):
@@ -50,21 +58,21 @@ def compare(
             rows = with_distinct_tasks(list(map(row_of, run.records())))
         else:
             rows = episodes.add(run.records(), name)
-        runs.append(Run(name, run, rows))
+        runs.append(ComparedRun(name, run, rows))
     pairing = Pairing(runs, space)
-    comparison = pairing.figures()
+    result = ComparisonResult(figures=pairing.figures(), task_scores=pairing.task_scores)
     if out is not None:
         check_page_may_go(Path(out), "comparison")
         page = render_page(
-            title=f"{len(runs)} runs compared" if more else "Two runs compared",
-            notes=notes_on(comparison),
-            sections=sections_of(comparison, pairing.task_scores),
+            title=f"{len(runs)} runs compared" if len(runs) > 2 else "Two runs compared",
+            notes=notes_on(result.figures),
+            sections=result.sections(),
             space=space,
             episodes=episodes,
         )
-        write_json(Path(out, "comparison.json"), comparison)
+        write_json(Path(out, "comparison.json"), result.figures)
         write_atomically(Path(out, PAGE), page)
-    return comparison
+    return result
 
 
 def _names(runs: Sequence[StoredRun]) -> list[str]:

@@ -4,16 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from statistics import fmean
 from typing import Any
 
 from harness_gym.report.causes import common_causes
-from harness_gym.report.effects import estimate_effects, labels_in, mark_significant
-from harness_gym.report.names import realization_titles
+from harness_gym.report.effects import estimate_effects, labels_in
+from harness_gym.report.phrases import realization_titles
 from harness_gym.report.rows import Row, task_scores
-from harness_gym.report.scale import Scale
 from harness_gym.runs.folder import StoredRun
-from harness_gym.stats import clustered_mean, paired_difference
+from harness_gym.stats import Scale, clustered_mean, mark_significant, paired_comparison
 from harness_gym.stats.means import means_by
 from harness_gym.storage import formats
 from harness_space import Space, UsageError
@@ -25,7 +23,7 @@ _OF_AN_ESTIMATE = ("estimate", "low", "high", "p")
 
 
 @dataclass(frozen=True)
-class Run:
+class ComparedRun:
     name: str
     stored: StoredRun
     rows: list[Row]
@@ -34,7 +32,7 @@ class Run:
 class Pairing:
     """What the runs have in common. `task_scores` has each run's mean for each such task."""
 
-    def __init__(self, runs: Sequence[Run], space: Space) -> None:
+    def __init__(self, runs: Sequence[ComparedRun], space: Space) -> None:
         self._runs, self._space = runs, space
         self._scale = Scale.of(row.score for run in runs for row in run.rows)
         cells = [_cells(run.rows) for run in runs]
@@ -61,7 +59,7 @@ class Pairing:
             "tasks_left_out": len(every_task) - len(scores[0]),
         }
         pairs = [
-            {"first": first, "second": second, **self._change(scores[first], scores[second])}
+            _change(scores[first], scores[second], self._scale) | {"first": first, "second": second}
             for first, second in combinations(range(len(runs)), 2)
         ]
         mark_significant(pairs)
@@ -75,13 +73,10 @@ class Pairing:
         whole = {"first": runs[0], "second": runs[1], **shared, "change": change, **details[0]}
         return formats.COMPARISON.stamped(whole)
 
-    def _change(self, before: dict[str, float], after: dict[str, float]) -> Term:
-        return self._scale.of_differences.bounded(paired_difference(before, after)).to_dict()
-
     def _described(self, at: int) -> dict[str, Any]:
         run = self._runs[at]
         designed = [row for row in run.rows if not row.is_reference]
-        score = self._scale.bounded(clustered_mean(self.task_scores[at].values()))
+        score = clustered_mean(self.task_scores[at].values(), scale=self._scale)
         return {
             "name": run.name,
             "path": str(run.stored.episodes),
@@ -125,9 +120,7 @@ class Pairing:
             found[name] = {
                 "title": titles[name],
                 "base": bases.get(name),
-                "first": fmean(before.values()),
-                "second": fmean(after.values()),
-                **self._change(before, after),
+                **_change(before, after, self._scale),
             }
         return found
 
@@ -152,11 +145,14 @@ class Pairing:
             at_base = task_scores([row for row in run.rows if row.harness == base])
             rest = task_scores([row for row in side if row.harness != base])
             gaps.append({task: at_base[task] - rest[task] for task in rest if task in at_base})
-        if not (both := gaps[0].keys() & gaps[1].keys()):
-            return None
-        first, second = (fmean(own[task] for task in both) for own in gaps)
-        change = self._scale.of_differences.of_differences.bounded(paired_difference(*gaps))
-        return {**change.to_dict(), "first": first, "second": second}
+        return _change(gaps[0], gaps[1], self._scale.of_differences) or None
+
+
+def _change(before: dict[str, float], after: dict[str, float], scale: Scale) -> Term:
+    """Empty if they have no task in common."""
+    if (paired := paired_comparison(before, after, scale)) is None:
+        return {}
+    return {"first": paired.first, "second": paired.second, **paired.change.to_dict()}
 
 
 def in_one_shape(comparison: Comparison) -> Comparison:

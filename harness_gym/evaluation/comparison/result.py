@@ -1,47 +1,59 @@
-"""The sections of a comparison's page."""
+"""A comparison's result, and the sections of its page."""
 
 from collections.abc import Mapping, Sequence
 
 from harness_gym.evaluation.comparison.figures import Comparison, Term, in_one_shape
-from harness_gym.evaluation.comparison.wording import (
+from harness_gym.evaluation.comparison.findings import (
     Described,
     address_of,
     better,
     findings_of,
+    notes_on,
     quoted,
     remarks_on,
 )
-from harness_gym.report import IntervalPlot, Section, Table
-from harness_gym.report.addresses import episodes_address
-from harness_gym.report.findings import bounds, points
-from harness_gym.report.names import titled
-from harness_gym.report.sections import Cell, Figure
+from harness_gym.report import Finding, IntervalPlot, Result, Section, Table
+from harness_gym.report.phrases import bounds, points, titled
+from harness_gym.report.sections import Cell, Figure, episodes_address
 from harness_gym.stats import Estimate
 
 _TASKS_SHOWN = 10
 _OVERALL = "Overall"
 
 
-def sections_of(comparison: Comparison, tasks: Sequence[Mapping[str, float]]) -> list[Section]:
-    """`tasks` has each run's score on each task."""
-    whole = in_one_shape(comparison)
-    runs = whole["runs"]
-    changes = [
-        {"": {**pair, "first": runs[0]["score"], "second": run["score"]}} | details["scores_under"]
-        for run, pair, details in zip(
-            runs[1:], whole["pairs"], whole["against_first"], strict=False
-        )
-    ]
-    plots = [_plot(runs[0], run, own) for run, own in zip(runs[1:], changes, strict=True)]
-    legend = "Changes in the score, in points. Coloured ones are unlikely to be chance."
-    sections = [
-        Section("Findings", items=findings_of(comparison)),
-        Section("Runs", items=[_runs(runs)]),
-        Section("Scores", "Out of 100. Each leads to its episodes.", [_scores(runs, changes)]),
-        Section("Changes", " ".join([legend, *remarks_on(comparison)]), plots),
-    ]
-    moved = _moved(runs, tasks)
-    return sections + [Section("Tasks that moved most", items=[moved])] * bool(moved.rows)
+class ComparisonResult(Result):
+    """`figures` are what `comparison.json` holds. `task_scores` has each run's on each task."""
+
+    figures: Comparison
+    task_scores: list[dict[str, float]]
+
+    def to_dict(self) -> Comparison:
+        return self.figures
+
+    def sections(self) -> list[Section]:
+        whole = in_one_shape(self.figures)
+        runs = whole["runs"]
+        changes = [
+            {"": {**pair, "first": runs[0]["score"], "second": run["score"]}}
+            | details["scores_under"]
+            for run, pair, details in zip(
+                runs[1:], whole["pairs"], whole["against_first"], strict=False
+            )
+        ]
+        plots = [_plot(runs[0], run, own) for run, own in zip(runs[1:], changes, strict=True)]
+        legend = "Changes in the score, in points. Coloured ones are unlikely to be chance."
+        sections = [
+            Section("Findings", items=findings_of(self.figures)),
+            Section("Runs", items=[_runs(runs)]),
+            Section("Scores", "Out of 100. Each leads to its episodes.", [_scores(runs, changes)]),
+            Section("Changes", " ".join([legend, *remarks_on(self.figures)]), plots),
+        ]
+        moved = _moved(runs, self.task_scores)
+        return sections + [Section("Tasks that moved most", items=[moved])] * bool(moved.rows)
+
+    def brief(self) -> list[Section]:
+        said = [Finding("", line) for line in remarks_on(self.figures) + notes_on(self.figures)]
+        return [Section("", items=findings_of(self.figures) + said)]
 
 
 def _runs(runs: list[Described]) -> Table:

@@ -4,23 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from harness_gym.envs.core.transcript import printable
 from harness_gym.evaluation.comparison.figures import Comparison, Term, in_one_shape
-from harness_gym.report.addresses import contrast_address, episodes_address
-from harness_gym.report.findings import counted, interval, points
-from harness_gym.report.names import titled
-from harness_gym.report.sections import Finding
+from harness_gym.report.phrases import counted, interval, points, titled
+from harness_gym.report.sections import Finding, contrast_address, episodes_address
 
 Described = dict[str, Any]
-
-
-def in_words(comparison: Comparison) -> list[str]:
-    """Lines for a terminal."""
-    lines = [
-        f"{'!' if each.fix else '*'} {each.headline}. {each.text} {each.fix}".rstrip()
-        for each in findings_of(comparison)
-    ]
-    return list(map(printable, lines + remarks_on(comparison) + notes_on(comparison)))
 
 
 def findings_of(comparison: Comparison) -> list[Finding]:

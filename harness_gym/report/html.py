@@ -1,8 +1,9 @@
 """Renders the page. The templates escape every value, and the script only ever sets text."""
 
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -11,15 +12,15 @@ from typing import Any
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 
 from harness_gym import __version__
-from harness_gym.report import findings, names
-from harness_gym.report.addresses import contrast_address, episodes_address
+from harness_gym.report import findings, phrases
 from harness_gym.report.behaviour import COUNTS, JUDGED, spelt_out
-from harness_gym.report.breakdown import evaluation_groups, run_groups
 from harness_gym.report.episodes import Episodes
+from harness_gym.report.phrases import harness_title
 from harness_gym.report.plots import Axis, line_plot_address
-from harness_gym.report.scale import Scale
-from harness_gym.report.sections import Section, cell_text
-from harness_gym.report.summary import Summary, harness_scores
+from harness_gym.report.rows import Row
+from harness_gym.report.sections import Section, cell_text, contrast_address, episodes_address
+from harness_gym.report.summary import Summary, are_counted, group_figures, harness_scores
+from harness_gym.stats import Scale
 from harness_space import Space
 
 _SCRIPTS = (
@@ -27,6 +28,7 @@ _SCRIPTS = (
     *("filters.js", "episodes.js", "map.js", "paired.js"),
 )
 _PARTS_PER_BLOCK = 64
+_MOST_HARNESSES = 60
 _PAPERS_PAIR = ("S0T2O1C1W2", "S2T1O1C2W0")
 
 
@@ -54,10 +56,10 @@ def render_page(
         sections=sections,
         summary=summary,
         space=space,
-        titles=names.realization_titles(space),
+        titles=phrases.realization_titles(space),
         has_episodes=bool(rows),
         played_on=sorted(episodes.envs - {""}) + sorted({row.source for row in rows} - {""}),
-        groups=evaluation_groups(rows, summary, space) if summary else run_groups(rows, space),
+        groups=_evaluation_groups(rows, summary, space) if summary else _run_groups(rows, space),
         harnesses=harness_scores(rows, space) if summary else {},
         scale=Scale.of(row.score for row in rows),
         message_chars=episodes.store.message_chars,
@@ -91,12 +93,12 @@ def _template() -> Template:
     )
     jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "sort_keys": True}
     jinja.filters.update(
-        points=findings.points,
-        counted=findings.counted,
+        points=phrases.points,
+        counted=phrases.counted,
         cell=cell_text,
         as_dict=asdict,
         spelt_out=spelt_out,
-        ending=names.ending_in_words,
+        ending=phrases.ending_in_words,
         thousands="{:,}".format,
         kind=lambda item: type(item).__name__,
     )
@@ -113,3 +115,46 @@ def _template() -> Template:
         version=__version__,
     )
     return jinja.get_template("page.html")
+
+
+@dataclass(frozen=True)
+class Group:
+    """A row of the tables of endings and behaviour. `filters` pick its episodes on the page."""
+
+    label: str
+    title: str
+    filters: dict[str, str]
+    figures: Summary
+
+
+def _evaluation_groups(rows: list[Row], summary: Summary, space: Space) -> list[Group]:
+    """All, and then each realization that varies; for outside harnesses, each harness."""
+    rows = [row for row in rows if not row.is_reference]
+    has_counts, scale = bool(summary["behaviour"]["counts"]), Scale.of(row.score for row in rows)
+    groups = [Group("All", "", {}, group_figures(rows, has_counts, scale))]
+    played = summary["realizations"]
+    for component in space.components:
+        own = [each for each in component.realizations if each.label in played]
+        if len(own) > 1:
+            groups += [Group(r.label, r.title, {"under": r.label}, played[r.label]) for r in own]
+    if not played and 1 < len(summary["harnesses"]) <= _MOST_HARNESSES:
+        for name, some in sorted(_grouped(rows, "harness").items()):
+            figures = group_figures(some, has_counts, scale)
+            groups.append(Group(name, harness_title(space, name), {"under": name}, figures))
+    return groups
+
+
+def _run_groups(rows: list[Row], space: Space) -> list[Group]:
+    rows = [row for row in rows if not row.is_reference]
+    has_counts, scale = are_counted(rows, space), Scale.of(row.score for row in rows)
+    return [
+        Group(run, "", {"run": run}, group_figures(own, has_counts, scale))
+        for run, own in _grouped(rows, "run").items()
+    ]
+
+
+def _grouped(rows: list[Row], field: str) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[getattr(row, field)].append(row)
+    return groups

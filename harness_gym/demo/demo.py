@@ -8,15 +8,19 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from harness_gym.demo.memorising import show_ladders
-from harness_gym.demo.scripted import Memoriser, Reader
+from harness_gym.demo.scripted import Memoriser, NameMemoriser, Reader
 from harness_gym.envs.clawgym.starter import StarterTasks
 from harness_gym.envs.clawgym.tools import TOOLS
+from harness_gym.envs.crm import CRM
+from harness_gym.envs.crm.book import TOOLS as CRM_TOOLS
 from harness_gym.evaluation import evaluate
+from harness_gym.evaluation.ladder import evaluate_ladder, memorised_in_words
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_space import load_space
 
 _POLICIES: dict[str, type[Reader | Memoriser]] = {"reader": Reader, "memoriser": Memoriser}
+_NAME_MEMORISER = "name memoriser"
+_ON_THE_LADDER = {"reader": Reader, _NAME_MEMORISER: NameMemoriser}
 _NOTES = {
     "reader": "It is given each solution, finds tools by their descriptions and answers each cue.",
     "memoriser": "It is given each solution, and acts as if it were always under the base harness.",
@@ -52,7 +56,7 @@ def run_demo(out: Path, task_count: int, sandbox: str, console: Console) -> int:
     console.print("", _by_realization(summaries), _verdict(summaries), sep="\n")
     console.print(f"Report: {out / 'memoriser/report.html'}", soft_wrap=True)
     unscored: int = sum(summary["unscored"] for summary in summaries.values())
-    return unscored + show_ladders(out, 2 * task_count, console)
+    return unscored + _show_ladders(out, 2 * task_count, console)
 
 
 def _by_realization(summaries: dict[str, Any]) -> Table:
@@ -88,3 +92,40 @@ def _verdict(summaries: dict[str, Any]) -> str:
                 f"{fmean(scores.values()):.2f} under the other {len(scores)}."
             )
     return "\n".join(lines)
+
+
+def _show_ladders(out: Path, task_count: int, console: Console) -> int:
+    """A policy that remembers names passes the held-out set. Returns the episodes unscored."""
+    family = CRM()
+    solutions = {family.task(t).briefing.task: family.solution(t).calls for t in family.task_ids}
+    console.print(
+        f"\nA third script, the {_NAME_MEMORISER}, is given each solution and knows the three "
+        "names that each tool had in training. "
+        f"It and the reader work on {task_count} contact-book tasks."
+    )
+    ladders, folders = (
+        {},
+        {name: out / f"ladder-{name.replace(' ', '-')}" for name in _ON_THE_LADDER},
+    )
+    for name, policy in _ON_THE_LADDER.items():
+        for episodes in folders[name].glob(f"*/{EPISODES}"):
+            episodes.unlink()
+        ladders[name] = evaluate_ladder(
+            "HarnessScaled-CRM-v0",
+            policy(solutions, CRM_TOOLS),
+            out=folders[name],
+            limit=task_count,
+            model=f"the scripted {name}",
+            scripted=True,
+            concurrency=1,
+        )
+    table = Table("rung", title="The ladder, scripted policies", box=box.SIMPLE_HEAD)
+    for name in ladders:
+        table.add_column(name, justify="right")
+    rows = list(zip(*(ladder["rungs"] for ladder in ladders.values()), strict=True))
+    for rungs in rows:
+        scores = (f"{r['score']['estimate']:.2f}" if r["score"] else "unscored" for r in rungs)
+        table.add_row(rungs[0]["name"], *scores)
+    console.print("", table, memorised_in_words(ladders[_NAME_MEMORISER]["memorised"]), sep="\n")
+    console.print(f"Report: {folders[_NAME_MEMORISER] / 'report.html'}", soft_wrap=True)
+    return sum(rung["unscored"] for rungs in rows for rung in rungs)
