@@ -150,7 +150,7 @@ def test_a_file_that_is_not_ours_is_left_alone(tmp_path, text):
 def test_records_joined_by_carriage_returns_are_not_taken_for_one_cut_short(out):
     list(collect(tally_env, adder, JOBS[:2], out=out))
     out.write_bytes(joined := out.read_bytes().replace(b"\n", b"\r"))
-    with pytest.raises(UsageError, match="a line of its own"):
+    with pytest.raises(UsageError, match="a line holds one value"):
         list(collect(tally_env, adder, JOBS, out=out))
     assert out.read_bytes() == joined
 
