@@ -62,8 +62,9 @@ class Evaluation(ClusterOptions, Study[EvaluationResult]):
     """A policy that grades each transcript on six kinds of behaviour."""
     play: Annotated[Play, NO_FLAG] = run_episode
     """Plays one episode in place of `run_episode`, and has its signature."""
-    outside: Annotated[Sentences | None, NO_FLAG] = None
-    """Names of harnesses, for `play`, that are in no space."""
+    outside: Annotated[dict[str, dict[str, Any]] | Sentences | None, NO_FLAG] = None
+    """Names of harnesses, for `play`, that are in no space. A dict gives each one's settings, which
+    a resumed run must keep the same."""
     title: Annotated[str | None, NO_FLAG] = None
     """The report's title."""
     notes: Annotated[Sentences, NO_FLAG] = Field(default=[])
@@ -96,7 +97,9 @@ class Evaluation(ClusterOptions, Study[EvaluationResult]):
             jobs,
             self.play,
             smallest_effect=partial(smallest_effect_of, jobs, env.space),
-            harness_settings=getattr(getattr(self.play, "__self__", None), "harness_settings", {}),
+            harness_settings=self.outside
+            if isinstance(self.outside, dict)
+            else getattr(getattr(self.play, "__self__", None), "harness_settings", {}),
         )
 
     def manifest(self, plan: Plan) -> Manifest:
@@ -126,7 +129,7 @@ class Evaluation(ClusterOptions, Study[EvaluationResult]):
     def _design(self, env: HarnessEnv) -> Design:
         space, asked, base = env.space, self.harnesses, self.base
         if self.outside is not None:
-            return outside_design(self.outside, self.seed)
+            return outside_design(list(self.outside), self.seed)
         if asked == SHIFTED or (asked is None and env.harnesses == harness_set("train", space)):
             return shifted_design(space, self.seed, base is not False)
         chosen = env.harnesses if asked is None else harness_set(asked, space)

@@ -24,6 +24,23 @@ class Cause:
 
 
 CAUSES = {
+    "scorer_failed": Cause(
+        "The scorer failed on the policy's work",
+        "Each of those scores 0. Their records have its traceback. If that work deserves marks, "
+        "mend the scorer and write a new run.",
+        _COMMON,
+    ),
+    "timed_out": Cause(
+        "Replies took longer than the time-out",
+        "Raise --timeout, or lower --concurrency or --max-tokens.",
+        _COMMON,
+    ),
+    "filtered": Cause(
+        "The server's content filter stopped replies",
+        "Read what the model was shown just before. If it is harmless, relax the filter or use "
+        "another server.",
+        _COMMON,
+    ),
     "cut_off": Cause(
         "Replies were cut off by the token limit",
         "Raise --max-tokens, or the server's own limit on a reply. A model that reasons first "
@@ -81,7 +98,7 @@ FIXES_IN_TRAINING = {
     "bad_arguments": "Read the error after a call, and check the recipe's call_format.",
     "turn_limit": "If the transcripts show progress, raise the recipe's env.arguments.max_turns.",
 }
-"""A training run has no server, and a recipe in place of flags."""
+"""A training run has no server, and a recipe in place of flags. Other fixes hold for it too."""
 _CAUSE_OF_STATUS = {
     "format_error": "unreadable_calls",
     "unknown_tool": "unknown_tools",
@@ -94,8 +111,11 @@ def cause_of(record: EpisodeRecord) -> str:
     if record.score is None or record.score >= _LOW_SCORE:
         return ""
     mishaps = count_mishaps(record)
-    if 2 * mishaps["replies_cut_off"] >= max(1, len(record.steps)):
-        return "cut_off"
+    if mishaps["scorer_failures"]:
+        return "scorer_failed"
+    for cause in ("timed_out", "filtered", "cut_off"):
+        if 2 * mishaps[f"replies_{cause}"] >= max(1, len(record.steps)):
+            return cause
     statuses = Counter(c.status for s in record.steps for c in s.calls if c.status != "not_run")
     for status, cause in _CAUSE_OF_STATUS.items():
         if 2 * statuses[status] > statuses.total():  # type: ignore[index]

@@ -116,7 +116,7 @@ def training_report(folder: Path, space: str | None = None) -> tuple[Report, Cur
         sections=_sections(curves, loaded),
     )
     for cause in report.summary["causes"]:
-        cause["fix"] = FIXES_IN_TRAINING[cause["cause"]]
+        cause["fix"] = FIXES_IN_TRAINING.get(cause["cause"], cause["fix"])
     return report, curves
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from textwrap import indent
 
 from harness_gym.envs.core.transcript import printable
 from harness_gym.report.phrases import bounds, points
@@ -17,7 +18,7 @@ def as_text(sections: Iterable[Section]) -> str:
         lines = []
         for part in _parts(section):
             if isinstance(part, Table):
-                lines += [part.title, *_aligned(part)]
+                lines += [part.title, indent(aligned(part), "  ")]
             elif part.headline:
                 mark = "!" if part.fix else "*"
                 lines.append(f"{mark} {part.headline}. {part.text} {part.fix}".rstrip())
@@ -46,13 +47,11 @@ def as_markdown(sections: Iterable[Section]) -> str:
 
 
 def _parts(section: Section) -> Iterator[Finding | Table]:
-    if section.text:
+    """The text of a section of plots speaks of them, so it goes with them."""
+    items = [item for item in section.items if isinstance(item, Finding | Table | MarkedText)]
+    if section.text and (items or not section.items):
         yield Finding("", section.text)
-    for item in section.items:
-        if isinstance(item, MarkedText):
-            yield _table_of(item)
-        elif isinstance(item, Finding | Table):
-            yield item
+    yield from (_table_of(item) if isinstance(item, MarkedText) else item for item in items)
 
 
 def _table_of(marked: MarkedText) -> Table:
@@ -82,13 +81,14 @@ def _text_columns(table: Table) -> Sequence[bool]:
     return [isinstance(cell, str) for cell in (table.rows[0] if table.rows else table.columns)]
 
 
-def _aligned(table: Table) -> Iterator[str]:
-    cells = _cells(table)
+def aligned(table: Table) -> str:
+    """Text goes to the left of its column, and figures to the right."""
+    cells, lines = _cells(table), []
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         padded = zip(row, widths, _text_columns(table), strict=True)
-        line = "  ".join(c.ljust(width) if left else c.rjust(width) for c, width, left in padded)
-        yield f"  {line}".rstrip()
+        lines.append("  ".join(c.ljust(n) if left else c.rjust(n) for c, n, left in padded))
+    return "\n".join(map(str.rstrip, lines))
 
 
 def _escaped(text: str) -> str:

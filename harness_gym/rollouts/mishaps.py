@@ -13,6 +13,7 @@ MISHAPS = {
     "overflows": "Episodes that ended because the prompt outgrew the model's window.",
     "episodes_with_no_call": "Episodes in which no call could be read.",
     "unread_calls": "Calls that were tried in a form that does not run.",
+    "scorer_failures": "Episodes that score 0 because the scorer failed on them.",
 }
 
 
@@ -20,16 +21,14 @@ def count_mishaps(record: EpisodeRecord) -> dict[str, int]:
     steps = record.steps
     resends = (step.sampling.get("resends") for step in steps)
     return {
-        # Records from before `cut_off` have only the sampler's word for it.
-        "replies_cut_off": sum(
-            step.cut_off or step.sampling.get("finish_reason") == "length" for step in steps
-        ),
+        "replies_cut_off": sum(step.cut_off for step in steps),
         "replies_timed_out": sum(bool(step.sampling.get("timed_out")) for step in steps),
         "replies_filtered": sum(step.call_error == FILTERED for step in steps),
         "requests_resent": sum(count for count in resends if type(count) is int),
         "overflows": int(record.end_reason == "context_overflow"),
         "episodes_with_no_call": int(record.score is not None and not any(map(_calls, steps))),
         "unread_calls": sum(step.unread_calls for step in steps),
+        "scorer_failures": int(record.scorer_failed),
     }
 
 

@@ -10,15 +10,16 @@ from gymnasium.envs.registration import EnvSpec
 from harness_gym.report import Report
 from harness_gym.report.causes import CAUSES, FIXES_IN_TRAINING
 from harness_gym.report.curves import CURVES, SAMPLED_EPISODES
-from harness_gym.rollouts import run_episode
+from harness_gym.rollouts import Sampled, run_episode
 from harness_gym.rollouts.record_file import encode
+from harness_space.parsing.sampled import FILTERED
 from support.broken_servers import BROKEN
 from support.chat import call
 from support.episodes import episode
 from support.in_process import run_command
 from support.model_server import ModelServer
 from support.playing import BASE
-from support.tally import tally_env
+from support.tally import TallyWorld, tally_env
 from support.tasks import PROJECT
 
 
@@ -66,9 +67,28 @@ def test_a_training_run_is_told_the_recipe_s_key_and_no_flag(tmp_path, capsys):
     _, said, _ = run_command(capsys, f"report {tmp_path}")
     assert "tokens.response" in said.splitlines()[0]
     assert "--max-tokens" not in (tmp_path / "report/report.html").read_text()
-    assert FIXES_IN_TRAINING.keys() == CAUSES.keys() == BROKEN.keys()
+    assert FIXES_IN_TRAINING.keys() == BROKEN.keys() < CAUSES.keys()
 
 
 def test_a_wrong_answer_has_no_mechanical_cause():
     assert causes_of([played(call("add_to_tally", {"amount": 1}), "Done.")]) == {}
     assert causes_of([replace(played("Paris."), tools=[])]) == {}
+
+
+@pytest.mark.parametrize(
+    ("cause", "sampling"),
+    [
+        ("timed_out", {"finish_reason": "length", "timed_out": True}),
+        ("filtered", {"call_error": FILTERED}),
+    ],
+)
+def test_a_reply_that_the_server_stopped_is_named(cause, sampling):
+    assert causes_of([played(Sampled("", sampling), max_turns=1)]) == {cause: 1}
+
+
+def test_a_scorer_that_raises_is_counted_and_named(monkeypatch):
+    monkeypatch.setattr(TallyWorld, "score", lambda self, ending: 1 / 0)
+    with pytest.warns(UserWarning, match="ZeroDivisionError"):
+        record = played("Done.")
+    assert causes_of([record]) == {"scorer_failed": 1}
+    assert Report([record]).summary["mishaps"]["scorer_failures"] == 1

@@ -68,9 +68,13 @@ def test_each_behaviour_is_counted():
         "failed_calls": 0,
         "recoveries": 2,
         "replies_cut_off": 0,
+        "replies_timed_out": 0,
+        "replies_filtered": 0,
+        "requests_resent": 0,
         "overflows": 0,
         "episodes_with_no_call": 0,
         "unread_calls": 1,
+        "scorer_failures": 0,
     }
     distracted = recorded([call("service_status", {}), "Done."], "S0T1O0C0W0")
     assert behaviour_counts(distracted)["distractor_calls"] == 1

@@ -16,8 +16,8 @@ from support import repeat_study
 from support.chat import call
 from support.in_process import run_command
 from support.model_server import ModelServer
-from support.repeat_study import Repeat
-from support.tally import tally_env
+from support.repeat_study import Disagreement, Repeat
+from support.tally import Tally, tally_env
 
 
 def fickle():
@@ -103,3 +103,21 @@ def test_its_folder_is_locked_and_kept_from_other_kinds(tmp_path):
 def test_a_wrong_option_is_named(given, says):
     with pytest.raises(UsageError, match=says):
         Repeat(out="unused", **given)
+
+
+def test_tasks_that_are_left_out_are_counted_and_never_mixed_in(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(Tally, "left_out", {"t0": "it pays for nothing"}, raising=False)
+    given = {"out": tmp_path, "harnesses": "S0T0O0C0W0", "runs": 2, "concurrency": 1}
+    every = evaluate(tally_env, fickle(), only="all", **given)
+    assert (every["tasks"], every["left_out"]) == (6, 0) and every["score"] > 0
+    sound = evaluate(tally_env, fickle(), **given)
+    assert (sound["tasks"], sound["left_out"], sound["score"]) == (5, 1, 0)
+    said = run_command(capsys, f"report {tmp_path}")[1]
+    for shown in (said, (tmp_path / "report.html").read_text()):
+        assert shown.count("Tasks left out by default, as unsound: 1.") == 1
+
+
+def test_markdown_keeps_a_user_s_text_as_text():
+    hostile = "a|b\n# <img src=x> [c](d)"
+    row = Disagreement(scores={hostile: [0, 1]}).markdown().splitlines()[-1]
+    assert row == r"| a\|b \# \<img src=x\> \[c\](d) | 0.000 | 1.000 |"

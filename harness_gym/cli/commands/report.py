@@ -14,7 +14,7 @@ from harness_gym.evaluation.judge import Judgements, with_verdicts
 from harness_gym.evaluation.ladder import LadderResult
 from harness_gym.evaluation.result import EvaluationResult
 from harness_gym.report import Result
-from harness_gym.report.curves import SAMPLED_EPISODES, TrainingResult, training_report
+from harness_gym.report.curves import CURVES, SAMPLED_EPISODES, TrainingResult, training_report
 from harness_gym.runs.folder import StoredRun, check_holds_no_episodes, check_page_may_go, kind_of
 from harness_gym.runs.gate import Gate
 from harness_space import UsageError
@@ -37,9 +37,11 @@ def command(
 ) -> None:
     if not judge.is_given and (judge.build() or cost != CostFlags()):
         raise UsageError("--dry-run, --prices and --token-cap go with --judge-model")
-    run = run.parent if run.name == SAMPLED_EPISODES and kind_of(run.parent) == "training" else run
+    kind = kind_of(run)
+    if run.name == SAMPLED_EPISODES and run.with_name(CURVES).is_file():
+        run, kind = run.parent, "training"
     result: Result
-    match kind_of(run):
+    match kind:
         case "training":
             if judge.is_given or gate.is_set:
                 raise UsageError(

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness_gym.report.balance.figures import Figures, caption
+from harness_gym.report.sections import Figure, Table
+from harness_gym.report.text import aligned
 
 
 def as_text(figures: Figures) -> str:
@@ -69,8 +71,4 @@ def _span(values: Sequence[float], style: str) -> str:
 
 
 def _aligned(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in rows
-    )
+    return aligned(Table("", rows[0], [[name, *map(Figure, rest)] for name, *rest in rows[1:]]))
