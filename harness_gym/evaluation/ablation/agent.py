@@ -16,7 +16,7 @@ from harness_gym.rollouts.usage import tokens_by_length
 from harness_space import Briefing, Harness, Space, ToolSpec
 from harness_space.hashing import stable_hash
 from harness_space.space import Component, Realization, merged
-from harness_space.tools.interface import ShownTool
+from harness_space.tools.shown import ShownTool
 
 FULL = "full"
 
