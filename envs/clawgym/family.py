@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable
 from functools import partial
 
+from harness_gym.envs.clawgym.checker_trials import CheckerTrials
 from harness_gym.envs.clawgym.grading import Grader
 from harness_gym.envs.clawgym.imports import missing_imports
 from harness_gym.envs.clawgym.judging import Judge
 from harness_gym.envs.clawgym.live_web import LiveWeb
-from harness_gym.envs.clawgym.runnable import CheckerTrials
 from harness_gym.envs.clawgym.sources import open_source
 from harness_gym.envs.clawgym.task import BrokenTask, TaskSource
 from harness_gym.envs.clawgym.unsound import unsound_tasks
@@ -40,9 +40,7 @@ class ClawGym(Family):
         policy_network: bool | str = False,
     ) -> None:
         self.tasks = open_source(tasks)
-        if hasattr(self.tasks, "most_bytes"):
-            # A source that reads files from disk refuses a task that no sandbox could hold.
-            self.tasks.most_bytes = runtime.limits.disk_bytes
+        self.tasks.most_bytes = runtime.limits.disk_bytes
         self.source, self.task_ids = self.tasks.name, self.tasks.ids
         _require_judge(self.tasks, task_judge)
         self._live = LiveWeb(live_hosts, search_url) if live_hosts or search_url else None
@@ -51,7 +49,7 @@ class ClawGym(Family):
         self.sandboxes = Sandboxes(runtime, private, shared, self._network)
         self._trials = CheckerTrials(Grader(self.sandboxes, task_judge))
         self.left_out = unsound_tasks(self.tasks, self.sandboxes, bool(self._network))
-        modules = getattr(self.tasks, "modules", ())
+        modules = self.tasks.modules
         if modules and (missing := sorted(missing_imports(modules, self.sandboxes))):
             self.close()
             raise UsageError(
@@ -81,7 +79,7 @@ class ClawGym(Family):
 def _require_judge(tasks: TaskSource, judge: Judge | None) -> None:
     if judge is not None and not callable(judge):
         raise UsageError("task_judge must be a callable from an observation to a reply")
-    judged = set(getattr(tasks, "judged", ())).intersection(tasks.ids)
+    judged = set(tasks.judged()).intersection(tasks.ids)
     if judged and judge is None:
         others = f", or run the rest as 'automated:{tasks.name}'" * (len(judged) < len(tasks.ids))
         raise UsageError(

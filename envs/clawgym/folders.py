@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task
+from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task, TaskSource
 from harness_gym.envs.clawgym.task_files import breaking_one_task, read_tree
-from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox.layout import WORKSPACE
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.storage.ignored_files import may_hold_tasks
@@ -20,10 +19,8 @@ ENTRY = "data_entry.json"
 PAGES = "pages.json"
 
 
-class FolderTasks:
+class FolderTasks(TaskSource):
     """A task's id is its folder's name, so listing tasks reads none of them."""
-
-    most_bytes = Limits().disk_bytes
 
     def __init__(self, folder: Path, name: str) -> None:
         self.name = name

@@ -30,6 +30,8 @@ _EMPTY_BYTECODE = (
     '{ : >"$file" || { chmod u+w "$file"; : >"$file"; }; }; done 2>&-; '
 )
 NO_WORK = Ending("answer", "", [])
+# What each checker does to its own files, such as `chmod +x`, as seen on untouched workspaces.
+_own_changes: dict[int, set[tuple[str, ...]]] = {}
 
 
 class Grader:
@@ -59,9 +61,13 @@ class Grader:
     def check(self, task: Task, sandbox: Sandbox, ending: Ending) -> Score:
         """The checker's part of the score."""
         completed, changes = self._run_checker(task, sandbox, ending)
-        # What a checker does to its own files, such as `chmod +x`, it does with no work too.
-        if changes and (changes := changes - self.run_untouched(task)[1]):
-            return Score(0.0, f"{min(changes)[0]} was changed while the checker ran")
+        if changes:
+            scripts = tuple(f.content for f in task.reward if f.path.endswith((".py", ".sh")))
+            own = _own_changes.setdefault(hash(scripts), set())
+            if changes - own:
+                own |= self.run_untouched(task)[1]
+            if changes - own:
+                return Score(0.0, f"{min(changes - own)[0]} was changed while the checker ran")
         return _read_score(completed)
 
     def run_untouched(self, task: Task) -> tuple[Completed, set[tuple[str, ...]]]:

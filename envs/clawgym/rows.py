@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task, reward_script
+from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task, TaskSource, reward_script
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.storage.lines import numbered_lines, parse_line
 from harness_space import UsageError
@@ -18,7 +18,7 @@ _TEMPLATE_KEY = re.compile(rb'"origin_template"\s*:\s*(?=")')
 _ID_LINE = re.compile(r"^\s*id:(.*)$", re.MULTILINE)
 
 
-class RowTasks:
+class RowTasks(TaskSource):
     """Keeps only each row's place in the file. A repeated id gets `~2`, `~3` and so on."""
 
     def __init__(self, path: Path, name: str) -> None:

@@ -67,7 +67,7 @@ def _folder_source(folder: Path, name: str) -> TaskSource:
 
 def _without_judged(name: str) -> TaskSource:
     source = open_source(name.removeprefix("automated:"))
-    judged = frozenset(getattr(source, "judged", ()))
+    judged = frozenset(source.judged())
     source.name, source.ids = name, [each for each in source.ids if each not in judged]
     if not source.ids:
         raise UsageError(f"{name} holds no tasks, since every one of them needs a judge")

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from harness_gym.envs.clawgym.judging import Rubric
 from harness_gym.envs.core.failures import Outage
+from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox.layout import WORKSPACE
 from harness_gym.envs.sandbox.placing import TaskFile
+from harness_space import ToolCall
 
 REWARD_FOLDER = f"{WORKSPACE}/reward"
 
@@ -40,18 +42,29 @@ class Task:
     rubric: Rubric | None = None
 
 
-class TaskSource(Protocol):
-    """`private` lists the paths that hold its checkers, which no sandbox may read.
-
-    Two attributes are optional: `judged`, the ids of the tasks that need a judge, and `modules`,
-    what grading imports beyond the base install.
-    """
+class TaskSource:
+    """A set of tasks in one format."""
 
     name: str
     ids: Sequence[str]
-    private: Sequence[str]
+    private: Sequence[str] = ()
+    """The paths that hold its checkers, which no sandbox may read."""
+    modules: Sequence[str] = ()
+    """What grading imports beyond the base install."""
+    most_bytes = Limits().disk_bytes
+    """A task whose files are larger is refused unread, since no sandbox could hold it."""
+    has_solutions = False
 
-    def load(self, task_id: str) -> Task: ...
+    def load(self, task_id: str) -> Task:
+        raise NotImplementedError
+
+    def judged(self) -> Sequence[str]:
+        """The ids of the tasks that need a judge."""
+        return ()
+
+    def solution(self, task_id: str) -> Sequence[ToolCall]:
+        """If it `has_solutions`: canonical calls, one a turn, that score 1."""
+        return ()
 
 
 def reward_script(hook: str = f"python3 {REWARD_FOLDER}/check.py {WORKSPACE}") -> TaskFile:

@@ -8,9 +8,9 @@ from harness_gym.audit.checker_code import read_checker_code
 from harness_gym.audit.findings import CHECKS, Finding
 from harness_gym.audit.prompts import named_files, web_request
 from harness_gym.audit.trials import Trials
+from harness_gym.envs.clawgym.checker_trials import CheckerTrials
 from harness_gym.envs.clawgym.grading import NO_WORK, Grader
 from harness_gym.envs.clawgym.imports import checker_imports
-from harness_gym.envs.clawgym.runnable import CheckerTrials
 from harness_gym.envs.clawgym.sources import open_source
 from harness_gym.envs.clawgym.task import Task
 from harness_gym.envs.clawgym.world import ClawGymWorld
@@ -24,9 +24,8 @@ class WorkspaceAuditor:
         self, tasks: str | os.PathLike[str] | None, runtime: Runtime, network: bool | str
     ) -> None:
         self._source = source = open_source(tasks)
-        self.name, self.ids, self.judged = source.name, source.ids, getattr(source, "judged", ())
-        self._solution = getattr(source, "solution", None)
-        lacking = {"unsupported"} if self._solution else {"unsupported", "oracle"}
+        self.name, self.ids, self.judged = source.name, source.ids, source.judged()
+        lacking = {"unsupported"} if source.has_solutions else {"unsupported", "oracle"}
         self.offered = [check for check in CHECKS if check not in lacking]
         self._sandboxes = Sandboxes(runtime, [*source.private, data_home()], network=network)
         self._has_network = bool(network)
@@ -60,8 +59,7 @@ class WorkspaceAuditor:
         self._sandboxes.close()
 
     def _solved(self, task_id: str, task: Task) -> float:
-        assert self._solution is not None
         with closing(ClawGymWorld(task, self._sandboxes.open(), self._grader.grade)) as world:
-            for call in self._solution(task_id):
+            for call in self._source.solution(task_id):
                 world.call(call)
             return world.score(NO_WORK).value

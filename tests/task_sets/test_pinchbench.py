@@ -181,7 +181,7 @@ def test_real_tasks_load_and_grade(make):
     clone = Path(os.environ["PINCHBENCH_DATA"])
     env = make(tasks=clone, task_judge=ScriptedJudge({"total": 0.5}))
     source = env.unwrapped.family.tasks
-    assert (len(source.ids), len(source.judged)) == (23, 14)
+    assert (len(source.ids), len(source.judged())) == (23, 14)
     for task_id in source.ids:
         if "eli5_pdf" in task_id and not (clone / "assets/GPT4.pdf").exists():
             continue

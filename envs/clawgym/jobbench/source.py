@@ -6,9 +6,8 @@ from pathlib import Path
 from pydantic import AliasChoices, BaseModel, Field
 
 from harness_gym.envs.clawgym.jobbench.rubric import OUTPUT, DeliverablesRubric, Item
-from harness_gym.envs.clawgym.task import BrokenTask, Task
+from harness_gym.envs.clawgym.task import BrokenTask, Task, TaskSource
 from harness_gym.envs.clawgym.task_files import breaking_one_task, read_tree
-from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.storage.ignored_files import may_hold_tasks
 from harness_gym.storage.json_input import read_json, validated
@@ -30,18 +29,18 @@ class _RubricsFile(BaseModel):
     )
 
 
-class JobBenchTasks:
+class JobBenchTasks(TaskSource):
     """A task's id is its path below the folder given, such as `lawyer/task1`."""
 
     modules = ("mammoth", "openpyxl", "pdfplumber", "pptx", "PIL")
 
-    most_bytes = Limits().disk_bytes
-
     def __init__(self, folder: Path, name: str, places: Mapping[str, Path]) -> None:
         self.name, self._places = name, places
         self.ids: Sequence[str] = sorted(places)
-        self.judged = self.ids
         self.private: Sequence[str] = [str(folder)]
+
+    def judged(self) -> Sequence[str]:
+        return self.ids
 
     @classmethod
     def find(cls, folder: Path, name: str) -> "JobBenchTasks | None":

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from harness_gym.envs.clawgym.pinchbench.rubric import TranscriptRubric
@@ -13,19 +12,16 @@ from harness_gym.envs.clawgym.pinchbench.task_file import (
     Weights,
     read_task_file,
 )
-from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task, reward_script
+from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task, TaskSource, reward_script
 from harness_gym.envs.clawgym.task_files import check_size
-from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox import WORKSPACE
 from harness_gym.envs.sandbox.placing import TaskFile
 
 _TEMPLATE = "task_template"
 
 
-class PinchBenchTasks:
+class PinchBenchTasks(TaskSource):
     """A task's id is its file's name without `.md`."""
-
-    most_bytes = Limits().disk_bytes
 
     def __init__(self, folder: Path, name: str, ids: Sequence[str]) -> None:
         self.name, self.ids, self._folder = name, ids, folder
@@ -41,7 +37,6 @@ class PinchBenchTasks:
                 return cls(place, name, ids)
         return None
 
-    @cached_property
     def judged(self) -> list[str]:
         judged = []
         for task_id in self.ids:

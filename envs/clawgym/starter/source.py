@@ -8,7 +8,7 @@ from random import Random
 
 from harness_gym.envs.clawgym.starter.chore import Chore
 from harness_gym.envs.clawgym.starter.kinds import KINDS
-from harness_gym.envs.clawgym.task import Task, reward_script
+from harness_gym.envs.clawgym.task import Task, TaskSource, reward_script
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_space import ToolCall, UsageError
 from harness_space.hashing import stable_hash
@@ -18,10 +18,10 @@ _EACH_KIND_BY_DEFAULT = 10
 _MODIFIED_NS = 1_767_225_600 * 10**9
 
 
-class StarterTasks:
+class StarterTasks(TaskSource):
     """Ids read `<kind>-<number>`. A task depends on its id and the seed alone."""
 
-    private: Sequence[str] = ()
+    has_solutions = True
 
     def __init__(self, name: str = "starter") -> None:
         match = re.fullmatch(r"starter(?::([1-9][0-9]{0,5})(?::([0-9]{1,18}))?)?", name)
@@ -53,7 +53,6 @@ class StarterTasks:
         return Task(chore.prompt, inputs, reward, metadata, chore.pages)
 
     def solution(self, task_id: str) -> Sequence[ToolCall]:
-        """Canonical calls, one a turn, that score 1."""
         return self._chore(task_id).solution
 
     def _chore(self, task_id: str) -> Chore:

@@ -5,17 +5,20 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Console
+from rich.progress import Progress
 
-from harness_gym.cli import options, recorded
+from harness_gym.audit import CHECKS, audit
+from harness_gym.audit.runner import task_ids
+from harness_gym.cli import options
+from harness_gym.cli.env_flags import EnvArgs, env_arguments
+from harness_gym.envs.core.task_lists import listed_tasks, write_task_list
+from harness_space.errors import UsageError, suggestion
 
 _ENV_ARGUMENTS = ("limits", "policy_network", "checker_network", "force_build", "host_variables")
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(audit)
-
-
-def audit(
+def command(
     tasks: options.Tasks = None,
     only: options.Only = None,
     named: Annotated[
@@ -36,28 +39,19 @@ def audit(
     workers: Annotated[int | None, typer.Option(min=1, help="One a core by default.")] = None,
     sandbox: options.Sandbox = "auto",
     python: options.Python = None,
-    env_args: recorded.EnvArgs = None,
+    env_args: EnvArgs = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Prove a task set: solutions score 1, no work scores 0, and nothing needed is missing."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    import harness_gym.audit
-    from harness_gym.audit.runner import task_ids
-    from harness_gym.envs.core.task_lists import listed_tasks, write_task_list
-    from harness_space.errors import UsageError, suggestion
-
-    arguments = recorded.env_arguments(env_args)
+    arguments = env_arguments(env_args)
     for name in arguments.keys() - {*_ENV_ARGUMENTS}:
         raise UsageError(f"audit takes no argument {name!r}. {suggestion(name, _ENV_ARGUMENTS)}")
     listed = listed_tasks(only, task_ids(tasks), tasks or "the task set") if only else []
     names = [name.strip() for name in checks.split(",")]
     with Progress(console=Console(stderr=True), transient=True) as progress:
         bar = progress.add_task("auditing", total=None)
-        result = harness_gym.audit.audit(
+        result = audit(
             tasks,
-            checks=harness_gym.audit.CHECKS if checks == "all" else names,
+            checks=CHECKS if checks == "all" else names,
             only=[*listed, *(named or ())],
             workers=workers,
             sandbox=sandbox,
