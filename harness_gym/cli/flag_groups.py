@@ -69,7 +69,9 @@ def model_flags(model: type[Options]) -> Iterator[Parameter]:
         if kind is bool and field.default is not False:
             flag += f"/--no-{flag[2:]}"
         option = typer.Option(flag, help=" ".join((field.description or "").split()), **bounds)
-        default = Parameter.empty if field.is_required() else field.default
+        default = (
+            Parameter.empty if field.is_required() else field.get_default(call_default_factory=True)
+        )
         yield Parameter(
             name,
             Parameter.KEYWORD_ONLY,

@@ -103,10 +103,8 @@ def _show_ladders(out: Path, task_count: int, console: Console) -> int:
         "names that each tool had in training. "
         f"It and the reader work on {task_count} contact-book tasks."
     )
-    ladders, folders = (
-        {},
-        {name: out / f"ladder-{name.replace(' ', '-')}" for name in _ON_THE_LADDER},
-    )
+    folders = {name: out / f"ladder-{name.replace(' ', '-')}" for name in _ON_THE_LADDER}
+    ladders = {}
     for name, policy in _ON_THE_LADDER.items():
         for episodes in folders[name].glob(f"*/{EPISODES}"):
             episodes.unlink()

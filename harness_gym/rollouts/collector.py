@@ -71,22 +71,26 @@ def collect(
     Raises:
         CollectionError: If the run gives up, or `out` cannot be written.
     """
-    check_env_source(env)
-    if play is run_episode and not callable(policy):
-        raise UsageError(f"the policy must be a function of an observation, not {policy!r}")
-    concurrency = whole_number("concurrency", concurrency, 1)
-    if give_up_after is not None and not isinstance(give_up_after, GiveUpRule):
-        give_up_after = GiveUpRule(whole_number("give_up_after", give_up_after, 1), any_task=True)
-    if processes is not None and whole_number("processes", processes, 1) > 1 and ray:
-        raise UsageError("Ray starts processes of its own; give ray or processes, not both")
-    setup, rule = WorkerSetup(env, dict(env_kwargs or {}), policy, play), give_up_after
+    rule = give_up_after
+    if rule is not None and not isinstance(rule, GiveUpRule):
+        rule = GiveUpRule(whole_number("give_up_after", rule, 1), any_task=True)
+    collector = Collector(
+        WorkerSetup(env, dict(env_kwargs or {}), policy, play),
+        rule,
+        spending or Spending(),
+        whole_number("concurrency", concurrency, 1),
+        progress,
+        ray,
+        None if processes is None else whole_number("processes", processes, 1),
+    )
 
     def records() -> Generator[EpisodeRecord, None, None]:
-        meter = spending or Spending()
         with ExitStack() as stack:
-            store = out if isinstance(out, RunStore | None) else stack.enter_context(RunStore(out))
-            stack.enter_context(meter.counting(len(jobs) if isinstance(jobs, Sized) else None))
-            collector = Collector(setup, store, rule, meter, concurrency, progress, ray, processes)
+            collector.store = (
+                out if isinstance(out, RunStore | None) else stack.enter_context(RunStore(out))
+            )
+            count = len(jobs) if isinstance(jobs, Sized) else None
+            stack.enter_context(collector.spending.counting(count))
             yield from collector.records(jobs)
 
     return records()
@@ -117,17 +121,24 @@ class Collector:
     """What `collect` does, for a caller that holds the store and the rule over several batches."""
 
     setup: WorkerSetup
-    store: RunStore | None
     rule: GiveUpRule | None
     spending: Spending
     concurrency: int
     progress: bool
     ray: str | bool | None
     processes: int | None
+    store: RunStore | None = None
 
     def __post_init__(self) -> None:
         setup, self._watch = self.setup, ScorerWatch()
-        self._settings = RunSettings(setup.env, setup.env_kwargs, setup.policy, setup.play)
+        check_env_source(setup.env)
+        if setup.play is run_episode and not callable(setup.policy):
+            raise UsageError(
+                f"the policy must be a function of an observation, not {setup.policy!r}"
+            )
+        if self.ray and (self.processes or 1) > 1:
+            raise UsageError("Ray starts processes of its own; give ray or processes, not both")
+        self.settings = RunSettings(setup.env, setup.env_kwargs, setup.policy, setup.play)
 
     def records(self, jobs: Iterable[Job]) -> Generator[EpisodeRecord, None, None]:
         store, at_once = self.store, self.concurrency
@@ -159,13 +170,13 @@ class Collector:
         if store is not None and is_listed and store.records.written_at:
             # Other settings and damaged records must be refused before one episode is added.
             listed = sorted(named, key=lambda pair: not store.records.is_scored(pair[0]))
-            store.check_records(self._settings, (job_id for job_id, _ in listed))
+            store.check_records(self.settings, (job_id for job_id, _ in listed))
             named = iter(listed)
         group = None
         for job_id, job in named:
             if store is not None and store.records.is_scored(job_id):
                 if not is_listed:
-                    store.check_records(self._settings, [job_id])
+                    store.check_records(self.settings, [job_id])
                 if self.progress:
                     announce_resuming(store.path)
                 yield self._noted(store.records.finished(job_id), is_resumed=True)
@@ -187,7 +198,7 @@ class Collector:
             yield self._noted(threads.next_record())
 
     def _keep(self, job_id: str, job: Job, record: EpisodeRecord) -> EpisodeRecord:
-        record.job, record.settings = job_id, self._settings.of(job.harness)
+        record.job, record.settings = job_id, self.settings.of(job.harness)
         record.labels = {**record.labels, **job.labels}
         log_ending(record)
         if self.store is not None:

@@ -4,7 +4,7 @@ import operator
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import (
     BaseModel,
@@ -14,7 +14,6 @@ from pydantic import (
     SkipValidation,
     ValidationError,
     field_validator,
-    model_validator,
 )
 
 from harness_gym.rollouts import Spending
@@ -113,9 +112,3 @@ class ClusterOptions(Options):
     """Share the episodes among so many processes. Default: as needed."""
     ray: str | bool | None = None
     """Play on a Ray cluster: auto, or its address."""
-
-    @model_validator(mode="after")
-    def _not_both(self) -> Self:
-        if self.ray and (self.processes or 1) > 1:
-            raise UsageError("Ray starts processes of its own; give ray or processes, not both")
-        return self

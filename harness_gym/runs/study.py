@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from harness_gym.report import Result
 from harness_gym.rollouts import EpisodeRecord, Job, Spending
@@ -16,12 +16,12 @@ from harness_gym.rollouts.giving_up import GiveUpRule
 from harness_gym.rollouts.jobs import with_ids
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore, run_folder
-from harness_gym.rollouts.settings import RunSettings, described
+from harness_gym.rollouts.settings import described
 from harness_gym.rollouts.worker import WorkerSetup
 from harness_gym.runs.folder import Manifest, StoredRun, name_of
 from harness_gym.runs.options import ClusterOptions, RunOptions
 from harness_gym.runs.plan import Plan, sample_tasks
-from harness_space import Space, UsageError
+from harness_space import Space
 
 ResultT = TypeVar("ResultT", bound=Result)
 
@@ -83,7 +83,7 @@ class Study(RunOptions, Generic[ResultT]):
 
     def execute(self) -> ResultT:
         """Plans the study, plays what its folder still lacks, and writes the result."""
-        with Run.opened(self, self.make_plan()) as run:
+        with Run(self, self.make_plan()).opened() as run:
             result = self.run(run)
             result.format = result.format or f"harness-gym/{self.kind}"
             result.model, result.scripted = self.model_name, self.scripted
@@ -99,8 +99,8 @@ class Run:
     A study made of others executes each with this run's `spending`, and they count as one.
     """
 
-    def __init__(self, study: Study[Any], plan: Plan, store: RunStore | None) -> None:
-        self.plan, self.store, self.spending = plan, store, study.spending or Spending()
+    def __init__(self, study: Study[Any], plan: Plan) -> None:
+        self.plan, self.spending = plan, study.spending or Spending()
         self._study, self._plays = study, ExitStack()
         tasks = {job.task for job in plan.jobs}
         self.rule = (
@@ -108,23 +108,42 @@ class Run:
             if plan.give_up_after
             else GiveUpRule.usual(study.concurrency, tasks)
         )
+        where = study if isinstance(study, ClusterOptions) else ClusterOptions()
+        self._collector = Collector(
+            study.setup(plan),
+            self.rule,
+            self.spending,
+            study.concurrency,
+            study.progress,
+            where.ray,
+            where.processes,
+        )
         self.stored = StoredRun(study.episodes_file() or study.out / EPISODES, study.manifest(plan))
         self._has_manifest = bool(study.kind) and self.stored.episodes.name == EPISODES
 
-    @classmethod
     @contextmanager
-    def opened(cls, study: Study[Any], plan: Plan) -> Iterator["Run"]:
-        if plan.play is Plan.play and not callable(study.policy):
-            raise UsageError("policy must be a callable from an observation to an action")
-        file = study.episodes_file()
+    def opened(self) -> Iterator[Self]:
+        """Refuses a folder that holds another run, before anything in it changes."""
+        plan = self.plan
         with ExitStack() as stack:
-            run = cls(study, plan, None if file is None else stack.enter_context(RunStore(file)))
-            if file is None and study.kind:
-                stack.enter_context(RunStore(run.stored.episodes))
-            run._resume()
-            stack.enter_context(run.spending.counting(plan.episodes, plan.at_most is not None))
-            with run._plays:
-                yield run
+            if file := self._study.episodes_file():
+                self._collector.store = stack.enter_context(RunStore(file))
+            elif self._has_manifest:
+                # Only for its lock.
+                stack.enter_context(RunStore(self.stored.episodes))
+            if self._has_manifest:
+                self.stored = self.stored.resumed(self.store)
+            if self.store is not None:
+                self.store.check_records(
+                    self._collector.settings, self.stored.manifest.jobs or None
+                )
+            self.amend()
+            with self.spending.counting(plan.episodes, plan.at_most is not None), self._plays:
+                yield self
+
+    @property
+    def store(self) -> RunStore | None:
+        return self._collector.store
 
     @property
     def folder(self) -> Path:
@@ -139,22 +158,15 @@ class Run:
 
         Nothing runs until you iterate. `env_kwargs` replace the study's own, for these jobs.
         """
-        study, asked = self._study, self.stored.manifest.jobs
+        collector, asked = self._collector, self.stored.manifest.jobs
         if self.plan.at_most is not None and asked is not None:
             # Jobs that come one by one cannot be listed, so every episode in the folder counts.
             self.amend(jobs=[*asked, *_ids(jobs)] if isinstance(jobs, Sequence) else None)
-        setup = study.setup(self.plan)
-        where = study if isinstance(study, ClusterOptions) else ClusterOptions()
-        collector = Collector(
-            replace(setup, env_kwargs={**setup.env_kwargs, **env_kwargs}),
-            self.store,
-            self.rule,
-            self.spending,
-            study.concurrency,
-            study.progress,
-            where.ray,
-            where.processes,
-        )
+        if env_kwargs:
+            setup = replace(
+                collector.setup, env_kwargs={**collector.setup.env_kwargs, **env_kwargs}
+            )
+            collector = replace(collector, setup=setup)
         return self._plays.enter_context(closing(collector.records(jobs)))
 
     def amend(self, **changes: Any) -> None:
@@ -175,16 +187,6 @@ class Run:
         result.causes = report.summary["causes"]
         result.write(self.folder)
         report.write(self.folder)
-
-    def _resume(self) -> None:
-        """Refuses a folder that holds another run, before anything in it changes."""
-        if self._has_manifest:
-            self.stored = self.stored.resumed(self.store)
-        if self.store is not None:
-            setup = self._study.setup(self.plan)
-            settings = RunSettings(setup.env, setup.env_kwargs, setup.policy, setup.play)
-            self.store.check_records(settings, self.stored.manifest.jobs or None)
-        self.amend()
 
 
 def _ids(jobs: Iterable[Job]) -> list[str]:

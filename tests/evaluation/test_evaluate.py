@@ -120,7 +120,7 @@ def test_a_harness_that_was_edited_does_not_keep_its_old_scores(tmp_path):
         ({"runs": 1, "budget": 9}, "not both"),
         ({"harnesses": "held-out"}, "heldout"),
         ({"outside": ["opencode"]}, "need a `play`"),
-        ({"policy": "gpt"}, "must be a callable"),
+        ({"policy": "gpt"}, "must be a function"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_is_written(tmp_path, arguments, complaint):

@@ -118,7 +118,7 @@ def test_a_server_that_gives_429_500_an_empty_reply_and_half_a_reply(run):
     }
     printed = json.loads(printed)
     assert not any(printed.pop("mishaps").values())
-    assert (process.returncode, printed) == (1, summary)
+    assert (process.returncode, printed) == (1, {**summary, "left_out": 0})
     assert errors.splitlines()[-1].startswith("error: 4 episodes are unscored; run again")
     run.assert_recovers(finished=2)
 
