@@ -140,11 +140,12 @@ def test_a_mistake_in_an_extended_file_names_that_file(written):
     assert str(caught.value).startswith(f"{team}, line 5")
 
 
-def test_a_template_that_fails_on_some_output_leaves_the_episode_unscored(written):
+def test_a_template_that_fails_on_some_output_gives_0_and_a_warning(written):
     env = tally_env(space=written(template("{{ 1 / (output | length - 2) }}")))
     env.reset(options={"harness": "S0T0O3C0W0"})
-    *_, truncated, info = env.step(env.action_for("say_back", text="hi"))
-    assert truncated and "division by zero" in info["error"]
+    with pytest.warns(UserWarning, match="TemplateFailure"):
+        assert env.step(env.action_for("say_back", text="hi"))[1:4] == (0, True, False)
+    assert "division by zero" in env.episode.score.detail
 
 
 def test_a_prompt_that_names_a_tool_of_another_family_is_refused_at_reset(written):

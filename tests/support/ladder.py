@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 
 from harness_gym import register_family
-from harness_gym.envs import Briefing, Score, ToolResult, ToolSpec
+from harness_gym.envs import Briefing, Outage, Score, ToolResult, ToolSpec
 from harness_gym.training import TrainingHook
 from harness_space import UsageError
 
@@ -32,7 +32,7 @@ class LadderWorld:
 
     def score(self, ending):
         if self.reward is None:
-            raise OSError("the checker is gone")
+            raise Outage("the checker is gone")
         return Score(self.reward / 4, reward=self.reward, terms={"left": self.left})
 
     def close(self):

@@ -92,7 +92,7 @@ def test_two_steps_on_compacted_episodes_change_the_weights(tmp_path):
         trainer = Watched(MODEL, make_env, args, dataset, hook=Keep(), processing_class=tokenizer)
     weights = trainer.model.model.layers[0].mlp.up_proj.weight
     before = weights.detach().clone()
-    with pytest.warns(UserWarning, match="unscored and left out: OSError: the checker is gone"):
+    with pytest.warns(UserWarning, match="unscored and left out: Outage: the checker is gone"):
         trainer.train()
 
     assert trainer.state.global_step == 2

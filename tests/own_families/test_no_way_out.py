@@ -29,14 +29,6 @@ BUNDLED = sorted(
 )
 
 
-@pytest.fixture(autouse=True)
-def _forget_ids():
-    known = set(gym.registry)
-    yield
-    for env_id in set(gym.registry) - known:
-        del gym.registry[env_id]
-
-
 @pytest.mark.parametrize("env_id", BUNDLED)
 def test_in_a_bundled_family(make, tmp_path, env_id):
     tasks = {
