@@ -16,6 +16,7 @@ from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox import Sandboxes
 from harness_gym.rollouts import EpisodeRecord, Policy
+from harness_gym.rollouts.worker import OutsidePlay
 from harness_space.errors import UsageError, suggestion, whole_number
 from harness_space.text import encodable
 
@@ -69,9 +70,9 @@ class Lineup:
         return list(self._agents)
 
     @property
-    def harness_settings(self) -> dict[str, dict[str, Any]]:
-        """What must stay the same for `evaluate` to resume each agent's episodes."""
-        return {
+    def play(self) -> OutsidePlay:
+        """Takes the place of `run_episode`. It uses the env's tasks, sandbox and grader."""
+        settings = {
             name: {
                 "seconds": float(self._seconds),
                 "context_tokens": agent.context_tokens,
@@ -79,6 +80,7 @@ class Lineup:
             }
             for name, agent in self._agents.items()
         }
+        return OutsidePlay(self._play, settings)
 
     @property
     def env_kwargs(self) -> dict[str, Any]:
@@ -90,10 +92,9 @@ class Lineup:
             "max_turns": self._max_turns,
         }
 
-    def play(
+    def _play(
         self, env: gym.Env[Any, Any], policy: Policy, *, task: str, harness: str, seed: int = 0
     ) -> EpisodeRecord:
-        """Takes the place of `run_episode`. It uses the env's tasks, sandbox and grader."""
         core = env.unwrapped
         family = self._family_of(core)
         for name, known in ((harness, self.names), (task, family.task_ids)):

@@ -1,7 +1,7 @@
 """Plays a design, and reports on it."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Self
@@ -18,9 +18,9 @@ from harness_gym.evaluation.design import (
 )
 from harness_gym.evaluation.judge import Judgements, with_verdicts
 from harness_gym.evaluation.result import EvaluationResult
-from harness_gym.rollouts import EpisodeRecord, Policy, Spending, run_episode
+from harness_gym.rollouts import Policy, Spending, run_episode
 from harness_gym.rollouts.building import EnvSource
-from harness_gym.rollouts.worker import Play
+from harness_gym.rollouts.worker import OutsidePlay, Play
 from harness_gym.runs import NO_FLAG, ClusterOptions, Count, Plan, Run, Study
 from harness_gym.runs.folder import EVALUATION, Manifest, name_of
 from harness_gym.runs.options import Sentences
@@ -62,9 +62,8 @@ class Evaluation(ClusterOptions, Study[EvaluationResult]):
     """A policy that grades each transcript on six kinds of behaviour."""
     play: Annotated[Play, NO_FLAG] = run_episode
     """Plays one episode in place of `run_episode`, and has its signature."""
-    outside: Annotated[dict[str, dict[str, Any]] | Sentences | None, NO_FLAG] = None
-    """Names of harnesses, for `play`, that are in no space. A dict gives each one's settings, which
-    a resumed run must keep the same."""
+    outside: Annotated[Sentences | None, NO_FLAG] = None
+    """Names of harnesses, for `play`, that are in no space."""
     title: Annotated[str | None, NO_FLAG] = None
     """The report's title."""
     notes: Annotated[Sentences, NO_FLAG] = Field(default=[])
@@ -93,43 +92,32 @@ class Evaluation(ClusterOptions, Study[EvaluationResult]):
             jobs = design.jobs(tasks, self.runs or 1)
         else:
             jobs = design.jobs_within(tasks, self.budget)
+        settings = self.play.harness_settings if isinstance(self.play, OutsidePlay) else {}
         return Plan(
             jobs,
             self.play,
             smallest_effect=partial(smallest_effect_of, jobs, env.space),
-            harness_settings=self.outside
-            if isinstance(self.outside, dict)
-            else getattr(getattr(self.play, "__self__", None), "harness_settings", {}),
+            harness_settings=settings,
         )
 
     def manifest(self, plan: Plan) -> Manifest:
         return replace(super().manifest(plan), title=self.title, notes=self.notes)
 
     def run(self, run: Run) -> EvaluationResult:
-        records: Iterator[EpisodeRecord] | None = run.play(run.plan.jobs)
+        records = run.play(run.plan.jobs)
         if self.judge is not None:
-            deque(records or (), maxlen=0)
-            records = None
+            deque(records, maxlen=0)
             if not run.is_capped:
                 kept = Judgements(run.stored, name_of(self.judge))
                 run.stored = kept.fill_in(self.judge, self.concurrency, self.progress, Spending())
-        records = with_verdicts(run.stored, records)
-        return EvaluationResult.of(run.stored.report(run.plan.space, self.sections, records))
-
-    def write(self, run: Run, result: EvaluationResult) -> None:
-        report = result.report
-        if run.is_capped:
-            report.notes += run.spending.notes()
-            report.summary["stopped_at_cap"] = True
-        if run.stored.additions and not self.sections:
-            report.rewrite(run.folder)
-        else:
-            report.write(run.folder)
+        # Without a judge, the report takes each record as it comes, and none is read again.
+        judged = with_verdicts(run.stored, records if self.judge is None else None)
+        return EvaluationResult.of(run.stored.report(run.plan.space, self.sections, judged))
 
     def _design(self, env: HarnessEnv) -> Design:
         space, asked, base = env.space, self.harnesses, self.base
         if self.outside is not None:
-            return outside_design(list(self.outside), self.seed)
+            return outside_design(self.outside, self.seed)
         if asked == SHIFTED or (asked is None and env.harnesses == harness_set("train", space)):
             return shifted_design(space, self.seed, base is not False)
         chosen = env.harnesses if asked is None else harness_set(asked, space)

@@ -17,10 +17,10 @@ from harness_gym.envs.core.failures import fitted_to_judge
 from harness_gym.report.behaviour import JUDGED
 from harness_gym.report.rows import JUDGEMENT
 from harness_gym.report.transcripts import entries_of, tool_list
-from harness_gym.rollouts import EpisodeRecord, Policy, Sampled, Spending
+from harness_gym.rollouts import EpisodeRecord, Policy, Spending
 from harness_gym.rollouts.progress import ProgressDisplay
 from harness_gym.rollouts.threads import JobThreads
-from harness_gym.rollouts.usage import Usage, reported_tokens, tokens_by_length
+from harness_gym.rollouts.usage import Usage, tokens_by_length, usage_of_reply
 from harness_gym.runs.folder import StoredRun
 from harness_gym.storage import formats
 from harness_space import UsageError
@@ -159,15 +159,7 @@ def _ask(judge: Policy, transcript: str) -> Verdict:
     def metered(prompt: dict[str, Any]) -> object:
         nonlocal usage
         answer = judge(prompt)
-        told, said = (
-            (answer.sampling, answer.action) if isinstance(answer, Sampled) else ({}, answer)
-        )
-        read, written = (reported_tokens(told, side) for side in ("prompt", "completion"))
-        usage += Usage(
-            read or tokens_by_length(prompt["messages"]),
-            written or tokens_by_length([{"content": str(said)}]),
-            is_estimated=not (read and written),
-        )
+        usage += usage_of_reply(prompt, answer)
         return answer
 
     try:

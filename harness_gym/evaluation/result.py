@@ -30,6 +30,9 @@ class EvaluationResult(Result, arbitrary_types_allowed=True):
     def to_dict(self) -> dict[str, Any]:
         return self.report.summary
 
+    def own_report(self) -> Report:
+        return self.report
+
     def sections(self) -> list[Section]:
         return self.report.sections
 

@@ -55,7 +55,7 @@ class Report:
     ) -> None:
         self.title = title or (f"Evaluation of {model}" if model else "Evaluation")
         self.notes = [notes] if isinstance(notes, str) else list(notes)
-        self.sections = list(sections)
+        self.sections, self.has_stored_sections = list(sections), False
         self._space = load_space(space)
         self._episodes = Episodes()
         self._rows = self._episodes.add(records)
@@ -83,7 +83,8 @@ class Report:
         With both episodes and sections it adds `sections.json`, for `harness-gym report`.
         """
         page = self.rewrite(Path(folder))
-        if self._rows:
+        # Stored ones keep the count of episodes that they date from.
+        if self._rows and not self.has_stored_sections:
             Additions(
                 title=self.title,
                 model=self.summary["model"],

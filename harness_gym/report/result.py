@@ -70,6 +70,10 @@ class Result(BaseModel):
     def markdown(self) -> str:
         return as_markdown([self._preface(), *self.brief()])
 
+    def own_report(self) -> Report | None:
+        """For a result that is a report's summary, and is stored with that."""
+        return None
+
     def page(self, title: str | None) -> Report:
         """For a result with no episodes of its own."""
         return Report(

@@ -5,6 +5,7 @@ from inspect import ismethod
 from types import CodeType, FunctionType
 from typing import Any
 
+from harness_gym.rollouts.worker import OutsidePlay
 from harness_space.hashing import stable_hash
 
 _MOST_DEPTH = 5
@@ -26,6 +27,8 @@ def _outline(thing: Any, depth: int) -> Any:
         return thing.co_code, thing.co_names, _outline(thing.co_consts, depth)
     if isinstance(thing, partial):
         return _outline((thing.func, thing.args, *sorted(thing.keywords.items())), depth)
+    if isinstance(thing, OutsidePlay):
+        return _outline(thing.play, depth)
     if ismethod(thing):
         return _outline(thing.__func__, depth)
     if not isinstance(thing, FunctionType):

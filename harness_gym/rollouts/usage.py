@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import ceil
 from typing import Any
 
+from harness_gym.rollouts.loop import Sampled
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_space.calls import Message
 from harness_space.parsing.reply import text_of
@@ -57,6 +58,17 @@ def usage_of(record: EpisodeRecord) -> Usage:
         written += reply or tokens_by_length([step.reply])
         is_estimated |= not (prompt and reply) or bool(step.sampling.get("tokens_estimated"))
     return Usage(read, written, is_estimated)
+
+
+def usage_of_reply(prompt: Mapping[str, Any], answer: object) -> Usage:
+    """For one request outside an episode, such as a judge's."""
+    told, said = (answer.sampling, answer.action) if isinstance(answer, Sampled) else ({}, answer)
+    read, written = (reported_tokens(told, side) for side in ("prompt", "completion"))
+    return Usage(
+        read or tokens_by_length(prompt["messages"]),
+        written or tokens_by_length([{"content": str(said)}]),
+        is_estimated=not (read and written),
+    )
 
 
 def _prompts_by_length(record: EpisodeRecord) -> Iterator[int]:

@@ -29,6 +29,17 @@ _SECONDS_TO_STOP = 10
 
 
 @dataclass(frozen=True)
+class OutsidePlay:
+    """Plays harnesses that are in no space. A resumed run must keep each one's settings."""
+
+    play: Play
+    harness_settings: Mapping[str, Mapping[str, Any]]
+
+    def __call__(self, env: gym.Env[Any, Any], policy: Policy, **pins: Any) -> EpisodeRecord:
+        return self.play(env, policy, **pins)
+
+
+@dataclass(frozen=True)
 class WorkerSetup:
     """All that it takes to play a job, in any process."""
 

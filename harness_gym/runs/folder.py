@@ -181,7 +181,7 @@ class StoredRun:
                 f"{len(manifest.jobs):,} episodes have been played. Run it again to resume."
             )
         if self.additions and not report.sections:
-            report.sections = list(self.additions.sections)
+            report.sections, report.has_stored_sections = list(self.additions.sections), True
             if self.additions.episodes != report.played:
                 report.notes.append(
                     f"These sections date from when the run had {self.additions.episodes:,} "

@@ -176,16 +176,19 @@ class Run:
             self.stored.manifest.write(self.folder)
 
     def write(self, result: Result) -> None:
-        if not self._study.kind:
+        if report := result.own_report():
+            report.notes += self.spending.notes()
+            report.summary |= {"stopped_at_cap": True} if self.is_capped else {}
+        elif not self._study.kind:
             return
-        if self.store is None:
+        elif self.store is None:
+            report = result.page(self.stored.manifest.title)
             result.write(self.folder)
-            result.page(self.stored.manifest.title).write(self.folder)
-            return
-        self.amend(notes=result.notes)
-        report = self.stored.report(self.plan.space, result.sections())
-        result.causes = report.summary["causes"]
-        result.write(self.folder)
+        else:
+            self.amend(notes=result.notes)
+            report = self.stored.report(self.plan.space, result.sections())
+            result.causes = report.summary["causes"]
+            result.write(self.folder)
         report.write(self.folder)
 
 
