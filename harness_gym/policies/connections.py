@@ -16,7 +16,7 @@ from harness_space.errors import UsageError
 
 OPENAI = "https://api.openai.com/v1"
 _SECONDS_TO_CONNECT = 20
-_CONNECTIONS_KEPT = 4096
+_CONNECTIONS_KEPT = 512
 _REQUESTS_TO_WIDEN = 50
 _ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 # The policy does its own resending, and counts it. A redirect to another host loses the key.

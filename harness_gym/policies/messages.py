@@ -79,7 +79,7 @@ def for_template(messages: Iterable[Message]) -> list[Message]:
 def _is_sound(message: Message) -> bool:
     """Every turn sends the whole history again, so what is found of short calls is kept."""
     if "tool_calls" not in message:
-        return message["role"] != "assistant"
+        return bool(message["role"] != "assistant")
     for call in message["tool_calls"] or ():
         name, text = call["function"]["name"], call["function"]["arguments"]
         if type(text) is not str or len(name) + len(text) > _SHORT or not _is_valid(name, text):

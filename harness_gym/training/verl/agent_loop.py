@@ -59,8 +59,8 @@ class HarnessAgentLoop(AgentLoopBase):  # type: ignore[misc]
         options = dict(self.apply_chat_template_kwargs)
         named = self.config.harness_gym.get("call_format")
         tokens = TokenFormat(self.tokenizer, budget.window, budget.reply, options, (), named)
-        setup = pickle.loads(row["env_setup"])
-        return _envs(row["env"]).play(json.loads(row["row"]), tokens.policy(complete), setup)
+        env, setup = pickle.loads(row["env_setup"])
+        return _envs(env).play(json.loads(row["row"]), tokens.policy(complete), setup)
 
     async def _generate(
         self, request: GenerationRequest, sampling_params: dict[str, Any]

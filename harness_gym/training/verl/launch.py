@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -70,9 +71,22 @@ def workload(recipe: Recipe, config: Any, *_: object) -> Workload:
 
 
 def train(plan: TrainingPlan, config: Any) -> None:
+    # The recipe may hold secrets, so it stays out of `config`, which verl prints and logs.
+    recipe = plan.recipe.model_copy(update={"out": config.trainer.default_local_dir})
+
+    class TaskRunner:
+        def run(self, config: Any) -> None:
+            _run_trainer(recipe, config)
+
     write_data(plan, config)
     auto_set_device(config)
-    run_ppo(config, ray.remote(_TaskRunner))
+    run_ppo(config, ray.remote(TaskRunner))
+
+
+def _run_trainer(recipe: Recipe, config: Any) -> None:
+    # verl tests for this very name in several places, so ours cannot take another.
+    TRAINER_REGISTRY["sync"] = partial(HarnessTrainer, recipe=recipe)
+    TaskRunnerV1.__ray_actor_class__().run(config)
 
 
 def trained_model(recipe: Recipe) -> Path:
@@ -89,13 +103,6 @@ def write_data(plan: TrainingPlan, config: Any) -> None:
     save_rows(_data(plan.validation_rows or plan.rows[:1], env), Path(config.data.val_files))
 
 
-class _TaskRunner:
-    def run(self, config: Any) -> None:
-        # verl tests for this very name in several places, so ours cannot take another.
-        TRAINER_REGISTRY["sync"] = HarnessTrainer
-        TaskRunnerV1.__ray_actor_class__().run(config)
-
-
 def _data(rows: list[Row], env: EnvChoice) -> Iterator[dict[str, Any]]:
     for index, row in enumerate(rows):
         yield {
@@ -103,7 +110,6 @@ def _data(rows: list[Row], env: EnvChoice) -> Iterator[dict[str, Any]]:
             "prompt": [{"role": "user", "content": f"{row['task']} under {row['harness']}"}],
             "data_source": env.id,
             "extra_info": {"index": index},
-            "env": env.model_dump_json(),
             "row": json.dumps(row),
         }
 
@@ -111,7 +117,7 @@ def _data(rows: list[Row], env: EnvChoice) -> Iterator[dict[str, Any]]:
 def _fixed(recipe: Recipe) -> dict[str, Any]:
     out, rollout = Path(recipe.out).absolute(), "actor_rollout_ref.rollout"
     return {
-        "+harness_gym": recipe.model_dump(exclude={"settings"}) | {"out": str(out)},
+        "+harness_gym": recipe.model_dump(include={"tokens", "call_format"}),
         "actor_rollout_ref.model.path": recipe.model,
         f"{rollout}.n": recipe.rollouts,
         f"{rollout}.max_model_len": recipe.tokens.window,

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any, cast
 
-from omegaconf import OmegaConf
 from verl.trainer.ppo.v1.trainer_sync import PPOTrainerSync
 from verl.utils.tensordict_utils import assign_non_tensor_data
 
@@ -18,15 +17,15 @@ from harness_gym.training.verl import mailbox, targets
 
 
 class HarnessTrainer(PPOTrainerSync):  # type: ignore[misc]
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: Any, recipe: Recipe) -> None:
         super().__init__(config)
-        recipe = Recipe.model_validate(OmegaConf.to_container(config.harness_gym))
+        self._recipe = recipe
         self.hook = recipe.make_hook()
         self._episodes_per_step = recipe.tasks_per_step * recipe.rollouts
         with closing(recipe.env.make()) as env:
             self._space = cast(HarnessEnv, env.unwrapped).space
         self._episode_log = recipe.episode_log(self._space)
-        self._env_setup = pickle.dumps(None)
+        self._env_setup = pickle.dumps((recipe.env.model_dump_json(), None))
         self._is_playing = False
         self._records: list[EpisodeRecord] = []
         self._report: dict[str, float] = {}
@@ -36,13 +35,18 @@ class HarnessTrainer(PPOTrainerSync):  # type: ignore[misc]
         super().fit(self)
 
     def generate_sequences(self, batch: Any) -> None:
-        """Stands between verl and its manager, to send the hook's set-up with every batch."""
+        """Stands between verl and its manager, to send the env and its set-up with each batch."""
         assign_non_tensor_data(batch, "env_setup", self._env_setup)
         self._manager.generate_sequences(batch)
 
+    def _prepare_batch(self, update: int, validation: bool) -> None:
+        env = (validation and self._recipe.validation_env) or self._recipe.env
+        setup = self.hook.before_batch(update, validation)
+        self._env_setup = pickle.dumps((env.model_dump_json(), setup))
+
     def step(self, metrics: dict[str, Any], timing_raw: dict[str, Any]) -> Any:
         # verl numbers the step under way from 1.
-        self._env_setup = pickle.dumps(self.hook.before_batch(self.global_steps - 1, False))
+        self._prepare_batch(self.global_steps - 1, validation=False)
         self._is_playing = True
         try:
             batch = super().step(metrics, timing_raw)
@@ -66,7 +70,7 @@ class HarnessTrainer(PPOTrainerSync):  # type: ignore[misc]
         self._report = report(self._records, self._space, validation=False)
 
     def _validate(self) -> dict[str, float]:
-        self._env_setup = pickle.dumps(self.hook.before_batch(self.global_steps, True))
+        self._prepare_batch(self.global_steps, validation=True)
         metrics: dict[str, float] = super()._validate()
         records = _played()
         self._episode_log.add(self.global_steps, records, validation=True)

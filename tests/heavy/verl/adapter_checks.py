@@ -187,6 +187,11 @@ def test_verls_grpo_counts_each_rollout_once_and_the_unscored_not_at_all(grpo):
             assert given == pytest.approx([advantage] * tokens, abs=1e-5)
 
 
+def test_an_env_s_arguments_reach_neither_verl_s_logs_nor_its_data(grpo):
+    config = grpo[0].config
+    assert "heights" not in str(config) + Path(config.data.val_files).read_text()
+
+
 def test_segments_do_not_add_optimizer_steps(grpo):
     assert grpo[0].actor_rollout_wg.updates == [1, 1]
 
