@@ -42,7 +42,7 @@ class Test(Keys):
     limit: PositiveInt | None = None
 
 
-class Evaluation(Keys):
+class TestPlan(Keys):
     """`arguments` go to every test's env. `drop` names two tests whose difference is a column."""
 
     tests: dict[str, Test | None]
@@ -65,7 +65,7 @@ class Experiment(Keys):
     warm_start: WarmStart | None = None
     arms: dict[str, dict[str, Any] | Literal["untrained"] | None]
     reference: str
-    evaluation: Evaluation
+    evaluation: TestPlan
 
     @field_validator("arms", mode="before")
     @classmethod
@@ -95,11 +95,11 @@ class Experiment(Keys):
     def shared_recipe(self) -> Recipe:
         return self._recipe({}, 0, "changes")
 
-    def runs(self) -> list["Run"]:
+    def runs(self) -> list["ArmRun"]:
         """Seed by seed, so that an unfinished experiment can already compare its arms."""
         return [self._run(arm, seed) for seed in range(self.seeds) for arm in self.arm_names]
 
-    def runs_among(self, arms: Sequence[str] | None, seeds: Sequence[int] | None) -> list["Run"]:
+    def runs_among(self, arms: Sequence[str] | None, seeds: Sequence[int] | None) -> list["ArmRun"]:
         """An arm may go by its folder's name."""
         known = {folder_name(arm) for arm in self.arm_names}
         for arm in arms or ():
@@ -114,12 +114,12 @@ class Experiment(Keys):
             if folder_name(run.arm) in chosen and (not seeds or run.seed in seeds)
         ]
 
-    def _run(self, arm: str, seed: int) -> "Run":
+    def _run(self, arm: str, seed: int) -> "ArmRun":
         own = self.arms[arm]
         recipe = self._recipe(own if isinstance(own, dict) else {}, seed, f"arms.{arm}")
         folder = Path(self.out, folder_name(arm), f"seed-{seed}")
         recipe.out, recipe.seed = str(folder / "training"), seed
-        return Run(self, arm, seed, folder, recipe, own != UNTRAINED)
+        return ArmRun(self, arm, seed, folder, recipe, own != UNTRAINED)
 
     def _recipe(self, own: Mapping[str, Any], seed: int, place: str) -> Recipe:
         changes = _with_seed(merged(self.changes, own), seed)
@@ -146,7 +146,7 @@ class Experiment(Keys):
 
 
 @dataclass(frozen=True)
-class Run:
+class ArmRun:
     experiment: Experiment
     arm: str
     seed: int

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from harness_gym.experiment.definition import Run, Test
+from harness_gym.experiment.definition import ArmRun, Test
 from harness_gym.report.curves import CURVES
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import described, differences
@@ -18,7 +18,7 @@ _TOLD_TO_A_MODEL = {"model", "chat_template", "call_format", "tokens"}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ScoredTest:
     """`asked` is the test as it then stood."""
 
     asked: dict[str, Any]
@@ -33,10 +33,10 @@ class RunState:
 
     identity: dict[str, Any]
     model: str | None = None
-    tests: dict[str, Outcome] = field(default_factory=dict)
+    tests: dict[str, ScoredTest] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, run: Run) -> Self:
+    def of(cls, run: ArmRun) -> Self:
         """Refuses a folder that holds the results of other settings."""
         path, identity = run.folder / STATE, _identity(run)
         data = read_stamped(path, formats.EXPERIMENT_RUN)
@@ -46,10 +46,10 @@ class RunState:
         state.identity = identity
         return state
 
-    def write(self, run: Run) -> None:
+    def write(self, run: ArmRun) -> None:
         write_json(run.folder / STATE, formats.EXPERIMENT_RUN.stamped(asdict(self)))
 
-    def outcomes(self, run: Run) -> dict[str, Outcome]:
+    def scored_tests(self, run: ArmRun) -> dict[str, ScoredTest]:
         """Of the tests that the experiment now asks for."""
         return {
             name: self.tests[name]
@@ -57,15 +57,15 @@ class RunState:
             if name in self.tests and self.tests[name].asked == asked_of(run, test)
         }
 
-    def is_finished(self, run: Run) -> bool:
-        return len(self.outcomes(run)) == len(run.experiment.tests)
+    def is_finished(self, run: ArmRun) -> bool:
+        return len(self.scored_tests(run)) == len(run.experiment.tests)
 
 
-def asked_of(run: Run, test: Test) -> dict[str, Any]:
+def asked_of(run: ArmRun, test: Test) -> dict[str, Any]:
     return {**described(test.model_dump()), "temperature": run.experiment.evaluation.temperature}
 
 
-def warm_start_identity(run: Run) -> dict[str, Any] | None:
+def warm_start_identity(run: ArmRun) -> dict[str, Any] | None:
     if (start := run.experiment.warm_start) is None:
         return None
     shared = run.experiment.shared_recipe().model_dump(include={"model", "chat_template"})
@@ -78,7 +78,7 @@ def warm_start_identity(run: Run) -> dict[str, Any] | None:
     return identity
 
 
-def _identity(run: Run) -> dict[str, Any]:
+def _identity(run: ArmRun) -> dict[str, Any]:
     recipe = {**recipe_identity(run.recipe), "steps": run.recipe.steps}
     if not run.is_trained:
         recipe = {key: value for key, value in recipe.items() if key in _TOLD_TO_A_MODEL}

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from harness_gym.experiment.definition import WARM_START, Run, WarmStart
+from harness_gym.experiment.definition import WARM_START, ArmRun, WarmStart
 from harness_gym.experiment.run_state import STATE, warm_start_identity
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import differences
@@ -21,7 +21,7 @@ from harness_space import UsageError
 _FROM_THE_RECIPE = ("use_cpu", "bf16", "fp16")
 
 
-def needs_warm_start(run: Run) -> bool:
+def needs_warm_start(run: ArmRun) -> bool:
     """Refuses one that was made with other settings."""
     identity, path = warm_start_identity(run), Path(run.experiment.out, WARM_START, STATE)
     earlier = identity and read_stamped(path, formats.EXPERIMENT_RUN)
@@ -30,7 +30,7 @@ def needs_warm_start(run: Run) -> bool:
     return bool(identity and not earlier)
 
 
-def warm_up(run: Run) -> None:
+def warm_up(run: ArmRun) -> None:
     """If another machine is at it, this one waits."""
     start, folder = run.experiment.warm_start, Path(run.experiment.out, WARM_START)
     with locked(folder / STATE, wait=True):
@@ -56,7 +56,7 @@ def demonstrations(start: WarmStart) -> list[dict[str, Any]]:
     return rows
 
 
-def _imitate(run: Run, start: WarmStart, folder: Path) -> None:
+def _imitate(run: ArmRun, start: WarmStart, folder: Path) -> None:
     from datasets import Dataset
     from trl import SFTConfig, SFTTrainer
 

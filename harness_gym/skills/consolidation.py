@@ -20,6 +20,10 @@ MOST_PENDING = 40
 _NOTE_TYPE = re.compile(r"\[([^\]\s]+)\]")
 
 
+class CapReached(Exception):
+    """The model was not asked, so the evidence waits for the next round."""
+
+
 class Episode(Evidence):
     task: str
 
@@ -89,6 +93,10 @@ def _ask(
     chosen = _spread(attempts, won=True) + _spread(attempts, won=False)
     try:
         proposal = propose(model, bank, task_type, [attempts[n] for n in chosen], notes)
+    except CapReached:
+        editor.outcomes["deferred"] += 1
+        bank.ledger.pending += _kept(attempts, chosen, notes)
+        return
     except Exception as error:
         warnings.warn(
             f"the consolidating model failed on {task_type}, whose evidence is kept for the next "

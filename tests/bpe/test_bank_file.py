@@ -9,7 +9,7 @@ from harness_gym.envs.bpe import SkillBank, bank_file, read_bank, save_bank
 from harness_gym.envs.bpe.bank_file import parse_bank
 from harness_gym.envs.bpe.retrieval import retrieve
 from harness_gym.skills import consolidate
-from harness_gym.skills.describing import bank_text
+from harness_gym.skills.result import bank_text
 from harness_space import UsageError
 from support.workspace import HEAT, echoing, episode
 

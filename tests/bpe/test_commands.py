@@ -54,6 +54,8 @@ def test_evolve_with_a_served_model(tmp_path):
     with ModelServer(lambda _: "<action>note [served]</action>") as server:
         served = ["--model", server.model, "--base-url", server.url, "--space", "evoharness"]
         small = ["--tasks", "generated:2", "--max-turns", 1, "--consolidate-every", 1]
+        planned = bank("evolve", *served, *small, "--out", tmp_path, "--dry-run")
+        assert planned.startswith("Episodes to play: 2.") and not list(tmp_path.iterdir())
         assert "Consolidations: 2" in bank("evolve", *served, *small, "--out", tmp_path)
     assert len(read_bank(tmp_path / "bank.json").notes) == 2
     assert [
@@ -94,3 +96,18 @@ def test_the_pages_examples_run(tmp_path, monkeypatch):
         if "peft" not in example:
             exec(example, names)
     assert names["evolved"].search_priorities
+
+
+def test_an_update_has_a_dry_run_and_a_cap(tmp_path):
+    path, records = tmp_path / "bank.json", tmp_path / "records.jsonl"
+    records.write_bytes(b"".join(encode(episode(task_type=name)) for name in "abc"))
+    asked = []
+    with ModelServer(lambda _: '{"ops": []}', refuses=asked.append) as server:
+        line = ["update", path, records, "--consolidator", server.model]
+        line += ["--consolidator-base-url", server.url]
+        assert "Requests to make: 3." in bank(*line, "--dry-run")
+        assert not asked and list(tmp_path.iterdir()) == [records]
+        assert "deferred 2" in bank(*line, "--token-cap", 1)
+        assert [each.task_type for each in read_bank(path).ledger.pending] == ["b", "c"]
+        bank(*line)
+    assert not read_bank(path).ledger.pending

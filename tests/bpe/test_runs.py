@@ -127,7 +127,14 @@ def test_the_recipes_have_the_papers_settings_and_a_hook_that_works(name, tmp_pa
 
 def run(out, **options):
     defaults = {"play": play_searcher, "consolidator": echoing, "consolidate_every": 3}
-    return evolve(ALFWORLD, out=out, tasks="generated:7", scripted=True, **defaults | options)
+    return evolve(
+        ALFWORLD,
+        out=out,
+        tasks="generated:7",
+        scripted=True,
+        model="searcher",
+        **defaults | options,
+    )
 
 
 def down_for(episodes):

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from harness_gym.cli.app import app
 from harness_gym.experiment.definition import load_experiment
-from harness_gym.experiment.scheduling import episodes_left
+from harness_gym.experiment.scheduler import episodes_left
 from harness_gym.training.settings_files import read_override
 from harness_space import UsageError, harness_set
 

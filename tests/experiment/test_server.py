@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness_gym.experiment.definition import load_experiment
-from harness_gym.experiment.testing import policy_for, take_test
+from harness_gym.experiment.evaluate import policy_for, take_test
 from harness_gym.rollouts import CollectionError, read_records
 
 TESTS = Path(__file__).parents[1]
@@ -33,8 +33,8 @@ def run_behind(code, out):
 def test_a_test_is_taken_through_the_server(tmp_path):
     run = run_behind(SERVER, tmp_path)
     with policy_for(run, "a folder/model", sharing=1) as policy:
-        outcome = take_test(run, "base", policy)
-    assert (outcome.score, outcome.episodes, outcome.unscored) == (0, 6, 0)
+        scored = take_test(run, "base", policy)
+    assert (scored.score, scored.episodes, scored.unscored) == (0, 6, 0)
     record, *_ = read_records(run.folder / "tests" / "base")
     assert record.settings["policy"]["model"] == "a folder/model"
     assert record.steps[0].reply["content"] == "The window is 3584"

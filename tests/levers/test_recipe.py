@@ -21,6 +21,7 @@ from harness_gym.controllers.levers import (
 )
 from harness_gym.controllers.levers.features import task_features
 from harness_gym.controllers.levers.reward import TERMS
+from harness_gym.controllers.tuning import Tuning
 from harness_space import UsageError
 from support.chat import call
 from support.clerk import FAMILY, TRAINING, clerk, metered, needs_a_plan
@@ -57,7 +58,7 @@ def test_a_saved_controller_decides_as_it_did(make, tmp_path, name):
 def test_the_stored_samples_open():
     assert load_controller(SAMPLES).choose("Add Ann").levers == STATIC
     assert [row["success"] for row in read_log(SAMPLES)] == [1, 1]
-    assert json.loads((SAMPLES / "tuning.json").read_text())["best"] == STATIC.name
+    assert Tuning.read(SAMPLES).best == STATIC.name
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -137,13 +138,13 @@ def test_the_log_keeps_each_episode_as_it_ends(make, tmp_path):
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ("features = '{}'", "features must be a list"),
-        ("features = '[1e999]'", "a feature must be"),
-        ("weights = NULL", "weights must be a dict"),
-        ("reward = 1e308", "reward must be"),
-        ("tokens = '1,5'", "tokens must be"),
-        ("action = 729", "action must be"),
-        ("probability = 1e-320", "probability must be"),
+        ("features = '{}'", "features: .* valid list"),
+        ("features = '[1e999]'", "features.0: "),
+        ("weights = NULL", "weights: "),
+        ("reward = 1e308", "reward: "),
+        ("tokens = '1,5'", "terms.tokens: "),
+        ("action = 729", "action: "),
+        ("probability = 1e-320", "probability: "),
     ],
 )
 def test_a_damaged_row_is_named_with_its_column(tmp_path, change, complaint):

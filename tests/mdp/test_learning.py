@@ -114,7 +114,7 @@ def test_a_controller_samples_only_legal_actions(controller):
     assert controller.choose(steps=6) == controller.choose(cost=1) == "submit"
     with pytest.raises(UsageError, match="Did you mean 'check'"):
         controller.choose(last_action="chek")
-    with pytest.raises(UsageError, match="coverage must be a number from 0 to 1"):
+    with pytest.raises(UsageError, match="coverage must be less than or equal to 1"):
         controller.choose(coverage=60)
     with pytest.raises(UsageError, match="17 finite numbers"):
         controller.act([0] * 18)

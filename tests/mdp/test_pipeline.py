@@ -207,7 +207,7 @@ def test_the_commands_say_what_is_missing(tmp_path, capsys):
         model = f"--model scripted --base-url {server.url} --retries 0"
         code, _, error = run_command(capsys, f"mdp evaluate {tmp_path} {model}")
         assert code == 2 and "mdp train` first" in error
-        collect = f"mdp collect {model} --out {tmp_path} --limit 1 --rollouts 1 --epsilon 0 --env"
+        collect = f"mdp collect {model} --out {tmp_path} --limit 1 --runs 1 --epsilon 0 --env"
         code, _, error = run_command(capsys, f"{collect} HarnessScaled-CRM-v0")
         assert code == 2 and CRM in error
         code, said, _ = run_command(capsys, f"{collect} {CRM}")
@@ -220,7 +220,7 @@ def test_the_examples_in_the_docs(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (commands,) = examples("docs/mdp.md", "bash")
     smaller = {
-        "collect": "--limit 2 --rollouts 2",
+        "collect": "--limit 2 --runs 2",
         "train": "",
         "evaluate": "--limit 2 --runs 1",
     }

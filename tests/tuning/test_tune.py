@@ -7,8 +7,9 @@ import pytest
 from harness_gym.controllers import load_controller
 from harness_gym.controllers.levers import STATIC, LeverController, Levers, Weights, read_log
 from harness_gym.controllers.levers.memory import Example
-from harness_gym.controllers.tuning import confirm, tune
+from harness_gym.controllers.tuning import Tuning, confirm, tune
 from harness_gym.rollouts import CollectionError, read_records
+from harness_gym.runs.folder import StoredRun
 from harness_space import UsageError
 from support.chat import call
 from support.clerk import FAMILY, HELD_OUT, TRAINING, clerk, needs_a_plan, no_time
@@ -16,7 +17,7 @@ from support.planted import has_opaque_tools, tally_policy
 from support.tally import tally_env
 
 ID = "HarnessLevers-CRM-v0"
-QUIET = {"concurrency": 1, "clock": no_time, "scripted": True}
+QUIET = {"concurrency": 1, "clock": no_time, "scripted": True, "model": "clerk"}
 
 
 @pytest.fixture
@@ -197,3 +198,13 @@ def test_mistakes_are_refused_before_any_episode(tmp_path, mistake):
     with pytest.raises(UsageError):
         tune(ID, clerk, out=tmp_path / "run", **mistake)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_report_holds_the_last_confirmation_alone_and_survives_a_refusal(tmp_path):
+    options = {"out": tmp_path, "confirm_pairs": 2, **QUIET}
+    tune(ID, needs_a_plan, budget=8, **options)
+    result = tune(ID, needs_a_plan, budget=10, **options)
+    with pytest.raises(UsageError, match="holds a search of 6 episodes"):
+        confirm(ID, needs_a_plan, load_controller(tmp_path), out=tmp_path, **QUIET)
+    assert StoredRun.at(tmp_path).report().played == result.episodes < len(records(tmp_path))
+    assert Tuning.read(tmp_path).to_dict() == result.to_dict()

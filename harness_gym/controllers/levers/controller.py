@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from harness_gym.controllers.files import save_controller
 from harness_gym.controllers.levers.configuration import COUNT, LEVELS, STATIC, Levers
@@ -17,6 +17,7 @@ from harness_gym.controllers.levers.reward import Weights
 from harness_gym.controllers.levers.staging import instructions
 from harness_gym.controllers.optimisers import Trial, make_optimiser
 from harness_gym.rollouts import EpisodeRecord
+from harness_gym.storage.json_input import validated
 from harness_space.errors import UsageError, suggestion, whole_number
 
 
@@ -154,7 +155,7 @@ class LeverController:
             "start": self.start.name,
             "warm": self.warm,
             "seed": self.seed,
-            "weights": asdict(self.weights),
+            "weights": dict(self.weights),
             "max_violations": self.max_violations,
             "holds_start": self.holds_start,
             "demonstrations": [asdict(each) for each in self.demonstrations],
@@ -164,11 +165,7 @@ class LeverController:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "LeverController":
-        try:
-            stored = dict(_Stored.model_validate(data))
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        stored = dict(validated(data, _Stored))
         memory, history, holds = (stored.pop(key) for key in ("memory", "history", "holds_start"))
         controller = cls(**stored)
         controller.memory, controller.holds_start = Memory(memory), holds

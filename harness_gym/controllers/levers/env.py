@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -32,6 +32,8 @@ from harness_space.errors import UsageError, whole_number
 
 Features = NDArray[np.float32]
 Info = dict[str, Any]
+
+LEVERS_ENV = "HarnessLevers-CRM-v0"
 
 
 class LeversEnv(gym.Env[Features, Any]):
@@ -90,12 +92,13 @@ class LeversEnv(gym.Env[Features, Any]):
             family, tasks, sandbox, python, Limits.of(limits), family_options
         )
         self.family = require_checked(built)
+        self.domain = self.family.profile(self.task_ids[0]).domain
         self._stage = Stage(self.family)
         self._chat = HarnessEnv(
             lambda *_: self._stage, space=plain_space(), harnesses=[PLAIN], k=1, limits=limits
         )
-        training = [task for task in self.task_ids if self.family.profile(task).split == "train"]
-        self._walked = training or self.task_ids
+        self.training = [t for t in self.task_ids if self.family.profile(t).split == "train"]
+        self._walked = self.training or self.task_ids
         self.action_space = gym.spaces.MultiDiscrete(list(LEVELS))
         self.observation_space = gym.spaces.Box(
             0, 1, (feature_count(self.family.subtypes),), np.float32
@@ -161,7 +164,7 @@ class LeversEnv(gym.Env[Features, Any]):
                 "domain": profile.domain,
                 "split": profile.split,
                 "features": list(self.features(task)),
-                "weights": asdict(self.weights),
+                "weights": dict(self.weights),
                 "tokens_estimated": model.tokens_estimated,
                 "cache_hit": model.cache_hit,
             },
@@ -217,5 +220,5 @@ class LeversEnv(gym.Env[Features, Any]):
 def levers_env(env: gym.Env[Any, Any]) -> LeversEnv:
     core: object = env.unwrapped
     if not isinstance(core, LeversEnv):
-        raise UsageError("this needs a levers env, such as HarnessLevers-CRM-v0")
+        raise UsageError(f"this needs a levers env, such as {LEVERS_ENV}")
     return core

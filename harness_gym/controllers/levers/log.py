@@ -4,17 +4,19 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from harness_gym.controllers.arguments import within
+from pydantic import BaseModel, Field, Json, StrictFloat, StrictInt
+
 from harness_gym.controllers.levers.configuration import COUNT, VALUES, Levers
 from harness_gym.controllers.levers.reward import TERMS
 from harness_gym.rollouts import CollectionError, EpisodeRecord
 from harness_gym.storage import formats
-from harness_space.errors import UsageError, whole_number
+from harness_gym.storage.json_input import validated
+from harness_space import UsageError
 from harness_space.text import encodable
 
 APPLICATION_ID = int.from_bytes(b"HGLv")
@@ -30,6 +32,7 @@ _COLUMNS = {
 }
 
 Row = dict[str, Any]
+_Number = Annotated[StrictFloat, Field(ge=-_LARGEST, le=_LARGEST)]
 
 
 class TrajectoryLog:
@@ -113,25 +116,20 @@ def read_log(path: str | os.PathLike[str]) -> list[Row]:
 
 
 def _parsed(row: Row, path: Path) -> Row:
-    number = row.pop("rowid")
-    try:
-        row |= {"features": _json(row, "features", list), "weights": _json(row, "weights", dict)}
-        for feature in row["features"]:
-            within("a feature", feature, 0, 1)
-        for name in ("reward", *TERMS):
-            within(name, row[name], -_LARGEST, _LARGEST)
-        within("action", whole_number("action", row["action"], 0), 0, COUNT - 1)
-        within("probability", row["probability"], 1 / _LARGEST, 1)
-    except UsageError as error:
-        raise UsageError(f"{path}, row {number}: {error}") from None
-    return row
+    place = f"{path}, row {row.pop('rowid')}"
+    checked = validated({**row, "terms": {name: row[name] for name in TERMS}}, _Checked, place)
+    return row | {"features": checked.features, "weights": checked.weights}
 
 
-def _json(row: Row, name: str, kind: type) -> Any:
-    with suppress(ValueError, TypeError, RecursionError):
-        if isinstance(value := json.loads(row[name]), kind):
-            return value
-    raise UsageError(f"{name} must be a {kind.__name__}, written as JSON")
+class _Checked(BaseModel):
+    """The columns that replay computes with."""
+
+    features: Json[list[Annotated[StrictFloat, Field(ge=0, le=1)]]]
+    weights: Json[dict[str, Any]]
+    reward: _Number
+    terms: dict[str, _Number]
+    action: StrictInt = Field(ge=0, lt=COUNT)
+    probability: StrictFloat = Field(ge=1 / _LARGEST, le=1)
 
 
 def _check(database: sqlite3.Connection, path: Path) -> None:

@@ -32,6 +32,12 @@ class LogScore:
     modelled: Estimate
     weighted: Estimate | None
 
+    def __str__(self) -> str:
+        return (
+            f"Modelled reward, from {self.episodes} episodes: {self.modelled}\n"
+            f"Weighted reward, from {self.matched} that match: {self.weighted or 'too few'}"
+        )
+
 
 @dataclass(frozen=True)
 class Drift:
@@ -39,6 +45,11 @@ class Drift:
 
     changes: dict[str, Estimate]
     drifted: tuple[str, ...]
+
+    def __str__(self) -> str:
+        lines = [f"{name:<20}{change}" for name, change in self.changes.items()]
+        verdict = f"Drift in: {', '.join(self.drifted)}" if self.drifted else "No drift found."
+        return "\n".join([*lines, verdict])
 
 
 def score_on_log(controller: LeverController, rows: Sequence[Row]) -> LogScore:

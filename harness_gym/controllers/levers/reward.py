@@ -1,29 +1,27 @@
 """The six terms of the reward, and their weights."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from typing import Annotated
 
-from harness_gym.controllers.arguments import within
+from pydantic import ConfigDict, Field, StrictFloat
+
+from harness_gym.runs import Options
 from harness_space.errors import UsageError, suggestion
 
-_HEAVIEST = 1_000_000
+_Weight = Annotated[StrictFloat, Field(ge=0, le=1_000_000)]
 
 
-@dataclass(frozen=True, slots=True)
-class Weights:
+class Weights(Options):
     """The last three are subtracted. `tokens` and `latency_ms` are weighed by the thousand."""
 
-    success: float = 1.0
-    verifier_score: float = 0.5
-    compliance: float = 0.2
-    unsupported_claims: float = 0.3
-    tokens: float = 0.05
-    latency_ms: float = 0.01
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
-    def __post_init__(self) -> None:
-        for term in TERMS:
-            weight = within(f"the weight of {term}", getattr(self, term), 0, _HEAVIEST)
-            object.__setattr__(self, term, weight)
+    success: _Weight = 1.0
+    verifier_score: _Weight = 0.5
+    compliance: _Weight = 0.2
+    unsupported_claims: _Weight = 0.3
+    tokens: _Weight = 0.05
+    latency_ms: _Weight = 0.01
 
     @classmethod
     def of(cls, given: "Weights | Mapping[str, float] | None") -> "Weights":
@@ -51,4 +49,4 @@ class Weights:
         )
 
 
-TERMS = tuple(each.name for each in fields(Weights))
+TERMS = tuple(Weights.model_fields)

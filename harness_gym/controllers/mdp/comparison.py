@@ -31,7 +31,7 @@ _DRAWS = 5000
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Figures:
     """What the comparison needs of a scored episode. `events` are by threshold."""
 
     task: str
@@ -45,7 +45,7 @@ class Outcome:
 
 class Comparison:
     def __init__(self) -> None:
-        self._scored: dict[str, list[Outcome]] = defaultdict(list)
+        self._scored: dict[str, list[Figures]] = defaultdict(list)
         self._unscored: dict[str, int] = defaultdict(int)
 
     def add(self, record: EpisodeRecord) -> EpisodeRecord:
@@ -56,10 +56,10 @@ class Comparison:
             repeats = sum(move.repeated for move in trace.moves)
             overspent = trace.cost > 1.5 * trace.cost_budget
             steps = len(trace.moves)
-            outcome = Outcome(
+            episode = Figures(
                 record.task, record.reward, events, steps, trace.cost, repeats, overspent
             )
-            self._scored[record.harness].append(outcome)
+            self._scored[record.harness].append(episode)
         return record
 
     def summary(self) -> dict[str, Any]:
@@ -72,15 +72,15 @@ class Comparison:
         }
 
     def _controller(self, name: str) -> dict[str, Any]:
-        outcomes = self._scored[name]
+        episodes = self._scored[name]
         return {
-            "episodes": len(outcomes) + self._unscored[name],
+            "episodes": len(episodes) + self._unscored[name],
             "unscored": self._unscored[name],
-            "reward": _mean(outcomes, _reward),
-            "maturity": {f"{at:.2f}": _mean(outcomes, partial(_maturity, at)) for at in THRESHOLDS},
-            "events": {f"{at:.2f}": _event_rates(outcomes, at) for at in THRESHOLDS},
+            "reward": _mean(episodes, _reward),
+            "maturity": {f"{at:.2f}": _mean(episodes, partial(_maturity, at)) for at in THRESHOLDS},
+            "events": {f"{at:.2f}": _event_rates(episodes, at) for at in THRESHOLDS},
             **{
-                figure: fmean(getattr(each, figure) for each in outcomes) if outcomes else None
+                figure: fmean(getattr(each, figure) for each in episodes) if episodes else None
                 for figure in ("steps", "cost", "repeats", "overspent")
             },
         }
@@ -110,7 +110,7 @@ class Comparison:
             for each, p in zip(found, holm(p_values), strict=True)
         ]
 
-    def _gaps(self, name: str, other: str, figure: Callable[[Outcome], float]) -> list[float]:
+    def _gaps(self, name: str, other: str, figure: Callable[[Figures], float]) -> list[float]:
         ours, theirs = (_by_task(self._scored[each], figure) for each in (name, other))
         return [round(ours[task] - theirs[task], 10) for task in sorted(ours.keys() & theirs)]
 
@@ -128,28 +128,28 @@ def _resampled(by_task: Sequence[float]) -> Estimate:
     return bootstrap(fmean, by_task, draws=_DRAWS)
 
 
-def _reward(outcome: Outcome) -> float:
-    return outcome.reward
+def _reward(episode: Figures) -> float:
+    return episode.reward
 
 
-def _maturity(threshold: float, outcome: Outcome) -> float:
-    return maturity_score(outcome.events[threshold])
+def _maturity(threshold: float, episode: Figures) -> float:
+    return maturity_score(episode.events[threshold])
 
 
-def _by_task(outcomes: Sequence[Outcome], figure: Callable[[Outcome], float]) -> dict[str, float]:
-    return means_by((each.task, figure(each)) for each in outcomes)
+def _by_task(episodes: Sequence[Figures], figure: Callable[[Figures], float]) -> dict[str, float]:
+    return means_by((each.task, figure(each)) for each in episodes)
 
 
-def _mean(outcomes: Sequence[Outcome], figure: Callable[[Outcome], float]) -> Any:
-    means = _by_task(outcomes, figure)
+def _mean(episodes: Sequence[Figures], figure: Callable[[Figures], float]) -> Any:
+    means = _by_task(episodes, figure)
     return clustered_mean(sorted(means.values())).to_dict() if means else None
 
 
-def _event_rates(outcomes: Sequence[Outcome], threshold: float) -> dict[str, dict[str, Any]]:
+def _event_rates(episodes: Sequence[Figures], threshold: float) -> dict[str, dict[str, Any]]:
     rates = {}
     for name in WEIGHTS:
         fired = [
-            each.events[threshold][name] for each in outcomes if name in each.events[threshold]
+            each.events[threshold][name] for each in episodes if name in each.events[threshold]
         ]
         rates[name] = {"applies": len(fired), "rate": fmean(fired) if fired else None}
     return rates

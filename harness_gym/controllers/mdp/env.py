@@ -1,15 +1,13 @@
 """The Gymnasium env whose agent is the harness's controller."""
 
-import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from harness_gym.controllers.arguments import positive, within
 from harness_gym.controllers.mdp.episode import MDPEpisode, Rules
 from harness_gym.controllers.mdp.state import (
     ACTIONS,
@@ -25,7 +23,6 @@ from harness_gym.envs.core.arguments import (
     checked_render_mode,
     pinned_task,
     require_checked,
-    require_flag,
 )
 from harness_gym.envs.core.transcript import printable
 from harness_gym.envs.criteria import CheckedFamily
@@ -76,7 +73,7 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
         tasks: str | os.PathLike[str] | None = None,
         max_steps: int = MAX_STEPS,
         cost_budget: float = COST_BUDGET,
-        prices: Sequence[float] = (1.0, 4.0),
+        prices: tuple[float, float] = (1.0, 4.0),
         partial_credit: bool = False,
         sandbox: str = "auto",
         python: str | os.PathLike[str] | None = None,
@@ -88,18 +85,14 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
             raise UsageError(
                 "policy= must be the frozen model: a callable from a prompt to a reply"
             )
-        if not isinstance(prices, list | tuple) or len(prices) != 2:
-            raise UsageError("prices must be two numbers: for prompt and for completion tokens")
-        require_flag("partial_credit", partial_credit)
-        for_prompt, for_completion = (within("a price", each, 0, math.inf) for each in prices)
         self.render_mode = checked_render_mode(render_mode)
         self._policy = policy
         self._rules = Rules(
-            whole_number("max_steps", max_steps, 1),
-            positive("cost_budget", cost_budget),
-            (for_prompt, for_completion),
-            partial_credit,
-            Limits.of(limits),
+            max_steps=max_steps,
+            cost_budget=cost_budget,
+            prices=prices,
+            partial_credit=partial_credit,
+            limits=Limits.of(limits),
         )
         low = np.zeros(FEATURES, np.float32)
         low[PASS_RATE] = -1

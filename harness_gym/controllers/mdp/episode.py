@@ -1,7 +1,8 @@
 """One running episode: carries out each action in a world, with the frozen model."""
 
-from dataclasses import dataclass, replace
 from typing import Any, cast
+
+from pydantic import InstanceOf, StrictBool
 
 from harness_gym.controllers.frozen import FrozenModel, ModelFailure, Reply
 from harness_gym.controllers.mdp.claims import claims_in, supported_share
@@ -14,6 +15,8 @@ from harness_gym.controllers.mdp.state import (
     RETRIEVE,
     REVISE,
     SUBMIT,
+    Dollars,
+    Positive,
     State,
 )
 from harness_gym.controllers.mdp.trace import Move, Trace
@@ -23,6 +26,7 @@ from harness_gym.envs.core.failures import Origin, result_or_error
 from harness_gym.envs.criteria import Check, CheckedFamily, CheckedWorld, Draft
 from harness_gym.rollouts import ContextOverflow, Policy, StepRecord
 from harness_gym.rollouts.loop import first_prompt_overflow
+from harness_gym.runs import Count, Options
 from harness_space import ToolCall
 from harness_space.calls import Message
 from harness_space.parsing.call_blocks import Request
@@ -33,15 +37,14 @@ from harness_space.text import clip, encodable
 _TEXT_ONLY = ("humaneval", "hotpotqa")
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Options):
     """`prices` are in dollars for a million prompt tokens, and for a million completion tokens."""
 
-    max_steps: int
-    cost_budget: float
-    prices: tuple[float, float]
-    partial_credit: bool
-    limits: Limits
+    max_steps: Count
+    cost_budget: Positive
+    prices: tuple[Dollars, Dollars]
+    partial_credit: StrictBool
+    limits: InstanceOf[Limits]
 
 
 class MDPEpisode(Episode):
@@ -197,7 +200,10 @@ class MDPEpisode(Episode):
 
     def _state(self) -> State:
         trace, draft, check = self.trace, self._draft, self._last_check
-        state = State(
+        claims = claims_in(draft.answer) if draft else []
+        return State(
+            draft=None if draft is None else draft_text(draft),
+            supported_share=supported_share(claims, self._facts),
             steps=len(trace.moves),
             last_action=trace.moves[-1].action if trace.moves else None,
             coverage=check.coverage if check.criteria else None,
@@ -210,10 +216,6 @@ class MDPEpisode(Episode):
             cost_budget=trace.cost_budget,
             is_code=trace.is_code,
         )
-        if draft is None:
-            return state
-        share = supported_share(claims_in(draft.answer), self._facts)
-        return replace(state, draft=draft_text(draft), supported_share=share)
 
 
 def _unread(request: Request) -> str:

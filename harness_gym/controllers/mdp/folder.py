@@ -24,8 +24,11 @@ class StageFiles:
             raise UsageError(f"{self.buffer} does not exist; run `harness-gym mdp collect` first")
         return read_records(self.buffer)
 
-    def first_scored(self) -> EpisodeRecord | None:
-        return next((record for record in self.records() if record.score is not None), None)
+    def first_scored(self) -> EpisodeRecord:
+        for record in self.records():
+            if record.score is not None:
+                return record
+        raise UsageError(f"{self.buffer} holds no scored episode")
 
     def replace_controllers(self, by_name: Mapping[str, MDPController]) -> None:
         """An earlier training's extra seeds and checkpoints would pass for part of this one."""

@@ -1,14 +1,14 @@
 """The seven actions, and what a controller knows when it picks one."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import ConfigDict, Field, StrictFloat, StrictStr, field_validator
 
-from harness_gym.controllers.arguments import positive, within
-from harness_space.errors import UsageError, suggestion, whole_number
+from harness_gym.runs.options import Count, Options, Whole
+from harness_space.errors import UsageError, suggestion
 
 ACTIONS = ("observe", "retrieve", "call-tool", "draft", "check", "revise", "submit")
 """The kinds of step, in the order of the env's action numbers."""
@@ -21,42 +21,38 @@ MAX_STEPS = 10
 COST_BUDGET = 1.0
 _NEEDS_A_DRAFT = np.array([action in (CHECK, REVISE, SUBMIT) for action in ACTIONS])
 
+Share = Annotated[StrictFloat, Field(ge=0, le=1)]
+Positive = Annotated[StrictFloat, Field(gt=0)]
+Dollars = Annotated[StrictFloat, Field(ge=0)]
 
-@dataclass(frozen=True, kw_only=True)
-class State:
+
+class State(Options):
     """An episode before its next action.
 
     `coverage` and the test counts are those of the last check, even if the draft has changed since,
     and `coverage` is None until there has been one.
     """
 
-    steps: int = 0
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    steps: Whole = 0
     last_action: str | None = None
-    draft: str | None = None
-    coverage: float | None = None
-    errors: int = 0
-    cost: float = 0.0
-    facts: int = 0
-    supported_share: float = 0.0
-    tests_passed: int = 0
-    tests_failed: int = 0
-    max_steps: int = MAX_STEPS
-    cost_budget: float = COST_BUDGET
+    draft: StrictStr | None = None
+    coverage: Share | None = None
+    errors: Whole = 0
+    cost: Dollars = 0.0
+    facts: Whole = 0
+    supported_share: Share = 0.0
+    tests_passed: Whole = 0
+    tests_failed: Whole = 0
+    max_steps: Count = MAX_STEPS
+    cost_budget: Positive = COST_BUDGET
     is_code: bool = False
 
-    def __post_init__(self) -> None:
-        for name in ("steps", "errors", "facts", "tests_passed", "tests_failed"):
-            whole_number(name, getattr(self, name), 0)
-        whole_number("max_steps", self.max_steps, 1)
-        positive("cost_budget", self.cost_budget)
-        within("cost", self.cost, 0, math.inf)
-        within("supported_share", self.supported_share, 0, 1)
-        if self.coverage is not None:
-            within("coverage", self.coverage, 0, 1)
-        if self.last_action is not None:
-            known_action(self.last_action)
-        if not isinstance(self.draft, str | None):
-            raise UsageError(f"draft must be text, or None if there is none, not {self.draft!r}")
+    @field_validator("last_action")
+    @classmethod
+    def _is_known(cls, name: str | None) -> str | None:
+        return None if name is None else known_action(name)
 
     def features(self) -> NDArray[np.float32]:
         horizon, tests = self.max_steps, self.tests_passed + self.tests_failed

@@ -1,6 +1,6 @@
 """Finds a good configuration within a budget of episodes, and confirms it on held-out tasks."""
 
-from harness_gym.controllers.tuning.outcome import Tuning
-from harness_gym.controllers.tuning.running import confirm, tune
+from harness_gym.controllers.tuning.result import Tuning
+from harness_gym.controllers.tuning.tune import Confirmation, Search, confirm, tune
 
-__all__ = ["Tuning", "confirm", "tune"]
+__all__ = ["Confirmation", "Search", "Tuning", "confirm", "tune"]

@@ -15,10 +15,10 @@ from harness_gym.envs import HarnessEnv
 from harness_gym.envs.core.family import Family
 from harness_gym.envs.criteria import CheckedFamily
 from harness_gym.rollouts import EpisodeRecord, Policy, run_episode
+from harness_gym.rollouts.settings import differences
 from harness_gym.rollouts.worker import Play
 from harness_gym.runs.plan import sample_tasks
 from harness_space import Space, UsageError, load_space
-from harness_space.errors import whole_number
 from harness_space.hashing import stable_hash
 
 _HELD_OUT_SHARE = 0.3
@@ -34,6 +34,7 @@ class TuningProblem(ABC):
     play: Play
     settings: dict[str, Any]
     controller: LeverController | None = None
+    legend = ""
 
     def __init__(self, family: Family, task_ids: Sequence[str]) -> None:
         self.source = family.source
@@ -42,7 +43,7 @@ class TuningProblem(ABC):
     def sample(self, seed: int, limit: int | None) -> None:
         """Keeps `limit` tasks on each side of the split."""
         if limit is not None:
-            self.settings["limit"] = limit = whole_number("limit", limit, 1)
+            self.settings["limit"] = limit
             self.training = sample_tasks(self.training, seed, limit)
             self.held_out = sample_tasks(self.held_out, seed, limit)
 
@@ -58,17 +59,25 @@ class TuningProblem(ABC):
     @abstractmethod
     def action(self, name: str) -> int: ...
 
+    def changes_since(self, record: EpisodeRecord) -> list[str]:
+        """Weights that came as an object, or inside an env's maker, are in no run's settings."""
+        if self.controller is None:
+            return []
+        changes = differences(record.evidence.get("weights", {}), dict(self.controller.weights))
+        return [f"the weight of {change}" for change in changes]
+
     @property
     def is_capped(self) -> bool:
         return self.controller is not None and self.controller.is_capped
 
 
 class LeverProblem(TuningProblem):
+    legend = f"Levers are named {'/'.join(VALUES)}."
+
     def __init__(self, env: LeversEnv, controller: LeverController) -> None:
         super().__init__(env.family, env.task_ids)
-        domain = env.family.profile(env.task_ids[0]).domain
-        if domain != controller.domain:
-            raise UsageError(f"the controller is for {controller.domain}, and the env for {domain}")
+        if (domain := controller.domain) != env.domain:
+            raise UsageError(f"the controller is for {domain}, and the env for {env.domain}")
         self.controller = self._controller = controller
         self.levels, self.start, self.space = LEVELS, controller.start.name, load_space()
         self.labels = [[f"{lever} = {each}" for each in values] for lever, values in VALUES.items()]

@@ -1,13 +1,12 @@
 """The bundled small experiment, from its warm start to its table, on a tiny model."""
 
-import json
 import os
 import subprocess
 import sys
 
 import pytest
 
-from harness_gym.experiment.results import Results
+from harness_gym.experiment.result import ExperimentResult
 from harness_gym.report.curves import Curves
 from harness_gym.rollouts import read_records
 from support.tiny_model import save_tiny_model
@@ -81,11 +80,11 @@ def test_it_runs_in_parts_resumes_and_ends_in_one_table(run):
     assert rest.returncode == 0, rest.stderr
     assert "warm start has begun" not in rest.stderr
     assert (training / "model.safetensors").stat().st_mtime_ns == written
-    results = Results.from_dict(json.loads((run.out / "results.json").read_text()))
+    results = ExperimentResult.model_validate_json((run.out / "results.json").read_text())
     assert [(each.arm, each.seed) for each in results.runs] == [
         (a, s) for s in (0, 1) for a in ARMS
     ]
-    assert (run.out / "table.md").read_text() in rest.stdout
+    assert results.text() in rest.stdout
     assert (run.out / "plot.png").read_bytes().startswith(b"\x89PNG")
 
     warm = weights(run.out / "warm-start")

@@ -64,9 +64,9 @@ def test_smollm2_goes_through_the_whole_pipeline(tmp_path, capsys):
     model = f"--local --model {MODEL} --temperature 0 --max-tokens 8 --concurrency 1"
     for command in (
         f"collect --env HarnessMDP-HotpotQA-v0 --tasks {tasks} {model} --out {run} "
-        "--limit 2 --rollouts 2 --max-steps 5 --partial-credit",
+        "--limit 2 --runs 2 --max-steps 5 --partial-credit",
         f"train {run} --seeds 1 --epochs 200",
-        f"evaluate {run} {model} --rollouts 1",
+        f"evaluate {run} {model} --runs 1",
     ):
         code, said, error = run_command(capsys, f"mdp {command}")
         assert code == 0, error

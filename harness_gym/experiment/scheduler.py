@@ -10,11 +10,11 @@ from math import ceil
 from multiprocessing import get_context, parent_process
 from typing import NamedTuple
 
-from harness_gym.experiment.definition import Run
+from harness_gym.experiment.definition import ArmRun
+from harness_gym.experiment.evaluate import episodes_in
 from harness_gym.experiment.run_state import RunState
-from harness_gym.experiment.testing import episodes_in
 from harness_gym.experiment.warm_start import needs_warm_start
-from harness_gym.experiment.working import finish, make_warm_start
+from harness_gym.experiment.worker import finish, make_warm_start
 from harness_gym.rollouts import CollectionError
 from harness_gym.training.launcher import take_gpus, visible_gpus
 
@@ -24,21 +24,21 @@ class News(NamedTuple):
     is_failure: bool = False
 
 
-def episodes_left(runs: Sequence[Run]) -> str:
+def episodes_left(runs: Sequence[ArmRun]) -> str:
     """In words. A training or a test that is partly done counts in full."""
     sizes = {name: episodes_in(test) for name, test in runs[0].experiment.tests.items()}
     training = testing = 0
     for run in runs:
         state = RunState.of(run)
         training += run.recipe.most_episodes if run.is_trained and state.model is None else 0
-        testing += sum(size for name, size in sizes.items() if name not in state.outcomes(run))
+        testing += sum(size for name, size in sizes.items() if name not in state.scored_tests(run))
     return (
         f"Episodes to play: up to {training + testing:,} "
         f"({training:,} in training, and {testing:,} in tests)."
     )
 
 
-def work_through(runs: Sequence[Run], parallel: int, processes: int | None) -> Iterator[News]:
+def work_through(runs: Sequence[ArmRun], parallel: int, processes: int | None) -> Iterator[News]:
     """A run that fails does not hold up the rest, unless the mistake is the user's."""
     waiting = [run for run in runs if not RunState.of(run).is_finished(run)]
     if not waiting:
@@ -51,7 +51,7 @@ def work_through(runs: Sequence[Run], parallel: int, processes: int | None) -> I
     parallel = min(parallel, len(waiting))
     sharing = ceil(parallel / max(len(visible_gpus()) // (gpus or 1), 1))
     workers = [_worker(gpus, slot) for slot in range(parallel)]
-    busy: dict[Future[bool], tuple[int, Run]] = {}
+    busy: dict[Future[bool], tuple[int, ArmRun]] = {}
     try:
         while waiting or busy:
             idle = set(range(parallel)) - {slot for slot, _ in busy.values()}
@@ -73,15 +73,15 @@ def work_through(runs: Sequence[Run], parallel: int, processes: int | None) -> I
             worker.shutdown()
 
 
-def _gpus_of(run: Run) -> int:
+def _gpus_of(run: ArmRun) -> int:
     """0 stands for all that there are."""
     recipe = run.recipe
     return recipe.hardware.gpus if recipe.hardware else int(recipe.trainer == "trl")
 
 
-def _scores(run: Run) -> str:
-    outcomes = RunState.of(run).outcomes(run)
-    return ", ".join(f"{name} {100 * outcome.score:.1f}" for name, outcome in outcomes.items())
+def _scores(run: ArmRun) -> str:
+    tests = RunState.of(run).scored_tests(run)
+    return ", ".join(f"{name} {100 * scored.score:.1f}" for name, scored in tests.items())
 
 
 def _worker(gpus: int, slot: int) -> ProcessPoolExecutor:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.evaluation import Evaluation, evaluate
-from harness_gym.experiment.definition import Run, Test, folder_name
-from harness_gym.experiment.run_state import Outcome, asked_of
+from harness_gym.experiment.definition import ArmRun, Test, folder_name
+from harness_gym.experiment.run_state import ScoredTest, asked_of
 from harness_gym.policies import OpenAIPolicy, TransformersPolicy
 from harness_gym.rollouts import CollectionError, Policy
 from harness_gym.training.launcher import free_port, gpu_sizes, stopped_at_exit, visible_gpus
@@ -21,7 +21,7 @@ _SERVER_START_SECONDS = 1800
 _CACHE_SHARE = 0.2
 
 
-def take_test(run: Run, name: str, policy: Policy) -> Outcome:
+def take_test(run: ArmRun, name: str, policy: Policy) -> ScoredTest:
     """Every run meets the same tasks, harnesses and draws, since the test's seed is not its own."""
     test, folder = run.experiment.tests[name], run.folder / "tests" / folder_name(name)
     summary = evaluate(
@@ -35,7 +35,9 @@ def take_test(run: Run, name: str, policy: Policy) -> Outcome:
     )
     if summary["score"] is None:
         raise CollectionError(f"too few episodes were scored; see {folder / 'report.html'}")
-    return Outcome(asked_of(run, test), summary["score"], summary["episodes"], summary["unscored"])
+    return ScoredTest(
+        asked_of(run, test), summary["score"], summary["episodes"], summary["unscored"]
+    )
 
 
 def episodes_in(test: Test) -> int:
@@ -47,7 +49,7 @@ def _arguments(test: Test) -> dict[str, Any]:
 
 
 @contextmanager
-def policy_for(run: Run, model: str, sharing: int) -> Iterator[Policy]:
+def policy_for(run: ArmRun, model: str, sharing: int) -> Iterator[Policy]:
     """`sharing` is how many runs may be using the same GPU."""
     evaluation, recipe = run.experiment.evaluation, run.recipe
     if evaluation.server is None:
@@ -88,7 +90,7 @@ def _served_model(server: "subprocess.Popen[bytes]", address: str) -> str:
     raise CollectionError(f"evaluation.server {cause}")
 
 
-def _local(run: Run, model: str, sharing: int) -> TransformersPolicy:
+def _local(run: ArmRun, model: str, sharing: int) -> TransformersPolicy:
     import torch
     from transformers import AutoModelForCausalLM, set_seed
 

@@ -1,21 +1,26 @@
-"""The controllers' part of the report, and their verdicts in words."""
+"""What each of the three stages found, in words, tables and plots."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from harness_gym.controllers.mdp.comparison import FEWEST_TASKS, MAIN, SMALLEST_GAIN
 from harness_gym.controllers.mdp.controller import MDPController
 from harness_gym.controllers.mdp.maturity import EARLY_SUBMIT, THRESHOLDS, WEIGHTS
 from harness_gym.controllers.mdp.rollout import BASE
 from harness_gym.controllers.mdp.training import ADVANTAGE_WEIGHTED, METHODS
-from harness_gym.report import LinePlot, Section, Series, Table
+from harness_gym.report import LinePlot, Result, Section, Series, Table
 from harness_gym.report.sections import Cell
 from harness_gym.stats import Estimate
 
 Summary = Mapping[str, Any]
 
+NOTHING_TO_LEARN = (
+    "No task's episodes differ in reward, so every weight is 1 and advantage weighting is the same "
+    "as behaviour cloning. Try more rollouts, partial credit, or another model."
+)
 _THRESHOLDS = [f"{threshold:.2f}" for threshold in THRESHOLDS]
 _VERDICTS = {
     "gain": "a gain",
@@ -23,6 +28,41 @@ _VERDICTS = {
     "no gain": "no gain is shown",
     "too few tasks": "there are too few tasks to claim a gain",
 }
+
+
+class Collected(Result):
+    episodes: int
+    unscored: int
+    tasks: int
+    reward: float | None
+    error: str
+
+    def to_dict(self) -> dict[str, Any]:
+        """It is never stored, so it has no format."""
+        return self.model_dump(exclude={*Result.model_fields})
+
+    def sections(self) -> list[Section]:
+        text = f"Episodes: {self.episodes:,}, of which {self.unscored:,} unscored. "
+        text += f"Tasks: {self.tasks:,}."
+        if self.reward is not None:
+            text += f" Mean reward: {self.reward:.3f}. Next, run `harness-gym mdp train` on it."
+        return [Section("", text), Section("", self.error and f"One had no score: {self.error}")]
+
+    @property
+    def has_failed(self) -> bool:
+        return self.reward is None
+
+
+class Trained(Result, arbitrary_types_allowed=True):
+    controllers: dict[str, MDPController] = Field(exclude=True)
+
+    def sections(self) -> list[Section]:
+        return [_learning_section(list(self.controllers.values()), None)]
+
+
+def evaluation_sections(summary: Summary, finished: Sequence[MDPController]) -> list[Section]:
+    learning = _learning_section(finished, summary)
+    return [_reward_section(summary), learning, _maturity_section(summary)]
 
 
 def verdicts(summary: Summary) -> list[str]:
@@ -33,7 +73,7 @@ def verdicts(summary: Summary) -> list[str]:
     ]
 
 
-def reward_section(summary: Summary) -> Section:
+def _reward_section(summary: Summary) -> Section:
     levels = [
         [name, _estimate(each["reward"]), *(each[key] for key in ("episodes", "unscored", "steps"))]
         for name, each in summary["controllers"].items()
@@ -51,10 +91,11 @@ def reward_section(summary: Summary) -> Section:
             Table("Reward", ["controller", "reward", "episodes", "unscored", "steps"], levels),
             Table("Change in reward", ["comparison", "change", "tasks", "p", "verdict"], changes),
         ],
+        replaces_findings=True,
     )
 
 
-def maturity_section(summary: Summary) -> Section:
+def _maturity_section(summary: Summary) -> Section:
     played = {name: each for name, each in summary["controllers"].items() if name in MAIN}
     named = [*played.items(), *((_pair(each), each) for each in summary["comparisons"])]
     scores: list[list[Cell]] = [
@@ -80,7 +121,7 @@ def maturity_section(summary: Summary) -> Section:
     )
 
 
-def learning_section(controllers: Sequence[MDPController], summary: Summary | None) -> Section:
+def _learning_section(controllers: Sequence[MDPController], summary: Summary | None) -> Section:
     """`controllers` are the finished ones, of every method and seed."""
     series = []
     for method in METHODS:

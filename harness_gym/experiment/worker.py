@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from harness_gym.experiment.definition import WARM_START, Run
+from harness_gym.experiment.definition import WARM_START, ArmRun
+from harness_gym.experiment.evaluate import policy_for, take_test
 from harness_gym.experiment.run_state import STATE, RunState
-from harness_gym.experiment.testing import policy_for, take_test
 from harness_gym.experiment.warm_start import warm_up
 from harness_gym.rollouts import CollectionError
 from harness_gym.storage.locks import locked
@@ -22,12 +22,12 @@ from harness_space import UsageError
 LOG = "log.txt"
 
 
-def make_warm_start(run: Run) -> None:
+def make_warm_start(run: ArmRun) -> None:
     with _logged(Path(run.experiment.out, WARM_START)):
         warm_up(run)
 
 
-def finish(run: Run, processes: int | None, sharing: int) -> bool:
+def finish(run: ArmRun, processes: int | None, sharing: int) -> bool:
     """False if another process, here or on another machine, has the run."""
     with ExitStack() as held:
         try:
@@ -49,7 +49,7 @@ def finish(run: Run, processes: int | None, sharing: int) -> bool:
         return True
 
 
-def _train(run: Run, processes: int | None) -> Path:
+def _train(run: ArmRun, processes: int | None) -> Path:
     recipe = run.starting_recipe
     processes = (processes or processes_for(recipe)) if recipe.trainer == "trl" else 1
     # vLLM and Ray give a GPU back only when their process ends.
@@ -61,11 +61,11 @@ def _train(run: Run, processes: int | None) -> Path:
     return model
 
 
-def _test(run: Run, state: RunState, sharing: int) -> None:
+def _test(run: ArmRun, state: RunState, sharing: int) -> None:
     model = str(run.folder / state.model) if state.model else run.starting_recipe.model
     with policy_for(run, model, sharing) as policy:
         for name in run.experiment.tests:
-            if name not in state.outcomes(run):
+            if name not in state.scored_tests(run):
                 state.tests[name] = take_test(run, name, policy)
                 state.write(run)
 
