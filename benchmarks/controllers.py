@@ -18,7 +18,7 @@ from scipy.special import expit
 
 from harness_gym.controllers.levers import STATIC, Weights
 from harness_gym.controllers.levers.configuration import COUNT, LEVELS
-from harness_gym.controllers.levers.features import task_features
+from harness_gym.controllers.levers.env import task_features
 from harness_gym.controllers.optimisers import Trial, make_optimiser
 from harness_gym.stats import clustered_mean
 

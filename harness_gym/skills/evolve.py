@@ -119,10 +119,6 @@ class Evolution(ClusterOptions, Study[Evolved]):
         result.notes.append(f"Consolidations: {bank.meta.updates}. See {self.out / LATEST}.")
         return result
 
-    def write(self, run: Run, result: Evolved) -> None:
-        result.report.notes += run.spending.notes()
-        result.report.write(run.folder)
-
     def _claim(self, jobs: Sequence[Job], write: bool) -> None:
         listed = json.dumps([vars(job) for job in jobs], sort_keys=True).encode()
         identity = {

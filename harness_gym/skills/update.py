@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.envs.bpe import SkillBank, read_bank, save_bank
-from harness_gym.rollouts import EpisodeRecord, Policy, Sampled, Spending
-from harness_gym.rollouts.usage import Usage, reported_tokens, tokens_by_length
+from harness_gym.rollouts import EpisodeRecord, Policy, Spending
+from harness_gym.rollouts.usage import Usage, tokens_by_length, usage_of_reply
 from harness_gym.skills.consolidation import CapReached, Episode, consolidated, episodes_of
 from harness_gym.storage.locks import locked
 from harness_space.dialogue import Observation
@@ -67,10 +67,7 @@ def _metered(model: Policy, spending: Spending) -> Policy:
     def ask(prompt: Observation) -> Any:
         if spending.stops_before(1):
             raise CapReached
-        answer = model(prompt)
-        told = answer.sampling if isinstance(answer, Sampled) else {}
-        read = reported_tokens(told, "prompt") or tokens_by_length(prompt["messages"])
-        spending.charge(Usage(read, reported_tokens(told, "completion") or _REPLY_TOKENS))
+        spending.charge(usage_of_reply(prompt, answer := model(prompt)))
         return answer
 
     return ask

@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from harness_gym.controllers.effects import EffectsModel
 from harness_gym.controllers.levers import STATIC, Levers
 from harness_gym.controllers.optimisers import Trial, make_optimiser
-from harness_gym.controllers.optimisers.effects import EffectsModel
 from orthogonal_designs.measures import has_strength
 
 LEVELS = (3,) * 6

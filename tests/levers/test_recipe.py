@@ -19,7 +19,7 @@ from harness_gym.controllers.levers import (
     read_log,
     score_on_log,
 )
-from harness_gym.controllers.levers.features import task_features
+from harness_gym.controllers.levers.env import task_features
 from harness_gym.controllers.levers.reward import TERMS
 from harness_gym.controllers.tuning import Tuning
 from harness_space import UsageError

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness_gym.controllers.mdp.claims import claims_in, supported_share
 from harness_gym.controllers.mdp.maturity import THRESHOLDS, maturity_events, maturity_score
+from harness_gym.controllers.mdp.state import claims_in, supported_share
 from harness_gym.controllers.mdp.trace import Move, Trace
 
 READ, IDLE, SUBMIT = Move("observe", facts=1), Move("observe"), Move("submit")

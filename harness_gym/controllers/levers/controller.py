@@ -11,10 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from harness_gym.controllers.files import save_controller
 from harness_gym.controllers.levers.configuration import COUNT, LEVELS, STATIC, Levers
-from harness_gym.controllers.levers.features import feature_count, subtype_part, task_features
+from harness_gym.controllers.levers.env import feature_count, subtype_part, task_features
 from harness_gym.controllers.levers.memory import Example, Memory, checked_examples
+from harness_gym.controllers.levers.prompt_levers import instructions
 from harness_gym.controllers.levers.reward import Weights
-from harness_gym.controllers.levers.staging import instructions
 from harness_gym.controllers.optimisers import Trial, make_optimiser
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.storage.json_input import validated

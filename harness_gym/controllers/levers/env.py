@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 
 from harness_gym.controllers.frozen import FrozenModel
 from harness_gym.controllers.levers.configuration import LEVELS, Levers
-from harness_gym.controllers.levers.features import feature_count, task_features
+from harness_gym.controllers.levers.control_levers import SteeredPolicy
 from harness_gym.controllers.levers.memory import Example, Memory, checked_examples, describe_work
+from harness_gym.controllers.levers.prompt_levers import PLAIN, Stage, plain_space
 from harness_gym.controllers.levers.reward import TERMS, Weights
-from harness_gym.controllers.levers.staging import PLAIN, Stage, plain_space
-from harness_gym.controllers.levers.steering import SteeredPolicy
 from harness_gym.envs import HarnessEnv
 from harness_gym.envs.core.arguments import (
     build_family,
@@ -33,6 +32,7 @@ from harness_space.errors import UsageError, whole_number
 Features = NDArray[np.float32]
 Info = dict[str, Any]
 
+DOMAINS = ("crm", "humaneval", "hotpotqa", "dbbench", "tau-retail")
 LEVERS_ENV = "HarnessLevers-CRM-v0"
 
 
@@ -222,3 +222,24 @@ def levers_env(env: gym.Env[Any, Any]) -> LeversEnv:
     if not isinstance(core, LeversEnv):
         raise UsageError(f"this needs a levers env, such as {LEVERS_ENV}")
     return core
+
+
+def task_features(
+    domain: str, subtypes: Sequence[str], subtype: str, words: int, resources: int
+) -> tuple[float, ...]:
+    """What a controller sees of a task. Nothing here comes from its answer."""
+    return (
+        1.0,
+        *(float(domain == each) for each in DOMAINS),
+        *(float(subtype == each) for each in subtypes),
+        min(words / 200, 1.0),
+        min(resources / 10, 1.0),
+    )
+
+
+def feature_count(subtypes: Sequence[str]) -> int:
+    return len(task_features("", subtypes, "", 0, 0))
+
+
+def subtype_part(features: Sequence[float]) -> tuple[float, ...]:
+    return tuple(features[1 + len(DOMAINS) : -2])

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from harness_gym.controllers.effects import EffectsModel, Posterior
 from harness_gym.controllers.levers.configuration import LEVELS
 from harness_gym.controllers.levers.controller import LeverController
 from harness_gym.controllers.levers.log import Row
 from harness_gym.controllers.levers.reward import TERMS
-from harness_gym.controllers.optimisers.effects import EffectsModel, Posterior
 from harness_gym.stats import Estimate, bootstrap, holm
 from harness_gym.stats.estimate import ALPHA
 from harness_space.errors import UsageError, whole_number

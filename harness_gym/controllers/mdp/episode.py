@@ -5,7 +5,6 @@ from typing import Any, cast
 from pydantic import InstanceOf, StrictBool
 
 from harness_gym.controllers.frozen import FrozenModel, ModelFailure, Reply
-from harness_gym.controllers.mdp.claims import claims_in, supported_share
 from harness_gym.controllers.mdp.prompts import Prompts, call_text, draft_text
 from harness_gym.controllers.mdp.state import (
     CALL_TOOL,
@@ -18,6 +17,8 @@ from harness_gym.controllers.mdp.state import (
     Dollars,
     Positive,
     State,
+    claims_in,
+    supported_share,
 )
 from harness_gym.controllers.mdp.trace import Move, Trace
 from harness_gym.envs import Ending, Limits, Score

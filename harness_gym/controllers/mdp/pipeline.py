@@ -275,12 +275,9 @@ class ControllerEvaluation(_MDPStudy[EvaluationResult]):
         finished = [each for each in self._trained if each.training["epochs"] == self._epochs]
         report.summary["mdp"] = {**found, "notes": notes}
         report.notes += notes
+        report.notes += [f"One reason for no score: {e}" for e in [*report.summary["errors"]][:1]]
         report.sections += evaluation_sections(found, finished)
         return EvaluationResult.of(report)
-
-    def write(self, run: Run, result: EvaluationResult) -> None:
-        result.report.notes += run.spending.notes()
-        result.report.write(run.folder)
 
     def _entrants(self) -> list[tuple[str, int, dict[str, Any]]]:
         """A job names its controller by its weights, so that a new training is played afresh."""

@@ -46,7 +46,8 @@ class Collected(Result):
         text += f"Tasks: {self.tasks:,}."
         if self.reward is not None:
             text += f" Mean reward: {self.reward:.3f}. Next, run `harness-gym mdp train` on it."
-        return [Section("", text), Section("", self.error and f"One had no score: {self.error}")]
+        reason = self.error and f"One reason for no score: {self.error}"
+        return [Section("", text), Section("", reason)]
 
     @property
     def has_failed(self) -> bool:
@@ -58,6 +59,9 @@ class Trained(Result, arbitrary_types_allowed=True):
 
     def sections(self) -> list[Section]:
         return [_learning_section(list(self.controllers.values()), None)]
+
+    def brief(self) -> list[Section]:
+        return [Section("", section.text) for section in self.sections()]
 
 
 def evaluation_sections(summary: Summary, finished: Sequence[MDPController]) -> list[Section]:

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from harness_gym.controllers.optimisers.effects import EffectsModel
+from harness_gym.controllers.effects import EffectsModel
 from harness_gym.controllers.tuning.problems import TuningProblem
 from harness_gym.report import Finding, LinePlot, Result, Section, Series, Table
 from harness_gym.report.sections import Cell

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from itertools import combinations, product
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import cho_solve, solve_triangular
 
-from harness_gym.controllers.optimisers.base import Vector
 from harness_gym.stats.estimate import Estimate, t_estimate
+
+Vector = NDArray[np.float64]
 
 # Variances, as multiples of the noise's: a factor's, an interaction's beside that, and a task's.
 _WIDTHS = tuple(product((0.03, 0.1, 0.3, 1.5, 10.0), (0.02, 0.15, 0.6), (0.05, 0.4, 2.0, 12.0)))
