@@ -9,7 +9,7 @@ import typer
 
 from harness_gym.cli import options
 from harness_gym.report.balance.figures import array_figures, set_figures
-from harness_gym.report.balance.table import as_text
+from harness_gym.report.balance.table import balance_text
 from harness_space import UsageError, harness_set
 from orthogonal_designs import DesignError, nearly_orthogonal_array, orthogonal_array
 
@@ -64,7 +64,7 @@ def command(
         from harness_gym.report.balance.plot import save_plot
 
         save_plot(figures, plot.expanduser())
-    print(json.dumps(figures) if as_json else as_text(figures))
+    print(json.dumps(figures) if as_json else balance_text(figures))
 
 
 def _parse_levels(text: str) -> list[int]:

@@ -8,7 +8,7 @@ from pydantic import StrictStr
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.evaluation.ablation.agent import FULL, Part, PromptedAgent, variant_name
-from harness_gym.evaluation.ablation.design import Allocation, split_tasks
+from harness_gym.evaluation.ablation.allocation import Allocation, split_tasks
 from harness_gym.evaluation.ablation.result import (
     TOLERATED_LOSS,
     AblationResult,
@@ -71,12 +71,14 @@ class Ablation(Study[AblationResult]):
             raise UsageError(
                 "the prompt is empty and there are no tools, so there is nothing to take out"
             )
-        self._design = design = Allocation.of(tasks, len(agent.parts), self.budget, self.seed)
+        self._allocation = allocation = Allocation.of(
+            tasks, len(agent.parts), self.budget, self.seed
+        )
         return Plan(
-            design.jobs(range(len(design.tasks)), [agent.variant()], 0),
+            allocation.jobs(range(len(allocation.tasks)), [agent.variant()], 0),
             agent.play,
-            at_most=design.budget,
-            smallest_effect=design.smallest_effect,
+            at_most=allocation.budget,
+            smallest_effect=allocation.smallest_effect,
             harness_settings={FULL: agent.identity},
         )
 
@@ -90,7 +92,7 @@ class Ablation(Study[AblationResult]):
             if run.is_capped:
                 raise Capped
 
-        search = Search(self._agent, self._design, play, Scores())
+        search = Search(self._agent, self._allocation, play, Scores())
         with suppress(Capped):
             search.run()
         result = _result(search)
@@ -113,7 +115,7 @@ def _result(search: Search) -> AblationResult:
         episodes=scores.episodes,
         unscored=unscored,
         error=scores.last_error,
-        tasks=len({each.task for each in full} & set(search.design.tasks)),
+        tasks=len({each.task for each in full} & set(search.allocation.tasks)),
         tokens={"prompt": scores.usage.read, "completion": scores.usage.written},
         parts=[_effect(search, part, adjusted.get(part)) for part in search.agent.parts],
         lean=_lean(search) if search.removed and not withheld else None,
@@ -128,14 +130,14 @@ def _effect(search: Search, part: Part, p_holm: float | None) -> PartEffect:
         p_holm=p_holm,
         significant=p_holm is not None and p_holm <= ALPHA,
         harness=variant,
-        episodes=len(scores.pairs(variant, search.design.tasks)),
+        episodes=len(scores.pairs(variant, search.allocation.tasks)),
         unscored=scores.unscored[variant],
     )
 
 
 def _lean(search: Search) -> LeanAgent:
     agent, removed = search.agent, search.removed
-    variant, held_out = variant_name(removed), search.design.held_out
+    variant, held_out = variant_name(removed), search.allocation.held_out
     pairs, change = search.scores.pairs(variant, held_out), search.scores.change(variant, held_out)
     is_counted = bool(pairs) and not any(
         each.usage.is_estimated for before, after in pairs for each in (*before, after)

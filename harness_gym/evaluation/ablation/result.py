@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from harness_gym.evaluation.ablation.agent import FULL
-from harness_gym.evaluation.ablation.design import FEWEST_TO_HOLD_OUT
+from harness_gym.evaluation.ablation.allocation import FEWEST_TO_HOLD_OUT
 from harness_gym.report import Result, Section
 from harness_gym.report.phrases import interval, points, score_in_words
 from harness_gym.report.result import GateFigures

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from harness_gym.evaluation.ablation.agent import Part, PromptedAgent
-from harness_gym.evaluation.ablation.design import ROUNDS, Allocation, repeats_for
+from harness_gym.evaluation.ablation.allocation import ROUNDS, Allocation, repeats_for
 from harness_gym.evaluation.ablation.scores import Scores
 from harness_gym.rollouts import Job
 from harness_gym.stats import holm
@@ -38,7 +38,7 @@ class Search:
     """
 
     agent: PromptedAgent
-    design: Allocation
+    allocation: Allocation
     play: Callable[[list[Job]], None]
     scores: Scores
     removed: list[Part] = field(default_factory=list)
@@ -50,14 +50,16 @@ class Search:
         if self.scores.are_all_zero():
             return
         self.removed = self._dispensable()
-        if self.design.held_out:
+        if self.allocation.held_out:
             self._restore_what_is_missed()
-        if self.design.held_out and self.removed:
-            pairs = range((self.design.budget - self.scores.episodes) // 2)
-            self.play(self.design.jobs(pairs, [self.agent.variant(self.removed)], 1, held_out=True))
+        if self.allocation.held_out and self.removed:
+            pairs = range((self.allocation.budget - self.scores.episodes) // 2)
+            self.play(
+                self.allocation.jobs(pairs, [self.agent.variant(self.removed)], 1, held_out=True)
+            )
 
     def change_without(self, *parts: Part) -> Change | None:
-        return self.scores.change(self.agent.variant(parts), self.design.tasks)
+        return self.scores.change(self.agent.variant(parts), self.allocation.tasks)
 
     def adjusted_p(self) -> dict[Part, float]:
         """Over all the parts, those that were soon let go included."""
@@ -68,11 +70,11 @@ class Search:
     def _measure(self) -> None:
         parts, played = self.agent.parts, 0
         for round_ in range(len(ROUNDS)):
-            count = self.design.blocks_in(round_, len(parts), self.scores.episodes)
+            count = self.allocation.blocks_in(round_, len(parts), self.scores.episodes)
             blocks, played = range(played, played + count), played + count
             self._rounds.append(blocks)
             variants = [self.agent.variant([part]) for part in parts]
-            self.play(self.design.jobs(blocks, variants, repeats_for(len(parts))))
+            self.play(self.allocation.jobs(blocks, variants, repeats_for(len(parts))))
             parts = self._in_doubt(played)
             if not parts or self.scores.are_all_zero():
                 return
@@ -106,7 +108,7 @@ class Search:
 
     def _restore_what_is_missed(self) -> None:
         """Two parts that say the same each seem useless. Bisection finds one to put back."""
-        spare = self.design.budget - self.design.search
+        spare = self.allocation.budget - self.allocation.search
         # The first round's tasks come last, since every part has already been spared on those.
         blocks = [*chain(*self._rounds[1:], self._rounds[0])][: spare // _TRIALS_WORTH_OF_BUDGET]
         tried: set[str] = set()
@@ -115,7 +117,7 @@ class Search:
             if len(parts) > 1 and (variant := self.agent.variant(parts)) not in tried:
                 tried.add(variant)
                 # The whole agent has already played these blocks.
-                self.play(self.design.jobs(blocks, [variant], 0))
+                self.play(self.allocation.jobs(blocks, [variant], 0))
             return self.change_without(*parts)
 
         while len(blocks) >= _FEWEST_IN_A_TRIAL and self.removed and len(tried) < _MOST_TRIALS:

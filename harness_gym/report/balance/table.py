@@ -9,7 +9,7 @@ from harness_gym.report.sections import Figure, Table
 from harness_gym.report.text import aligned
 
 
-def as_text(figures: Figures) -> str:
+def balance_text(figures: Figures) -> str:
     sections = [_headline(figures), _harnesses(figures), _components(figures), _by_size(figures)]
     return "\n\n".join(sections)
 
