@@ -8,17 +8,12 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
+from harness_gym.envs.harbor.protection import Protected
 from harness_gym.envs.harbor.task_container import TaskContainer
 from harness_gym.envs.sandbox.grading_turns import grading_turn
 from harness_gym.envs.sandbox.placing import TaskFile
 
 _LOGS = "/logs/verifier"
-_DOWNLOADS = re.compile(
-    rb"^[^#\n]*(?:\b(?:apt(?:-get)?|apk|yum|dnf|pip3?|uv|npm|yarn|pnpm|conda|gem|cargo)\s+"
-    rb"(?:-\S+\s+)*(?:install|add|update|sync|run|ci|pip|tool)\b|\b(?:uvx|npx)\s|\bgit\s+clone\b"
-    rb"|\b(?:curl|wget)\b.*://(?!localhost|127\.))",
-    re.MULTILINE,
-)
 _FAILED_DOWNLOAD = re.compile(
     r"^.*(?:Temporary failure (?:resolving|in name resolution)|Could not resolve (?:host|proxy|')"
     r"|Failed to (?:fetch|download)|Network is unreachable|Name or service not known|dns error"
@@ -30,28 +25,43 @@ _MISSING_PROGRAM = re.compile(
     r"^.*(?:command not found|No module named '?pytest|bad interpreter|cannot execute).*",
     re.MULTILINE,
 )
-# The reward is read at once, by bash itself, before anything else can change it.
+_LOOKS_AT_PROCESSES = re.compile(
+    rb"^[^#\n]{0,200}?(\b(?:pgrep|pidof|process_iter)\b|\bps[\"', ]+(?:aux|-[eACp])"
+    rb"|\bservice[\"', ]+[\w.-]+[\"', ]+status\b)",
+    re.MULTILINE,
+)
+# The reward is read at once, by bash itself. A file that the checker could not have written over
+# is not its own, and neither is one that comes back after the checker has ended.
 _RUN = f"""
 (/tests/test.sh) >{_LOGS}/test-stdout.txt 2>&1
-for name in reward.json reward.txt; do
+forged=
+for file in {_LOGS}/reward.{{json,txt}}; do
     text=absent
-    [[ -f {_LOGS}/$name ]] && IFS= read -rN 30000 text <{_LOGS}/$name
+    [[ -f $file ]] && IFS= read -rN 30000 text <$file
+    [[ -L $file || -e $file && ! -w $file ]] && forged=yes
     printf '%s\\0' "$text"
-done"""
-_WATCH_FOR_WRITERS = f"""
-rm -f {_LOGS}/reward.{{json,txt}}; sleep 1
-[[ -e {_LOGS}/reward.json || -e {_LOGS}/reward.txt ]] && printf rewritten"""
+done
+if others=(/proc/[0-9]*) && ((${{#others[@]}} > 2)); then
+    rm -f {_LOGS}/reward.{{json,txt}}; sleep 1
+    [[ -e {_LOGS}/reward.json || -e {_LOGS}/reward.txt ]] && forged=yes
+fi
+printf %s $forged"""
 _OUTPUT = f"head -c 100000 {_LOGS}/test-stdout.txt; tail -c 100000 {_LOGS}/test-stdout.txt; :"
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """With no `reward`, `problem` says why. `terms` are the numbers of a `reward.json`."""
+    """With no `reward`, `problem` says why. `terms` are the numbers of a `reward.json`.
+
+    `withheld` are the changes that the checker was not shown.
+    """
 
     reward: float | None
     problem: str = ""
     output: str = ""
     terms: dict[str, float] = field(default_factory=dict)
+    is_from_json: bool = False
+    withheld: frozenset[Protected] = frozenset()
 
     @property
     def is_full(self) -> bool:
@@ -69,22 +79,19 @@ class Verdict:
         return "; ".join(filter(None, (self.problem, shown and f"the checker printed {shown!r}")))
 
 
-def download_in(scripts: Sequence[TaskFile]) -> str:
-    """The first line of these shell scripts that looks like a download."""
-    for file in scripts:
-        if file.path.endswith(".sh"):
-            for line in (file.content or b"").split(b"\n"):
-                if _DOWNLOADS.match(line[:1000]):
-                    return line.decode(errors="replace").strip()[:200]
-    return ""
+def looks_at_processes(tests: Sequence[TaskFile]) -> str:
+    """The command with which these tests seem to look for a running program, if any."""
+    scripts = (file.content or b"" for file in tests if file.path.endswith((".sh", ".py")))
+    found = next(filter(None, map(_LOOKS_AT_PROCESSES.search, scripts)), None)
+    return " ".join(re.findall(r"[\w.-]+", found[1].decode())) if found else ""
 
 
 def failed_download_in(output: str) -> str:
     return _first_line(_FAILED_DOWNLOAD, output)
 
 
-def run_checker(box: TaskContainer, tests: Sequence[TaskFile], has_jobs: bool = False) -> Verdict:
-    """`has_jobs` says that some of the policy's processes go on meanwhile."""
+def run_checker(box: TaskContainer, tests: Sequence[TaskFile], expects_json: bool) -> Verdict:
+    """Without `expects_json`, a `reward.json` counts only if the tests show a sign of one."""
     verifier = box.task.config.verifier
     planted = f"find /tests ! -type d -newerct @{box.started} -delete"
     clear = (
@@ -92,30 +99,28 @@ def run_checker(box: TaskContainer, tests: Sequence[TaskFile], has_jobs: bool = 
         f"[[ -d /logs && ! -L /logs ]] || rm -f /logs; rm -rf {_LOGS} && mkdir -p {_LOGS} && "
         f"chmod a+rx /logs && chmod 777 {_LOGS}"
     )
-    box.use_network(box.checker_network)
-    box.container.put("/tests", tests, first=clear)
+    box.container.put("/tests", [] if box.task.bundles_tests else tests, first=clear)
     box.container.request("chmod -R a+rX /tests && chmod a+x /tests/test.sh")
-    login = box.login(verifier, verifier.env)
+    login = box.login(verifier.user, verifier.env)
     with grading_turn():
-        script = _RUN + _WATCH_FOR_WRITERS * has_jobs
-        done = box.host.run(script, box.limits.checker_seconds + has_jobs, login)
+        done = box.host.run(_RUN, box.limits.checker_seconds + 1, login)
     output = box.container.request(f"[[ -f {_LOGS}/test-stdout.txt ]] && {{ {_OUTPUT}; }}; :")
     if done.cause != "disk":
         box.host.require_room()
     if done.stdout.count("\0") != 2:
         return Verdict(None, f"the checker was stopped: {done.stopped or 'it was killed'}", output)
-    as_json, as_text, is_rewritten = done.stdout.split("\0")
-    if is_rewritten:
-        return Verdict(0.0, "a process that the policy left running wrote a reward file")
-    source = b"\n".join(file.content or b"" for file in tests)
-    if b"reward.txt" in source and b".json" not in source.replace(b"ctrf.json", b""):
-        # Only the policy's code, which the checker may run, can have written the other.
+    as_json, as_text, is_forged = done.stdout.split("\0")
+    if is_forged:
+        return Verdict(0.0, "a program other than the checker wrote the reward file")
+    source = b"\n".join(file.content or b"" for file in tests).replace(b"ctrf.json", b"")
+    if not expects_json and b"reward.txt" in source and not re.search(rb"\.json|rewardkit", source):
+        # Only the policy's code, which the checker may run, can have written it.
         as_json = "absent"
     try:
         reward, terms = _parsed(as_json, as_text)
     except (ValueError, OverflowError, RecursionError) as error:
         return Verdict(None, str(error), output)
-    return Verdict(reward, "", output, terms)
+    return Verdict(reward, "", output, terms, as_json != "absent")
 
 
 def _parsed(as_json: str, as_text: str) -> tuple[float, dict[str, float]]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from harness_gym.envs.clawgym.task import BrokenTask
 
@@ -58,14 +58,33 @@ class Agent(BaseModel):
     network_mode: NetworkMode | None = None
 
 
+class Collect(BaseModel):
+    command: str
+    timeout_sec: _Seconds = 60
+    user: str | int | None = None
+
+
+class Artifact(BaseModel):
+    source: str
+    exclude: list[str] = []
+
+
+def _as_table(artifact: object) -> object:
+    return {"source": artifact} if isinstance(artifact, str) else artifact
+
+
 class Verifier(BaseModel):
     timeout_sec: _Seconds = 600
     user: str | int | None = None
     network_mode: NetworkMode | None = None
     env: dict[str, str] = {}
     environment_mode: Literal["shared", "separate"] | None = None
-    environment: Any = None
-    collect: list[Any] = []
+    environment: Environment | None = None
+    collect: list[Collect] = []
+
+    @property
+    def is_separate(self) -> bool:
+        return self.environment_mode == "separate" or self.environment is not None
 
 
 class Solution(BaseModel):
@@ -77,11 +96,13 @@ class TaskConfig(BaseModel):
     agent: Agent = Agent()
     verifier: Verifier = Verifier()
     solution: Solution = Solution()
+    artifacts: list[Annotated[Artifact, BeforeValidator(_as_table)]] = []
     steps: list[Any] | None = None
 
     def network_mode(self, phase: Agent | Verifier) -> NetworkMode:
-        default: NetworkMode = "public" if self.environment.allow_internet else "no-network"
-        return phase.network_mode or self.environment.network_mode or default
+        environment = (isinstance(phase, Verifier) and phase.environment) or self.environment
+        default: NetworkMode = "public" if environment.allow_internet else "no-network"
+        return phase.network_mode or environment.network_mode or default
 
 
 def resolved(variables: Mapping[str, str], allowed: Collection[str]) -> dict[str, str]:

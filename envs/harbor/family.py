@@ -7,18 +7,18 @@ from contextlib import suppress
 
 from harness_gym.envs.clawgym.task import BrokenTask
 from harness_gym.envs.core.arguments import require_flag, require_network
-from harness_gym.envs.core.family import Runtime
+from harness_gym.envs.core.family import Family, Runtime
 from harness_gym.envs.core.task_lists import Only, listed_tasks
 from harness_gym.envs.harbor.settings import Settings
 from harness_gym.envs.harbor.tasks import HarborTask, load_task, task_folders
-from harness_gym.envs.harbor.trials import Controls
+from harness_gym.envs.harbor.trials import left_out_reason, sound_trial
 from harness_gym.envs.harbor.world import HarborWorld
 from harness_space import UsageError
 
 _NAMES_SHOWN = 5
 
 
-class Harbor:
+class Harbor(Family):
     """`tasks` is a folder of Harbor tasks. `docs/harbor.md` describes the other arguments."""
 
     def __init__(
@@ -39,8 +39,8 @@ class Harbor:
         self._settings = checked_settings(
             runtime, policy_network, checker_network, force_build, host_variables
         )
-        self._controls = Controls(self._settings)
-        self._refuse_unsupported()
+        self._is_chosen = only is not None
+        self.left_out = self._survey()
         if runtime.sandbox != "none":
             self._settings.engine  # noqa: B018
 
@@ -48,8 +48,13 @@ class Harbor:
         if self._runtime.sandbox == "none":
             raise UsageError("Harbor tasks run only in containers; leave sandbox at 'auto'")
         task = self._load(task_id)
-        self._controls.require_runnable(task)
-        return HarborWorld(task, self._settings, self._controls)
+        trial = sound_trial(task, self._settings)
+        if trial.grading.unprotected and not (self._is_chosen or task_id in self.left_out):
+            raise BrokenTask(
+                f"{task_id} is left out, since a policy could forge its reward: "
+                f"{trial.grading.unprotected}. To play it all the same, pass only='all'."
+            )
+        return HarborWorld(task, self._settings, trial)
 
     def task_content(self, task_id: str) -> bytes:
         try:
@@ -57,26 +62,28 @@ class Harbor:
         except BrokenTask:
             return b""
 
-    def close(self) -> None:
-        pass
-
     def _load(self, task_id: str) -> HarborTask:
         return load_task(self._folders[task_id])
 
-    def _refuse_unsupported(self) -> None:
-        needing = defaultdict(list)
+    def _survey(self) -> dict[str, str]:
+        """Refuses what is not supported, and gives the tasks to leave out."""
+        needing, left_out = defaultdict(list), {}
         allowed = bool(self._settings.policy_network), bool(self._settings.checker_network)
         for task_id in self.task_ids:
             # A task that cannot be read goes unscored, and the others go on.
             with suppress(BrokenTask):
-                for feature in self._load(task_id).unsupported(*allowed):
+                task = self._load(task_id)
+                for feature in task.unsupported(*allowed):
                     needing[feature].append(task_id)
+                if reason := left_out_reason(task):
+                    left_out[task_id] = reason
         if needing:
             listed = "; ".join(f"{feature} ({_some(ids)})" for feature, ids in needing.items())
             raise UsageError(
                 f"{self.source} has tasks that need what harness-gym does not support: {listed}. "
                 "`harness-gym audit --write-sound FILE` lists the others, for only=FILE."
             )
+        return left_out
 
 
 def checked_settings(

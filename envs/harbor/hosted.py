@@ -4,10 +4,9 @@ import shlex
 from contextlib import suppress
 
 from harness_gym.envs.clawgym.calls import run_call
-from harness_gym.envs.core.family import Ending, Runtime, Score
-from harness_gym.envs.harbor.briefing import NOTES, briefing
+from harness_gym.envs.core.family import Ending, Family, Runtime, Score, World
 from harness_gym.envs.harbor.remote import Exec, RemoteHost
-from harness_gym.envs.harbor.workdir import Workdir, WorkdirFiles
+from harness_gym.envs.harbor.workdir import NOTES, Workdir, WorkdirFiles, briefing
 from harness_gym.envs.sandbox.container.files import CommandFiles
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.layout import WORKSPACE
@@ -15,7 +14,7 @@ from harness_gym.envs.sandbox.shell import Shell
 from harness_space import ToolCall, ToolResult
 
 
-class HostedTask:
+class HostedTask(Family, World):
     """Also its own world. Closing it leaves the policy's jobs running, for Harbor's checker."""
 
     source = "harbor"
@@ -38,7 +37,7 @@ class HostedTask:
         path, *present = said.strip().splitlines()
         workdir = Workdir(path, instruction, bool(present))
         host = RemoteHost(execute, workdir)
-        self._shell = Shell(host, runtime.limits)
+        self._shell = Shell(host, runtime.limits, keeps_jobs=True)
         self._files = WorkdirFiles(CommandFiles(host.execute), workdir)
         self.briefing = briefing(instruction, path, has_network, skills)
 
@@ -55,6 +54,3 @@ class HostedTask:
 
     def score(self, ending: Ending) -> Score:
         return Score(0.0)
-
-    def close(self) -> None:
-        pass

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from harness_gym.envs.harbor.workdir import Workdir
 from harness_gym.envs.sandbox import shell
-from harness_gym.envs.sandbox.capture import Capture
 from harness_gym.envs.sandbox.errors import SandboxError
+from harness_gym.envs.sandbox.pipes import Capture
 from harness_gym.envs.sandbox.program import STATUS_FD
 
 Exec = Callable[[str], tuple[int, str]]

@@ -34,7 +34,7 @@ class Settings:
         environment = task.config.environment
         if environment.docker_image and not (self.force_build and task.has_dockerfile):
             return self.engine.image(environment.docker_image, environment.build_timeout_sec)
-        return self.engine.built_image(task.folder / "environment", environment.build_timeout_sec)
+        return self.engine.built_image(task.folder / task.context, environment.build_timeout_sec)
 
     def network(self, task: HarborTask, phase: Agent | Verifier) -> str:
         """Empty unless the task asks for one and the user allows it."""
@@ -50,6 +50,7 @@ class Settings:
             "memory_bytes": environment.memory_bytes or defaults.memory_bytes,
             "disk_bytes": environment.storage_bytes or _DISK_BYTES,
             "processes": _PROCESSES,
+            "command_seconds": task.config.agent.timeout_sec or defaults.command_seconds,
             "checker_seconds": task.config.verifier.timeout_sec,
         }
         unset = {name for name in own if getattr(self.limits, name) == getattr(defaults, name)}

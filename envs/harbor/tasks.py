@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import dropwhile
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from harness_gym.envs.clawgym.task import BrokenTask
 from harness_gym.envs.clawgym.task_files import MAX_TEXT_BYTES, breaking_one_task, read_tree
-from harness_gym.envs.harbor.config import TaskConfig
+from harness_gym.envs.harbor.config import Agent, TaskConfig
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.storage.ignored_files import is_ignored
 from harness_space import UsageError
@@ -23,9 +23,12 @@ _CANARY = re.compile(r"<!--.*canary.*-->|#.*canary.*", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class HarborTask:
+    """`context` is the folder from which its image is built."""
+
     id: str
     folder: Path
     config: TaskConfig
+    context: str = "environment"
 
     @property
     def has_oracle(self) -> bool:
@@ -33,7 +36,32 @@ class HarborTask:
 
     @property
     def has_dockerfile(self) -> bool:
-        return (self.folder / "environment/Dockerfile").is_file()
+        return (self.folder / self.context / "Dockerfile").is_file()
+
+    @property
+    def bundles_tests(self) -> bool:
+        """Whether its checker has an image of its own, which then holds `/tests`."""
+        verifier = self.config.verifier
+        named = verifier.environment and verifier.environment.docker_image
+        return verifier.is_separate and bool(named or (self.folder / "tests/Dockerfile").is_file())
+
+    def for_checker(self) -> "HarborTask":
+        """As a task whose environment is the checker's, and whose agent is the checker."""
+        verifier = self.config.verifier
+        own = verifier.environment
+        if self.bundles_tests:
+            image = own.docker_image if own else None
+        else:
+            image = self.config.environment.docker_image
+        environment = (own or self.config.environment).model_copy(update={"docker_image": image})
+        agent = Agent(user=verifier.user, network_mode=verifier.network_mode)
+        config = self.config.model_copy(update={"environment": environment, "agent": agent})
+        return replace(self, config=config, context="tests" if self.bundles_tests else self.context)
+
+    def tests(self) -> list[TaskFile]:
+        if not self.bundles_tests:
+            return self.files("tests", "test.sh")
+        return self.files("tests") if (self.folder / "tests").is_dir() else []
 
     def instruction(self) -> str:
         """Without the canary lines at its top, as Harbor shows it."""
@@ -51,18 +79,19 @@ class HarborTask:
 
     def unsupported(self, policy_network: bool, checker_network: bool) -> list[str]:
         """What it asks for that we do not offer."""
-        config, environment = self.config, self.config.environment
+        config, checker = self.config, self.for_checker()
+        environments = (config.environment, checker.config.environment)
         phases = ((policy_network, config.agent), (checker_network, config.verifier))
         asked = {
-            "Docker Compose": (self.folder / "environment/docker-compose.yaml").exists(),
+            "Docker Compose": any(
+                (self.folder / each.context / "docker-compose.yaml").exists()
+                for each in (self, checker)
+            ),
             "several steps": config.steps,
-            "a GPU": environment.gpus,
-            "a TPU": environment.tpu,
-            "Windows": environment.os.lower() == "windows",
-            "MCP servers": environment.mcp_servers,
-            "a separate container for its checker": config.verifier.environment_mode == "separate"
-            or config.verifier.environment is not None,
-            "commands that collect artifacts": config.verifier.collect,
+            "a GPU": any(each.gpus for each in environments),
+            "a TPU": any(each.tpu for each in environments),
+            "Windows": any(each.os.lower() == "windows" for each in environments),
+            "MCP servers": config.environment.mcp_servers,
             "a network that is limited to some hosts": any(
                 allowed and config.network_mode(phase) == "allowlist" for allowed, phase in phases
             ),

@@ -1,99 +1,171 @@
-"""Runs a task with its oracle, or with no work, to tell a bad checker from bad work.
+"""Grades a container's work, in the way that the task's own solution has shown to be right.
 
-Each finding rests on the task alone, so that nothing a policy does can leave it unscored.
+Each task is tried before its first episode. So whether an episode can be scored rests on the task
+alone, and nothing that a policy does can leave it unscored.
 """
 
+import re
+import threading
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, replace
+from posixpath import join, normpath
 
 from harness_gym.envs.clawgym.task import BrokenTask
-from harness_gym.envs.harbor.checker import Verdict, download_in, run_checker
-from harness_gym.envs.harbor.config import resolved
+from harness_gym.envs.harbor.checker import (
+    Verdict,
+    failed_download_in,
+    looks_at_processes,
+    run_checker,
+)
+from harness_gym.envs.harbor.handover import hand_over
+from harness_gym.envs.harbor.protection import Protected, Risk
 from harness_gym.envs.harbor.settings import Settings
 from harness_gym.envs.harbor.task_container import TaskContainer
 from harness_gym.envs.harbor.tasks import HarborTask
-from harness_gym.envs.sandbox.shell import Shell
+from harness_gym.envs.sandbox.container.engine import folder_digest
+from harness_space.text import clip, encodable
 
 _ORACLE_SECONDS = 3600
+_ORACLE_LOG = "/logs/agent/oracle.txt"
+
+
+@dataclass(frozen=True)
+class Grading:
+    """How a task's episodes are graded. With a reason in `unprotected`, it is as in Harbor.
+
+    `allowed` are the protected things that the work may change. It is None if no solution has
+    passed, and they are then those that the task names.
+    """
+
+    allowed: frozenset[Protected] | None = None
+    unprotected: str = ""
+    keeps_jobs: bool = True
+    expects_json: bool = True
 
 
 @dataclass(frozen=True)
 class Trial:
-    """`output` is the oracle's. `left_jobs` says that processes of the oracle's ran on."""
+    """A run with the task's solution, or with no work. `output` is the solution's."""
 
     verdict: Verdict
+    grading: Grading
     output: str = ""
-    left_jobs: bool = False
+    solution_ran: bool = False
 
 
-def run_trial(task: HarborTask, settings: Settings, with_oracle: bool) -> Trial:
-    tests = task.files("tests", "test.sh")
+_trials: dict[tuple[str, Settings], Trial] = {}
+_trying: defaultdict[tuple[str, Settings], threading.Lock] = defaultdict(threading.Lock)
+
+
+def grade(box: TaskContainer, settings: Settings, grading: Grading) -> Verdict:
+    """In a new container, which the policy's programs and jobs cannot reach but by network."""
+    task, verifier = box.task, box.task.config.verifier
+    tests = task.tests()
+    for hook in verifier.collect:
+        box.succeeds(hook.command, hook.timeout_sec, box.login(hook.user))
+    if verifier.is_separate or not grading.keeps_jobs:
+        box.end_programs()
+    if not verifier.is_separate:
+        box.use_network(box.checker_network)
+        if grading.unprotected:
+            return run_checker(box, tests, grading.expects_json)
+    named = _named_paths(task, box.path) if grading.allowed is None else ()
+
+    def is_allowed(altered: Protected, path: str) -> bool:
+        is_asked = altered.risk < Risk.CORE and (path in named or altered.path in named)
+        return bool(grading.unprotected) or is_asked or altered in (grading.allowed or ())
+
+    beside = None if verifier.is_separate else box
+    with closing(TaskContainer(task.for_checker(), settings, True, beside)) as clean:
+        withheld = hand_over(box, clean, tests, is_allowed)
+        return replace(run_checker(clean, tests, grading.expects_json), withheld=withheld)
+
+
+def run_trial(task: HarborTask, settings: Settings, grading: Grading, solves: bool) -> Trial:
     with closing(TaskContainer(task, settings)) as box:
-        if not with_oracle:
-            return Trial(run_checker(box, tests))
+        if not solves:
+            return Trial(grade(box, settings, grading), grading)
         box.container.put("/solution", task.files("solution", "solve.sh"))
         box.container.request("chmod -R a+rX /solution && chmod a+x /solution/solve.sh")
-        variables = {"DEBIAN_FRONTEND": "noninteractive", **task.config.solution.env}
-        box.host.login = box.login(task.config.agent, variables)
-        shell = Shell(box.host, replace(box.limits, output_chars=200_000))
-        try:
-            log = "/logs/agent/oracle.txt"
-            command = f"/solution/solve.sh >{log} 2>&1; head -c 100000 {log}"
-            output = shell.run(command, task.config.agent.timeout_sec or _ORACLE_SECONDS).output
-            left_jobs = box.has_background_jobs()
-            return Trial(run_checker(box, tests), output, left_jobs)
-        finally:
-            shell.stop()
+        agent, variables = task.config.agent, task.config.solution.env
+        login = box.login(agent.user, {"DEBIAN_FRONTEND": "noninteractive", **variables})
+        seconds = agent.timeout_sec or _ORACLE_SECONDS
+        ran = box.succeeds(f"/solution/solve.sh >{_ORACLE_LOG} 2>&1", seconds, login)
+        output = box.container.request(f"head -c 100000 {_ORACLE_LOG}; :")
+        grading = replace(grading, keeps_jobs=box.has_jobs())
+        ran = ran and not failed_download_in(output)
+        return Trial(grade(box, settings, grading), grading, output, ran)
 
 
-class Controls:
-    """Keeps each task's trial, which has the oracle if there is one."""
+def try_task(task: HarborTask, settings: Settings) -> Trial:
+    """Finds the strictest grading under which the task's solution passes."""
+    best = first = run_trial(task, settings, Grading(frozenset()), task.has_oracle)
+    if task.has_oracle and not first.verdict.is_full:
+        for grading in _looser(first.verdict.withheld, task):
+            trial = run_trial(task, settings, grading, True)
+            if trial.verdict.is_full or (trial.verdict.reward and not best.verdict.reward):
+                best = trial
+            if best.verdict.is_full:
+                break
+    grading = replace(best.grading, expects_json=best.verdict.is_from_json)
+    if not (task.has_oracle and best.verdict.reward):
+        grading = replace(grading, allowed=None, unprotected=left_out_reason(task))
+    # Only a solution that passed can show that a task needs no jobs.
+    keeps_jobs = grading.keeps_jobs or not (task.has_oracle and best.verdict.is_full)
+    return replace(best, grading=replace(grading, keeps_jobs=keeps_jobs))
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._trials: dict[str, Trial] = {}
 
-    def trial(self, task: HarborTask) -> Trial:
-        if task.id not in self._trials:
-            self._trials[task.id] = run_trial(task, self._settings, task.has_oracle)
-        return self._trials[task.id]
+def left_out_reason(task: HarborTask) -> str:
+    """What its files alone show about why it cannot be protected, if anything."""
+    command = not task.config.verifier.is_separate and looks_at_processes(task.tests())
+    return f"its checker looks at the policy's processes, with {command}" if command else ""
 
-    def require_runnable(self, task: HarborTask) -> None:
-        """Before an episode, so that no model is paid for one that cannot be scored."""
-        for variables in (task.config.verifier.env, task.config.solution.env):
-            resolved(variables, self._settings.host_variables)
-        downloads = download_in(task.files("tests", "test.sh"))
-        if task.id in self._trials or (downloads and not self._is_online(task)):
-            self._require_sound(task)
 
-    def review(self, task: HarborTask, verdict: Verdict) -> bool:
-        """Raises if the trial fails in the same way. True if a download failed only this time."""
-        if verdict.is_full or not verdict.complaint:
-            return False
-        is_in_doubt = bool(verdict.failed_download) and self._is_online(task)
-        known = self._trials.get(task.id)
-        if is_in_doubt and known and not known.verdict.failed_download:
-            # The network may have gone down since.
-            del self._trials[task.id]
-        self._require_sound(task)
-        return is_in_doubt and not self.trial(task).verdict.failed_download
-
-    def _is_online(self, task: HarborTask) -> bool:
-        return bool(self._settings.network(task, task.config.verifier))
-
-    def _require_sound(self, task: HarborTask) -> None:
-        verdict = self.trial(task).verdict
+def sound_trial(task: HarborTask, settings: Settings) -> Trial:
+    """The trial that this process has kept. Raises if the checker cannot run."""
+    key = folder_digest(task.folder), settings
+    with _trying[key]:
+        trial = _trials[key] = _trials.get(key) or try_task(task, settings)
+        verdict, is_online = trial.verdict, bool(settings.network(task, task.config.verifier))
         # With no work done, a missing program or reward may be just what the checker looks for.
-        if verdict.is_full or not (
-            verdict.complaint if task.has_oracle else verdict.failed_download
-        ):
-            return
+        fault = verdict.complaint if trial.solution_ran else verdict.failed_download
+        if verdict.is_full or not fault:
+            return trial
         advice = ""
-        if verdict.failed_download and self._is_online(task):
-            del self._trials[task.id]
+        if verdict.failed_download and is_online:
+            # The network may come back.
+            del _trials[key]
         elif verdict.failed_download:
             advice = (
                 ". Allow it a network with checker_network=True, or put what it needs in the image"
             )
-        work = "the task's own solution" if task.has_oracle else "an untouched container"
-        raise BrokenTask(f"the checker of {task.id} fails on {work}: {verdict.complaint}{advice}")
+    work = "the task's own solution" if task.has_oracle else "an untouched container"
+    raise BrokenTask(f"the checker of {task.id} fails on {work}: {verdict.complaint}{advice}")
+
+
+def listed(withheld: frozenset[Protected]) -> str:
+    """The gravest first."""
+    paths = [each.path for each in sorted(withheld, key=lambda each: (-each.risk, each.path))]
+    shown = ", ".join(encodable(clip(path, 200)) for path in paths[:3])
+    return shown + (f" and {len(paths) - 3} more" if len(paths) > 3 else "")
+
+
+def _looser(withheld: frozenset[Protected], task: HarborTask) -> list[Grading]:
+    steps = (
+        frozenset(p for p in withheld if p.risk <= most) for most in (Risk.PROGRAM, Risk.SETTING)
+    )
+    gradings = [Grading(allowed) for allowed in dict.fromkeys(steps) if allowed]
+    if core := frozenset(each for each in withheld if each.risk == Risk.CORE):
+        reason = f"its solution passes only if the checker runs with its changes to {listed(core)}"
+    elif task.config.verifier.is_separate:
+        return gradings
+    else:
+        reason = "its solution passes only if the checker runs in the policy's own container"
+    return [*gradings, Grading(frozenset(), reason)]
+
+
+def _named_paths(task: HarborTask, workdir: str) -> set[str]:
+    words = [word.rstrip(".") for word in re.findall(r"[\w./+-]+", task.instruction())]
+    sources = (artifact.source for artifact in task.config.artifacts)
+    return {normpath(join(workdir, word)) for word in (*words, *sources)}

@@ -1,9 +1,25 @@
-"""Lets a harness that was written for ClawGym's workspace work in a task's own folder."""
+"""What a policy is told about a Harbor task, and how ClawGym's tools work in its folder."""
 
 from collections.abc import Iterator
 
-from harness_gym.envs.sandbox.container.files import CommandFiles
+from harness_gym.envs.clawgym import tools
 from harness_gym.envs.sandbox.layout import WORKSPACE
+from harness_gym.envs.sandbox.sandbox import Files
+from harness_space import Briefing
+
+NOTES = "/logs/agent/notes"
+
+
+def briefing(instruction: str, workdir: str, has_network: bool, skills: str | None) -> Briefing:
+    rules = [
+        f"You work in a container. The workspace is {workdir}, and relative paths start there.",
+        "Programs can reach the network."
+        if has_network
+        else "There is no network, so use what is already installed.",
+    ]
+    if skills:
+        rules.append(f"Each folder in {skills} holds a skill, which its SKILL.md describes.")
+    return Briefing(instruction, tools.ONLINE_TOOLS if has_network else tools.TOOLS, tuple(rules))
 
 
 class Workdir:
@@ -18,7 +34,7 @@ class Workdir:
 
 
 class WorkdirFiles:
-    def __init__(self, files: CommandFiles, workdir: Workdir) -> None:
+    def __init__(self, files: Files, workdir: Workdir) -> None:
         self._files, self._inward = files, workdir.inward
 
     def read(self, path: str, max_bytes: int) -> str:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from harness_gym.envs.core.limits import Limits
-from harness_gym.envs.sandbox.capture import Capture
 from harness_gym.envs.sandbox.daemon.confine import STATUS_FD
+from harness_gym.envs.sandbox.pipes import Capture
 from harness_gym.envs.sandbox.stops import describe_stop
 
 __all__ = ["STATUS_FD", "Completed", "Program", "run_to_end"]

@@ -5,7 +5,7 @@ import time
 from typing import Protocol
 
 from harness_gym.envs.core.limits import Limits
-from harness_gym.envs.sandbox.capture import Capture
+from harness_gym.envs.sandbox.pipes import Capture
 from harness_gym.envs.sandbox.program import STATUS_FD, Program
 from harness_gym.envs.sandbox.stops import describe_stop
 from harness_space import ToolResult
@@ -49,6 +49,7 @@ _DRIVER = (
 )
 START = f"exec bash -s 2>&1 {_OUTPUT_FD}>&1"
 _NEW_SHELL = "A new shell takes over, in the workspace; variables and background jobs are gone."
+_NEW_SHELL_ONLY = "A new shell takes over, in the workspace; variables are gone, but daemons go on."
 _TIMED_OUT = 124
 _QUIET_SECONDS, _LONGEST_SETTLING = 0.25, 2.0
 
@@ -71,8 +72,10 @@ class ShellHost(Protocol):
 
 
 class Shell:
-    def __init__(self, host: ShellHost, limits: Limits) -> None:
-        self._host, self._limits = host, limits
+    """`keeps_jobs` says that the host ends a shell alone, unless it has passed a limit."""
+
+    def __init__(self, host: ShellHost, limits: Limits, keeps_jobs: bool = False) -> None:
+        self._host, self._limits, self._keeps_jobs = host, limits, keeps_jobs
         self.program: Program | None = None
         self._commands, self._is_new = 0, True
 
@@ -86,15 +89,17 @@ class Shell:
         if self.program is not None and self.program.has_ended:
             account = self._bury(self.program, "ended", output, seconds)[1]
             notes.append(f"[before this call: {account}]")
-        if self.program is None:
-            self.program, self._is_new = self._host.start_shell(), True
+        program = self._started()
 
-        event, exit_code = self._send(self.program, command, output, seconds)
+        event, exit_code = self._send(program, command, output, seconds)
         if event == "status" and self._host.is_over_disk_limit():
             event = "disk"
         if event != "status":
-            exit_code, account = self._bury(self.program, event, output, seconds)
+            exit_code, account = self._bury(program, event, output, seconds)
             notes.append(f"[{account}]")
+            if self._keeps_jobs:
+                # At once, since limits are watched only while there is a shell.
+                self._started()
         elif exit_code:
             notes.append(f"[exit code {exit_code}]")
 
@@ -114,6 +119,11 @@ class Shell:
         program, self.program = self.program, None
         if program is not None:
             program.close()
+
+    def _started(self) -> Program:
+        if self.program is None:
+            self.program, self._is_new = self._host.start_shell(), True
+        return self.program
 
     def _send(
         self, program: Program, command: str, output: Capture, seconds: float
@@ -159,7 +169,8 @@ class Shell:
         if self._host.is_over_disk_limit():
             self._host.trim_disk()
             account += " The largest files were deleted to get back under the disk limit."
-        return _TIMED_OUT if cause == "timeout" else exit_code, f"{account} {_NEW_SHELL}"
+        successor = _NEW_SHELL_ONLY if self._keeps_jobs and not limit else _NEW_SHELL
+        return _TIMED_OUT if cause == "timeout" else exit_code, f"{account} {successor}"
 
 
 def _await_quiet(program: Program, output: Capture) -> None:

@@ -7,11 +7,11 @@ from harness_gym.audit.findings import Finding
 from harness_gym.envs.harbor.checker import failed_download_in
 from harness_gym.envs.harbor.settings import Settings
 from harness_gym.envs.harbor.tasks import HarborTask, load_task, task_folders
-from harness_gym.envs.harbor.trials import run_trial
+from harness_gym.envs.harbor.trials import Grading, Trial, run_trial, try_task
 
 
 class HarborAuditor:
-    offered = ("broken", "unsupported", "oracle", "nothing", "network")
+    offered = ("broken", "unsupported", "oracle", "nothing", "network", "forged")
     judged = ()
 
     def __init__(self, tasks: str | os.PathLike[str], settings: Settings) -> None:
@@ -26,18 +26,24 @@ class HarborAuditor:
             yield Finding(task_id, "unsupported", ", ".join(unsupported))
             return
         task.instruction()
-        task.files("tests", "test.sh")
-        if "oracle" in checks or "network" in checks:
-            yield from self._with_oracle(task)
-        if "nothing" in checks and (paid := run_trial(task, settings, False).verdict.reward):
+        task.tests()
+        grading = Grading()
+        if {"oracle", "network", "forged"} & set(checks):
+            trial = try_task(task, settings)
+            grading = trial.grading
+            yield from self._of_trial(task, trial)
+        if "nothing" in checks and (
+            paid := run_trial(task, settings, grading, False).verdict.reward
+        ):
             yield Finding(task_id, "nothing", f"{paid:.4g}", paid)
 
     def close(self) -> None:
         pass
 
-    def _with_oracle(self, task: HarborTask) -> Iterator[Finding]:
-        trial = run_trial(task, self._settings, task.has_oracle)
+    def _of_trial(self, task: HarborTask, trial: Trial) -> Iterator[Finding]:
         verdict = trial.verdict
+        if trial.grading.unprotected:
+            yield Finding(task.id, "forged", trial.grading.unprotected)
         if not task.has_oracle:
             yield Finding(task.id, "oracle", "it has no solution/solve.sh")
         elif not verdict.is_full:

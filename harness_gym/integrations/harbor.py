@@ -17,6 +17,7 @@ from harness_gym import __version__
 from harness_gym.envs import HarnessEnv, Limits
 from harness_gym.envs.harbor.hosted import HostedTask
 from harness_gym.envs.harbor.remote import Exec
+from harness_gym.envs.harbor.tasks import load_task
 from harness_gym.integrations.rows import in_own_thread
 from harness_gym.policies import OpenAIPolicy
 from harness_gym.rollouts import EpisodeRecord, Policy, run_episode
@@ -37,7 +38,7 @@ class HarnessOptions(AgentOptions):  # type: ignore[misc]
     space: str = "paper"
     seed: int = 0
     max_turns: int = 50
-    command_seconds: float = Limits().command_seconds
+    command_seconds: float | None = None
     temperature: float | None = None
     max_tokens: int | None = None
     token_ids: bool = False
@@ -120,12 +121,14 @@ class HarnessAgent(BaseAgent):  # type: ignore[misc]
     ) -> EpisodeRecord:
         options = self.options
         harness = options.harness or load_space(options.space).base.name
+        task = load_task(environment.environment_dir.parent)
+        seconds = options.command_seconds or task.config.agent.timeout_sec
         env = HarnessEnv(
             HostedTask,
             space=options.space,
             harnesses=[harness],
             max_turns=options.max_turns,
-            limits={"command_seconds": options.command_seconds},
+            limits={"command_seconds": seconds or Limits().command_seconds},
             instruction=instruction,
             execute=execute,
             has_network=environment.network_policy.network_mode != "no-network",

@@ -4,11 +4,11 @@ import pytest
 
 from harness_gym.envs import Limits
 from harness_gym.envs.clawgym.task import BrokenTask
-from harness_gym.envs.harbor.checker import _parsed, download_in
+from harness_gym.envs.harbor.checker import _parsed
 from harness_gym.envs.harbor.config import resolved
+from harness_gym.envs.harbor.protection import downloads_in
 from harness_gym.envs.harbor.settings import Settings
 from harness_gym.envs.harbor.tasks import load_task
-from harness_gym.envs.sandbox.placing import TaskFile
 from harness_space import UsageError
 from support.cli import harness_gym
 from support.harbor_tasks import write_harbor_task
@@ -24,7 +24,7 @@ ENV = "HarnessScaled-Harbor-v0"
         ({"config": '[[steps]]\nname = "a"'}, "several steps"),
         ({"config": '[environment]\nos = "Windows"'}, "Windows"),
         ({"config": '[[environment.mcp_servers]]\nname = "a"'}, "MCP servers"),
-        ({"config": '[verifier]\nenvironment_mode = "separate"'}, "a separate container .*"),
+        ({"config": "[verifier.environment]\ngpus = 1"}, "a GPU"),
         ({"config": '[agent]\nnetwork_mode = "allowlist"'}, "a network that is limited .*"),
     ],
 )
@@ -35,6 +35,23 @@ def test_what_is_not_supported_is_refused_by_name_unless_left_out(make, tmp_path
     with pytest.raises(UsageError, match=rf"{name} \(odd\)"):
         make(ENV, **arguments)
     assert make(ENV, only=["plain"], **arguments).unwrapped.task_ids == ["plain"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tests/test.sh": "pgrep -f server"},
+        {"tests/test_up.py": 'run(["ps", "aux"])'},
+        {"tests/check.sh": "service nginx status"},
+    ],
+)
+def test_a_checker_that_looks_at_processes_is_left_out_by_default(make, tmp_path, files):
+    write_harbor_task(tmp_path / "plain", check="# no pgrep\ngroups -e")
+    write_harbor_task(tmp_path / "open", files=files)
+    env = make(ENV, tasks=tmp_path, sandbox="none").unwrapped
+    assert env.task_ids == ["plain"]
+    assert "looks at the policy's processes" in env.left_out["open"]
+    assert len(make(ENV, tasks=tmp_path, sandbox="none", only="all").unwrapped.task_ids) == 2
 
 
 def test_a_schedule_needs_no_engine_and_nothing_runs_outside_a_container(make, tmp_path):
@@ -85,6 +102,9 @@ def test_a_tasks_limits_apply_unless_the_user_has_set_others(tmp_path):
     own = Settings(Limits()).limits_of(task)
     assert (own.memory_bytes, own.disk_bytes, own.checker_seconds) == (2**32, 100 * 2**20, 7)
     assert Settings(Limits(checker_seconds=9)).limits_of(task).checker_seconds == 9
+    slow = load_task(write_harbor_task(tmp_path, config="[agent]\ntimeout_sec = 900"))
+    assert Settings(Limits()).limits_of(slow).command_seconds == 900
+    assert Settings(Limits(command_seconds=5)).limits_of(slow).command_seconds == 5
 
 
 def test_a_task_reads_only_the_variables_that_the_user_names(monkeypatch):
@@ -129,4 +149,4 @@ def test_reward_files_are_read_as_harbor_reads_them(as_json, as_text, reward):
     ],
 )
 def test_a_checker_that_downloads_is_recognised(line, downloads):
-    assert bool(download_in([TaskFile("test.sh", f"set -e\n{line}\n".encode())])) is downloads
+    assert bool(downloads_in(f"set -e\n{line}\n")) is downloads

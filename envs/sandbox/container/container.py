@@ -13,17 +13,22 @@ from contextlib import suppress
 from importlib.resources import files
 from pathlib import PurePosixPath
 
-from harness_gym.envs.sandbox.capture import Capture
-from harness_gym.envs.sandbox.container.engine import LABEL, Engine
+from harness_gym.envs.core.limits import Limits
+from harness_gym.envs.sandbox.container.engine import LABEL, Engine, Image
 from harness_gym.envs.sandbox.container.session import Session
 from harness_gym.envs.sandbox.errors import SandboxError
+from harness_gym.envs.sandbox.pipes import Capture
 from harness_gym.envs.sandbox.placing import TaskFile, require_inside
 
 _FUNCTIONS = files(__package__).joinpath("control.sh").read_text(encoding="utf-8")
-_REQUEST_SECONDS = 300.0
+_REQUEST_SECONDS, _MOST_OUTPUT_BYTES = 300.0, 2**28
 # Its group differs from any program's, which closes its pipes in /proc even to root.
 _CONTROL_USER = "0:65533"
-_PROXIES = "http_proxy https_proxy ftp_proxy HTTP_PROXY HTTPS_PROXY FTP_PROXY"
+_PROXIES = [
+    spelled(f"{scheme}_proxy")
+    for scheme in ("http", "https", "ftp", "all", "no")
+    for spelled in (str.lower, str.upper)
+]
 
 _open_containers: "weakref.WeakSet[Container]" = weakref.WeakSet()
 
@@ -37,19 +42,41 @@ class Container:
 
     Nothing inside can kill or stop it. It ends when its input does, even if we are killed, and the
     engine then removes the container.
+
+    `network` is empty for none, or `container:NAME` for another's. An engine passes on its
+    client's proxies, whose addresses may hold passwords, only `with_proxies`.
     """
 
-    def __init__(self, engine: Engine, image: str, flags: Iterable[str], network: str) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        image: Image,
+        limits: Limits,
+        flags: Iterable[str],
+        network: str,
+        with_proxies: bool = False,
+    ) -> None:
         self.engine, self.name = engine, f"hg-{secrets.token_hex(8)}"
-        self._lock, self._owner = threading.RLock(), os.getpid()
+        self._lock, self._owner, self._began = threading.RLock(), os.getpid(), time.time()
         self._is_closed = self.was_killed = False
+        memory = str(limits.memory_bytes)
+        # Docker has no switch for this, but leaves alone a variable that is given.
+        proxies = {name: image.variables.get(name, "") for name in _PROXIES if not with_proxies}
+        self._blank = " ".join(name for name in proxies if name not in image.variables)
+        # Docker gives a container the name of one whose network it joins, and refuses another.
+        is_named = engine.is_podman or not network.startswith("container:")
         self._control = Session(
             [
                 *(engine.program, "run", "--rm", "--interactive", "--pull", "never"),
-                *("--name", self.name, "--label", LABEL, "--hostname", "sandbox"),
-                *("--log-driver", "none", "--network", network or "none", "--no-healthcheck"),
+                *("--name", self.name, "--label", LABEL, "--init=false", "--no-healthcheck"),
+                *("--log-driver", "none", "--network", network or "none"),
+                *["--hostname=sandbox"] * is_named,
+                *["--add-host=sandbox:127.0.1.1"] * (not network),
+                *("--memory", memory, "--memory-swap", memory),
+                *("--pids-limit", str(limits.processes)),
+                *(f"--env={name}={value}" for name, value in proxies.items()),
                 *("--user", _CONTROL_USER, "--workdir", "/", "--entrypoint", "bash"),
-                *(*flags, image, "-s"),
+                *(*flags, image.id, "-s"),
             ]
         )
         _open_containers.add(self)
@@ -57,7 +84,7 @@ class Container:
 
     def request(self, script: str, data: bytes = b"") -> str:
         """Runs a script as root, with `data` as its input, and gives its output."""
-        prefix, out = self._control.status_prefix, Capture(2**20, 2**26)
+        prefix, out = self._control.status_prefix, Capture(_MOST_OUTPUT_BYTES, _MOST_OUTPUT_BYTES)
         # A bash that cannot fork gives up, and would take the container with it.
         rescue = f'kill -9 -1; exec bash -c {shlex.quote(_FUNCTIONS)}" ; . /dev/stdin"'
         rescue = f"echo {prefix}125; {rescue}"
@@ -73,14 +100,17 @@ class Container:
                 self._remove()
                 raise
             if event != "status":
-                # Nothing inside can signal the first process, so the engine or a user did.
-                self.was_killed = event == "ended" and self._control.wait() not in (0, 1, 126, 127)
+                # An exit code says nothing, since root inside can make the first process give any.
+                with suppress(SandboxError):
+                    self.was_killed = event == "ended" and (
+                        self._control.wait() < 0 or self.engine.has_stopped(self.name, self._began)
+                    )
                 self._remove()
-        text = out.text(2**20, str)
         if code != b"0":
             cause = "a request to the container failed" if code else "the container has ended"
-            raise ContainerFailure(f"{cause}: {text.strip()[-500:] or event}")
-        return text
+            said = out.data[-500:].decode(errors="replace").strip()
+            raise ContainerFailure(f"{cause}: {said or event}")
+        return out.data.decode(errors="surrogateescape")
 
     def put(
         self, folder: str, placed: Iterable[TaskFile], owner: int = 0, first: str = ":"
@@ -99,10 +129,10 @@ class Container:
         exports = "".join(f"export {shlex.quote(f'{k}={v}')}; " for k, v in variables.items())
         # If memory runs out, these programs go before the first process does.
         expendable = "{ echo 1000 >/proc/self/oom_score_adj; } 2>&-; "
-        where = shlex.quote(workdir)
+        where, blank = shlex.quote(workdir), f"unset {self._blank}; "
         enter = f"{{ cd {where} || {{ mkdir -p {where} && cd {where}; }} || cd /; }} 2>&-"
         try:
-            session.begin(f"{expendable}{setup}{exports}{enter}; unset OLDPWD", script)
+            session.begin(f"{expendable}{blank}{setup}{exports}{enter}; unset OLDPWD", script)
         except SandboxError as error:
             raise ContainerFailure(str(error)) from None
         return session
@@ -123,11 +153,6 @@ class Container:
         with suppress(SandboxError):
             self.engine.ask("rm", "--force", "--volumes", *at_once, self.name)
         self._control.close()
-
-
-def without_proxies() -> str:
-    """A script. Engines pass on the user's proxies, whose addresses may hold passwords."""
-    return f"unset {_PROXIES}; "
 
 
 def _archive(placed: Iterable[TaskFile], owner: int) -> bytes:

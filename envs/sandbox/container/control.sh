@@ -2,7 +2,7 @@
 # after the policy has removed the image's programs, uses only bash's own commands.
 
 trap '' HUP INT QUIT TERM USR1 USR2 ALRM PIPE
-export LC_ALL=C
+export LC_ALL=C PATH=/usr/bin:/bin:/usr/sbin:/sbin:$PATH
 umask 022
 
 # receive BYTES SCRIPT: runs the script on that much of our input, and uses all of it.
@@ -14,15 +14,16 @@ receive() {
     return "$2"
 }
 
-# Fills `parent` with each live process's parent.
+# Notes each live process's parent, its session, and the signals that it ignores.
 list_processes() {
-    parent=()
+    parent=() session=() ignored=()
     local file line
     for file in /proc/[0-9]*/stat; do
         line=
         { read -rd '' line <"$file"; } 2>&-
         set -- ${line##*) }
-        [[ -z $line || $file == /proc/1/stat || $1 == Z && ${18} == 1 ]] || parent[${line%% *}]=$2
+        [[ -z $line || $file == /proc/1/stat || $1 == Z && ${18} == 1 ]] && continue
+        parent[${line%% *}]=$2 session[${line%% *}]=$4 ignored[${line%% *}]=${31}
     done
 }
 
@@ -63,43 +64,27 @@ end_programs() {
     done
 }
 
-# Prints each process that is not the task's own. Our shells have their parents outside.
+# Prints each process but our shells, which have their parents outside.
 background_jobs() {
     local pid
     list_processes
-    spared=()
-    for pid in "${own[@]}"; do spared[pid]=1; done
-    for pid in "${!parent[@]}"; do ((parent[pid] == 0)) || is_under "$pid" || echo "$pid"; done
+    for pid in "${!parent[@]}"; do ((parent[pid] == 0)) || echo "$pid"; done
 }
 
-# Pauses all but the task's own processes and servers, and prints a line for each of the policy's
-# that goes on.
-pause_all_but_servers() {
-    local pid link fields others=() listening=" "
-    freeze
-    for pid in "${!parent[@]}"; do is_under "$pid" || others+=("$pid"); done
-    while read -ra fields; do
-        # TCP's LISTEN, a bound UDP socket, and a Unix socket that accepts.
-        [[ ${fields[3]} == 0A || ${fields[3]} == 07 ]] && listening+="socket:[${fields[9]}] "
-        [[ ${fields[3]} == 00010000 ]] && listening+="socket:[${fields[6]}] "
-    done < <(cat /proc/net/{tcp,tcp6,udp,udp6,unix} 2>&-)
-    if [[ $listening != " " ]]; then
-        for pid in "${others[@]}"; do
-            for link in $(open_files "$pid"); do
-                [[ $link == unknown || $listening == *" $link "* ]] && spared[pid]=1
-            done
-        done
-    fi
-    for pid in "${!parent[@]}"; do is_under "$pid" && kill -CONT "$pid" 2>&-; done
-    for pid in "${others[@]}"; do is_under "$pid" && echo "$pid"; done
+# end_shell PID: ends a shell and its command. What was started with & or nohup ignores one of
+# signals 1 to 3, and goes on, as does what has a session of its own.
+end_shell() {
+    local pid left=1
+    kill -0 "$1" 2>&- || return 0
+    while [[ $left ]]; do
+        freeze
+        left=
+        for pid in "${!parent[@]}"; do
+            ((pid == $1 || session[pid] == $1 && !(ignored[pid] & 7))) && kill -9 "$pid" && left=1
+        done 2>&-
+    done
+    kill -CONT -1 2>&-
     return 0
-}
-
-# Only a process's own user and group may look. A server that has changed its user is closed to all.
-open_files() {
-    local owner
-    owner=$(stat -c %u:%g "/proc/$1") &&
-        chroot --userspec="$owner" / find "/proc/$1/fd" -type l -printf '%l\n' 2>&- || echo unknown
 }
 
 # Prints the limit that the kernel has had to enforce since the last look, if any.

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import threading
+import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -27,6 +29,7 @@ class Image:
     user: str
     workdir: str
     entrypoint: tuple[str, ...]
+    variables: dict[str, str] = field(hash=False)
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Engine:
 
     def built_image(self, folder: Path, seconds: float) -> Image:
         """The image of a folder's Dockerfile. It is built again only when the folder changes."""
-        name = f"localhost/{LABEL}:{_digest(folder)}"
+        name = f"localhost/{LABEL}:{folder_digest(folder)}"
         with _building[name]:
             if (found := self._stored(name)) is None:
                 # Podman's own format ignores a Dockerfile's SHELL.
@@ -74,6 +77,13 @@ class Engine:
                 flags = ["--tag", name, "--label", LABEL, "--force-rm", *dialect]
                 self.ask("build", *flags, str(folder.absolute()), seconds=seconds)
         return found or self._inspect(name)
+
+    def has_stopped(self, container: str, since: float) -> bool:
+        """Whether somebody has had the engine stop it."""
+        end = ["--stream=false"] if self.is_podman else ["--until", f"{time.time():.3f}"]
+        span = ["--since", str(int(since) - 1), *end]
+        events = self.ask("events", "--filter", f"container={container}", *span)
+        return bool(re.search(r"^\S.{0,50} container (kill|stop) ", events, re.MULTILINE))
 
     def _stored(self, name: str) -> Image | None:
         try:
@@ -86,7 +96,8 @@ class Engine:
         config = found.get("Config") or {}
         entrypoint = tuple(config.get("Entrypoint") or ())
         user, workdir = config.get("User") or "0", config.get("WorkingDir") or "/"
-        return Image(found["Id"], user, workdir, entrypoint)
+        variables = dict(each.partition("=")[::2] for each in config.get("Env") or ())
+        return Image(found["Id"], user, workdir, entrypoint, variables)
 
 
 def find_engine() -> Engine:
@@ -115,7 +126,7 @@ def _find_engine(named: str, path: str) -> Engine:
     raise SandboxError("; ".join(problems))
 
 
-def _digest(folder: Path) -> str:
+def folder_digest(folder: Path) -> str:
     digest = hashlib.sha256()
     for path in sorted(folder.rglob("*")):
         content = b""

@@ -8,12 +8,6 @@ import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from harness_gym.envs.sandbox.capture import Capture
-from harness_gym.envs.sandbox.container.container import Container
-from harness_gym.envs.sandbox.container.programs import Login
-from harness_gym.envs.sandbox.container.session import Session
-
-_SECONDS, _MOST_BYTES = 60.0, 2**27
 _ERRORS = {os.strerror(code): code for code in errno.errorcode}
 _READ = """
 read_file() {
@@ -76,37 +70,6 @@ class CommandFiles:
             cause = output.strip().rpartition(": ")[2] or "The file could not be reached"
             raise OSError(_ERRORS.get(cause, errno.EIO), cause[:200])
         return output
-
-
-class ScriptRunner:
-    """A bash that is kept for `CommandFiles`, since each `exec` takes a large part of a second."""
-
-    def __init__(self, container: Container, login: Login) -> None:
-        self._container, self._login = container, login
-        self._session: Session | None = None
-
-    def execute(self, script: str) -> tuple[int, str]:
-        body, out = script.encode(errors="surrogateescape"), Capture(_MOST_BYTES, _MOST_BYTES)
-        # It is ended along with the policy's programs, and we may not have heard yet.
-        for _ in range(2):
-            session = self._session = self._session or self._login.start(self._container, ":")
-            line = (
-                f"LC_ALL=C IFS= read -rN {len(body)} script; "
-                f'(cd {shlex.quote(self._login.workdir)}; eval "$script") </dev/null 2>&1; '
-                f"echo {session.status_prefix}$?\n"
-            )
-            event, code = session.exchange(line.encode() + body, _SECONDS, out, None)
-            if code.isdigit():
-                return int(code), out.text(_MOST_BYTES, str)
-            self.close()
-            if event != "ended":
-                break
-        return 1, ""
-
-    def close(self) -> None:
-        session, self._session = self._session, None
-        if session is not None:
-            session.abandon()
 
 
 def _quoted(path: str) -> str:

@@ -2,16 +2,19 @@
 
 import os
 import shlex
-import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from harness_gym.envs.core.limits import Limits
-from harness_gym.envs.sandbox.container.container import Container, without_proxies
+from harness_gym.envs.sandbox.container.container import Container
 from harness_gym.envs.sandbox.container.engine import find_engine
-from harness_gym.envs.sandbox.container.files import CommandFiles, ScriptRunner
-from harness_gym.envs.sandbox.container.programs import ContainerHost, ContainerProgram, Login
+from harness_gym.envs.sandbox.container.programs import (
+    ContainerHost,
+    ContainerProgram,
+    ContainerTools,
+    Login,
+)
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.layout import (
     GIT_CONFIG,
@@ -25,7 +28,6 @@ from harness_gym.envs.sandbox.layout import (
 from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.envs.sandbox.program import Completed
 from harness_gym.envs.sandbox.setting import ENVIRONMENT, ulimits
-from harness_gym.envs.sandbox.shell import Shell
 from harness_gym.envs.sandbox.view import hidden_within
 
 IMAGE_VARIABLE = "HARNESS_GYM_IMAGE"
@@ -60,11 +62,9 @@ class Containers:
             f"Each episode has a container of {self.engine.program}, with a read-only image, "
             f"{'a' if network else 'no'} network and an ordinary user."
         )
-        memory = str(limits.memory_bytes)
         self.flags = [
             *("--read-only", "--security-opt", "no-new-privileges", "--cap-drop", "ALL"),
             *(f"--cap-add={name}" for name in ("KILL", "CHOWN", "DAC_OVERRIDE", "FOWNER")),
-            *("--memory", memory, "--memory-swap", memory, "--pids-limit", str(limits.processes)),
             # The image's /root is closed to an ordinary user.
             *("--tmpfs", "/root:size=1m", "--volume", ROOT, "--volume", "/tmp"),
             *["--read-only-tmpfs=false"] * self.engine.is_podman,
@@ -75,40 +75,30 @@ class Containers:
         return ContainerSandbox(self)
 
 
-class ContainerSandbox:
-    def __init__(self, containers: Containers) -> None:
-        self.limits = limits = containers.limits
-        self.container = container = Container(
-            containers.engine, containers.image.id, containers.flags, containers.network
-        )
+class ContainerSandbox(ContainerTools):
+    def __init__(self, of: Containers) -> None:
+        container = Container(of.engine, of.image, of.limits, of.flags, of.network)
         variables = {**ENVIRONMENT, "SHELL": "/bin/bash"}
-        setup = ulimits(limits, False) + ("" if containers.network else without_proxies())
-        login = Login(f"{_NOBODY}:{_NOBODY}", WORKSPACE, variables, setup)
-        self._host = host = _Host(container, login, limits, _COUNTED)
-        self._runner = ScriptRunner(container, login)
-        self.shell = Shell(host, limits)
-        self.files = CommandFiles(self._runner.execute, host.has_room)
-        self._finalizer = weakref.finalize(
-            self, _dispose, self.shell, self._runner, container, os.getpid()
-        )
+        login = Login(f"{_NOBODY}:{_NOBODY}", WORKSPACE, variables, ulimits(of.limits, False))
+        super().__init__(_Host(container, login, of.limits, _COUNTED))
         container.request(f"chmod 755 /root; {_REPAIR}")
 
     def add_inputs(self, files: Iterable[TaskFile]) -> None:
         self.container.put(WORKSPACE, files, _NOBODY)
-        if self._host.is_over_disk_limit():
+        if self.host.is_over_disk_limit():
             raise SandboxError("the task's input files are larger than limits.disk_bytes")
 
     def save_note(self, name: str, text: str) -> str:
         try:
             self.files.write(f"{NOTES}/{name}", text)
         except OSError:
-            self._end_programs()
+            self.end_programs()
             note = TaskFile(f"{NOTES}/{name}".removeprefix(f"{ROOT}/"), text.encode())
             self.container.put(ROOT, [note], _NOBODY, first=f"{_REPAIR}; rm -rf {NOTES}")
         return f"the file {NOTES}/{name}"
 
     def seal(self) -> None:
-        self._end_programs()
+        self.end_programs()
         outside = f"{_WRITABLE} -mindepth 1 -maxdepth 1 -user {_NOBODY} ! -path {WORKSPACE}"
         self.container.request(f"find {outside} -exec rm -rf {{}} + 2>&-; {_REPAIR}")
 
@@ -141,22 +131,14 @@ class ContainerSandbox:
     def run(
         self, script: str, seconds: float, variables: Mapping[str, str] | None = None
     ) -> Completed:
-        self._end_programs()
+        self.end_programs()
         self.container.request(_REPAIR)
-        login = self._host.login
+        login = self.host.login
         login = replace(login, workdir=HOME, variables={**login.variables, **(variables or {})})
-        completed = self._host.run(script, seconds, login)
+        completed = self.host.run(script, seconds, login)
         if completed.cause != "disk":
-            self._host.require_room()
+            self.host.require_room()
         return completed
-
-    def close(self) -> None:
-        self._finalizer()
-
-    def _end_programs(self) -> None:
-        self.shell.stop()
-        self._runner.close()
-        self.container.request("end_programs")
 
 
 class _Host(ContainerHost):
@@ -175,10 +157,3 @@ def _mounts(shared: list[str], private: Iterable[str], is_podman: bool) -> list[
         empty = ["--tmpfs", f"{path}:ro" + ",notmpcopyup" * is_podman]
         flags += empty if os.path.isdir(path) else bind("/dev/null", path)
     return flags
-
-
-def _dispose(shell: Shell, runner: ScriptRunner, container: Container, owner: int) -> None:
-    if os.getpid() == owner:
-        shell.stop()
-        runner.close()
-        container.close()

@@ -2,21 +2,19 @@
 
 import os
 import secrets
-import selectors
 import subprocess
 import time
-from contextlib import suppress
+from collections.abc import Collection
 
-from harness_gym.envs.sandbox.capture import Capture
 from harness_gym.envs.sandbox.errors import SandboxError
+from harness_gym.envs.sandbox.pipes import CHUNK, Capture, Pipes
 from harness_gym.envs.sandbox.program import STATUS_FD
 
 _START_SECONDS, _END_SECONDS = 300.0, 60.0
-_CHUNK = 1 << 16
 _LONGEST_STATUS = 64
 
 
-class Session:
+class Session(Pipes):
     """An engine carries only two streams, in no common order, so status lines go in the output.
 
     The command must run `bash -s`, and be sent `begin` first.
@@ -36,58 +34,21 @@ class Session:
             raise SandboxError(f"{argv[0]} cannot be started: {error}") from error
         assert self._client.stdin and self._client.stdout and self._client.stderr
         self._pipes = self._client.stdin, self._client.stdout, self._client.stderr
-        self._stdin, self._stdout, self._stderr = (each.fileno() for each in self._pipes)
-        self._open = {self._stdout, self._stderr}
-        for descriptor in (self._stdin, *self._open):
-            os.set_blocking(descriptor, False)
+        self._stdout, self._stderr = self._pipes[1].fileno(), self._pipes[2].fileno()
+        super().__init__(self._client.stdin, (self._stdout, self._stderr))
+        for each in self._pipes:
+            os.set_blocking(each.fileno(), False)
 
     def begin(self, setup: str, script: str) -> None:
         """Returns once `setup` has succeeded. `script` goes on from there."""
-        ready = f"exec {STATUS_FD}>&1; echo {self.status_prefix}ready"
-        line = f"{{ {setup}\n}} || exit; {ready}; {script}\n"
-        said = Capture(1000, _CHUNK)
-        try:
-            data = line.encode(errors="replace")
-            if self.exchange(data, _START_SECONDS, said, None)[0] != "status":
-                self.drain(said, said)
-                cause = said.text(1000, str.strip) or "it gave no reason"
-                raise SandboxError(f"the container did not start a shell: {cause}")
-        except BaseException:
-            self.close()
-            raise
+        ready = f"exec {STATUS_FD}>&1; echo {self.status_prefix}$$"
+        data = f"{{ {setup}\n}} || exit; {ready}; {script}\n".encode(errors="replace")
+        pid = self._await_start(data, _START_SECONDS, Capture(1000, CHUNK))
+        self.pid = int(pid) if pid.isdigit() else 0
 
     @property
     def has_ended(self) -> bool:
         return self._client.poll() is not None
-
-    def exchange(
-        self, data: bytes, seconds: float, out: Capture | None, errors: Capture | None
-    ) -> tuple[str, bytes]:
-        deadline, unsent = time.monotonic() + seconds, memoryview(data)
-        out = out or Capture(0, 2**62)
-        is_late = False
-        while (line := self._take_status(out)) is None:
-            if min(out.room, (errors or out).room) <= 0:
-                return "flood", b""
-            if self._stdout not in self._open:
-                return "ended", b""
-            if is_late:
-                return "timeout", b""
-            # Reading even when late: this thread may have been kept waiting by others.
-            wait = deadline - time.monotonic()
-            is_late = wait <= 0
-            with selectors.PollSelector() as selector:
-                for descriptor in self._open if errors else {self._stdout}:
-                    selector.register(descriptor, selectors.EVENT_READ)
-                if unsent:
-                    selector.register(self._stdin, selectors.EVENT_WRITE)
-                ready = {key.fd for key, _ in selector.select(min(max(wait, 0), 3600))}
-            if self._stdin in ready:
-                unsent = self._send(unsent)
-            self._unread += self._read(self._stdout)
-            if errors:
-                errors.add(self._read(self._stderr))
-        return "status", line
 
     def drain(self, out: Capture, errors: Capture) -> None:
         for _ in range(16):
@@ -101,18 +62,12 @@ class Session:
 
     def wait(self) -> int:
         """Ends its input, and gives the exit code."""
-        self._pipes[0].close()
-        deadline = time.monotonic() + _END_SECONDS
+        self._stdin.close()
+        deadline, rest = time.monotonic() + _END_SECONDS, Capture(4 * CHUNK, 2**62)
         # The command cannot end while it has output to pass on, which a flood leaves plenty of.
-        with selectors.PollSelector() as selector:
-            for descriptor in self._open:
-                selector.register(descriptor, selectors.EVENT_READ)
-            while self._stdout in self._open and time.monotonic() < deadline:
-                for key, _ in selector.select(1):
-                    data = self._read(key.fd)
-                    self._unread += data if len(self._unread) < 16 * _CHUNK else b""
-                    if key.fd not in self._open:
-                        selector.unregister(key.fd)
+        while not self._is_finished and (seconds := deadline - time.monotonic()) > 0:
+            self.exchange(b"", seconds, rest, rest)
+        self._unread = rest.data + self._unread
         try:
             return self._client.wait(max(deadline - time.monotonic(), 1))
         except subprocess.TimeoutExpired:
@@ -132,11 +87,22 @@ class Session:
     def forget(self) -> None:
         """Closes this process's ends of the pipes, and no more."""
         self._open.clear()
+        self._is_finished = True
         for pipe in self._pipes:
             pipe.close()
 
-    def _take_status(self, out: Capture) -> bytes | None:
+    def _watched(self, out: Capture | None, errors: Capture | None) -> set[int]:
+        return {self._stdout, self._stderr} if errors else {self._stdout}
+
+    def _receive(self, ready: Collection[int], out: Capture | None, errors: Capture | None) -> None:
+        self._unread += self._read(self._stdout)
+        self._is_finished = self._stdout not in self._open
+        if errors:
+            errors.add(self._read(self._stderr))
+
+    def _take_status(self, out: Capture | None) -> bytes | None:
         """Passes on the output before the next status line, and holds back what may begin one."""
+        out = out or Capture(0, 0)
         before, mark, after = self._unread.partition(self._mark)
         line, newline, rest = after.partition(b"\n")
         if newline or len(line) > _LONGEST_STATUS:
@@ -149,16 +115,3 @@ class Session:
         out.add(self._unread[:start])
         self._unread = self._unread[start:]
         return None
-
-    def _read(self, descriptor: int) -> bytes:
-        with suppress(BlockingIOError):
-            if descriptor in self._open and (data := os.read(descriptor, _CHUNK)):
-                return data
-            self._open.discard(descriptor)
-        return b""
-
-    def _send(self, unsent: memoryview) -> memoryview:
-        try:
-            return unsent[self._pipes[0].write(unsent[:_CHUNK]) or 0 :]
-        except BrokenPipeError:
-            return unsent[:0]

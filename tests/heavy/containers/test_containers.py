@@ -1,7 +1,12 @@
 """What only containers do. The conformance suite in `tests/sandbox` covers the rest."""
 
+import json
+import os
+import shutil
 import subprocess
 import sys
+import tempfile
+import time
 
 import pytest
 
@@ -10,6 +15,7 @@ from harness_gym.envs.clawgym.sources import open_source
 from harness_gym.envs.sandbox import Sandboxes
 from harness_space import UsageError
 from support.containers import private_network, require_image
+from support.harbor_tasks import write_harbor_task
 from support.playing import BASE, bash, play, use
 
 pytestmark = pytest.mark.heavy
@@ -74,3 +80,46 @@ def test_settings_that_need_another_backend_are_refused():
         Sandboxes(Runtime("container", sys.executable))
     with pytest.raises(UsageError, match="a network needs sandbox='container'"):
         Sandboxes(Runtime("landlock"), network=True)
+
+
+@pytest.fixture(params=["podman", "docker"])
+def engine_with_proxies(request, tmp_path, monkeypatch):
+    """Docker's own client talks to podman, through a socket of this test's."""
+    proxy = "http://user:hunter2@proxy.invalid:3128"
+    if request.param == "podman":
+        for name in ("http_proxy", "HTTPS_PROXY", "ftp_proxy", "no_proxy"):
+            monkeypatch.setenv(name, proxy)
+        yield
+        return
+    if not shutil.which("docker"):
+        pytest.skip("needs Docker's client")
+    proxies = {f"{scheme}Proxy": proxy for scheme in ("http", "https", "ftp", "all", "no")}
+    (tmp_path / "config.json").write_text(json.dumps({"proxies": {"default": proxies}}))
+    with tempfile.TemporaryDirectory() as folder:
+        address = f"unix://{folder}/socket"
+        service = subprocess.Popen(["podman", "system", "service", "--time", "60", address])
+        try:
+            while not os.path.exists(f"{folder}/socket") and service.poll() is None:
+                time.sleep(0.1)
+            monkeypatch.setenv("DOCKER_HOST", address)
+            monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+            monkeypatch.setenv("HARNESS_GYM_ENGINE", "docker")
+            yield
+        finally:
+            service.terminate()
+            service.wait()
+
+
+@pytest.mark.parametrize("is_online", [False, True])
+def test_the_engines_proxies_never_reach_the_policy(engine_with_proxies, make, tmp_path, is_online):
+    look = "env; cat /proc/[0-9]*/environ | tr '\\0' '\\n'; getent hosts sandbox"
+    with private_network() as (network, _):
+        allowed = network if is_online else False
+        tasks = write_harbor_task(tmp_path / "task")
+        env = make("HarnessScaled-Harbor-v0", tasks=tasks, policy_network=allowed)
+        env.reset(options={"harness": BASE})
+        seen = use(env, "execute_bash", command=look).output
+        env.close()
+    assert "PATH=" in seen
+    assert "hunter2" not in seen
+    assert seen.endswith(" sandbox\n") or is_online
