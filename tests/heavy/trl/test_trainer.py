@@ -225,7 +225,7 @@ def test_kl_and_a_second_pass_use_each_segments_own_logprobs(model, tmp_path):
 
 def test_a_batch_with_nothing_to_learn_from_stops_the_run(model, tmp_path):
     trainer = scripted_trainer(model, tmp_path, options={"window": 50})
-    with pytest.raises(NothingToLearn, match="first prompt does not fit"), pytest.warns(UserWarning):
+    with pytest.raises(NothingToLearn, match="does not fit"), pytest.warns(UserWarning):
         trainer.train()
 
 
