@@ -1,10 +1,11 @@
 """Evaluates one run's model, in this process or behind a server that is started for it."""
 
+import json
 import shlex
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from harness_gym.evaluation import Evaluation, evaluate
 from harness_gym.experiment.definition import ArmRun, Test, folder_name
 from harness_gym.experiment.run_state import ScoredTest, asked_of
 from harness_gym.policies import OpenAIPolicy, TransformersPolicy
+from harness_gym.policies.connections import Connections
 from harness_gym.rollouts import CollectionError, Policy
 from harness_gym.training.launcher import free_port, gpu_sizes, stopped_at_exit, visible_gpus
 from harness_gym.training.plan import load_tokenizer
@@ -77,15 +79,13 @@ def policy_for(run: ArmRun, model: str, sharing: int) -> Iterator[Policy]:
 
 
 def _served_model(server: "subprocess.Popen[bytes]", address: str) -> str:
-    import openai
-
     deadline = time.monotonic() + _SERVER_START_SECONDS
-    with openai.OpenAI(base_url=address, api_key="none", max_retries=0, timeout=10) as client:
+    with closing(Connections(address, "none")) as connections:
         while server.poll() is None and time.monotonic() < deadline:
-            try:
-                return client.models.list().data[0].id
-            except openai.APIError:
-                time.sleep(0.5)
+            with suppress(OSError, ValueError, LookupError):
+                listed = json.loads(connections.request("/models", None, 10).text)
+                return str(listed["data"][0]["id"])
+            time.sleep(0.5)
     cause = "gave no answer in half an hour" if server.poll() is None else "ended as it started"
     raise CollectionError(f"evaluation.server {cause}")
 

@@ -232,3 +232,12 @@ def test_the_examples_in_the_docs(tmp_path, capsys, monkeypatch):
     assert "too few tasks to claim a gain" in said and "report.html" in said
     for block in examples("docs/mdp.md"):
         exec(block, {})
+
+
+def test_an_evaluation_with_no_score_fails_and_says_why(small, capsys):
+    with ModelServer(lambda request: failure(500)) as server:
+        model = f"--model scripted --base-url {server.url} --retries 0"
+        code, said, error = run_command(
+            capsys, f"mdp evaluate '{small}' {model} --limit 1 --runs 1"
+        )
+    assert code == 1 and "One reason for no score" in said, error
