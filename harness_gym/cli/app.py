@@ -70,13 +70,12 @@ class _Loaded(Mapping[str, Any]):
 
         entry, holder = self._entries[name], typer.Typer(rich_markup_mode=None)
         if isinstance(entry, str):
-            module = import_module(f"harness_gym.cli.commands.{name}")
-            given = getattr(module, "command", None)
+            given = import_module(f"harness_gym.cli.commands.{name}").command
         else:
-            given = resolve_name("harness_gym.cli.run_flags:command_for")(resolve_name(entry[0]))
-        if given is None:
-            module.register(holder)
-        elif isinstance(given, typer.Typer):
+            from harness_gym.cli.run_flags import command_for
+
+            given = command_for(resolve_name(entry[0]))
+        if isinstance(given, typer.Typer):
             holder.add_typer(given, name=name)
         else:
             holder.command(name)(with_flag_groups(given))

@@ -1,7 +1,6 @@
 """Flags that mean the same in every command."""
 
 import json
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -34,16 +33,7 @@ Markdown = Annotated[
 StoredSpace = Annotated[str | None, typer.Option(help="The space's YAML file, if it has moved.")]
 Harness = Annotated[str | None, typer.Option("--harness", help="A harness, such as S0T2O1C1W2.")]
 HarnessArgument = Annotated[str | None, typer.Argument(help="The same as --harness.")]
-Runs = Annotated[
-    int | None, typer.Option("--runs", min=1, help="Episodes of each task and harness. Default: 1.")
-]
-Limit = Annotated[int | None, typer.Option("--limit", min=1, help="Sample this many tasks.")]
-RunFolder = Annotated[Path, typer.Option("--out", help="A folder. A run in it is resumed.")]
 Concurrency = Annotated[int, typer.Option("--concurrency", min=1, help="Episodes at once.")]
-Ray = Annotated[
-    str | None, typer.Option("--ray", help="Play on a Ray cluster: auto, or its address.")
-]
-Scripted = Annotated[bool, typer.Option("--scripted", help="Label the model as a script.")]
 
 
 def json_object(flag: str, text: str | None) -> dict[str, Any]:

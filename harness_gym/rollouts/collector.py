@@ -33,12 +33,12 @@ def collect(
     jobs: Iterable[Job],
     *,
     env_kwargs: Mapping[str, Any] | None = None,
-    out: str | os.PathLike[str] | RunStore | None = None,
+    out: str | os.PathLike[str] | None = None,
     concurrency: int = 16,
     progress: bool = False,
     ray: str | bool | None = None,
     play: Play = run_episode,
-    give_up_after: int | GiveUpRule | None = None,
+    give_up_after: int | None = None,
     processes: int | None = None,
     spending: Spending | None = None,
 ) -> Generator[EpisodeRecord, None, None]:
@@ -71,9 +71,9 @@ def collect(
     Raises:
         CollectionError: If the run gives up, or `out` cannot be written.
     """
-    rule = give_up_after
-    if rule is not None and not isinstance(rule, GiveUpRule):
-        rule = GiveUpRule(whole_number("give_up_after", rule, 1), any_task=True)
+    rule = None
+    if give_up_after is not None:
+        rule = GiveUpRule(whole_number("give_up_after", give_up_after, 1), any_task=True)
     collector = Collector(
         WorkerSetup(env, dict(env_kwargs or {}), policy, play),
         rule,
@@ -86,9 +86,8 @@ def collect(
 
     def records() -> Generator[EpisodeRecord, None, None]:
         with ExitStack() as stack:
-            collector.store = (
-                out if isinstance(out, RunStore | None) else stack.enter_context(RunStore(out))
-            )
+            if out is not None:
+                collector.store = stack.enter_context(RunStore(out))
             count = len(jobs) if isinstance(jobs, Sized) else None
             stack.enter_context(collector.spending.counting(count))
             yield from collector.records(jobs)

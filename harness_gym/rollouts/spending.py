@@ -1,37 +1,14 @@
-"""What a run means to play, what it has spent, and the cap at which it stops."""
+"""What a run has spent, and the cap at which it stops."""
 
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 
-from harness_gym.rollouts.jobs import Job
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.rollouts.usage import Prices, Usage, usage_of
-from harness_gym.rollouts.worker import WorkerSetup
 from harness_space.errors import UsageError, whole_number
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A whole run, before it writes or asks anything. `records` is the file that it resumes.
-
-    If some episodes depend on the results of others, `jobs` is a sample, and `at_most` bounds them
-    all. `smallest_effect` is for a run that compares things.
-    """
-
-    setup: WorkerSetup
-    jobs: Sequence[Job]
-    records: Path | None = None
-    at_most: int | None = None
-    smallest_effect: Callable[[], float | None] | None = None
-
-    @property
-    def episodes(self) -> int:
-        return len(self.jobs) if self.at_most is None else self.at_most
 
 
 class Spending:
@@ -59,11 +36,6 @@ class Spending:
     def tokens(self) -> int:
         return self.usage.total
 
-    def expect(self, plan: Plan) -> None:
-        """A run calls this once, before it opens its folder."""
-        self._begin(plan.episodes)
-        self._is_counting, self._is_a_bound = True, plan.at_most is not None
-
     @contextmanager
     def counting(self, planned: int | None, is_a_bound: bool = False) -> Iterator[None]:
         """Around a run. The runs and batches inside it count towards its episodes."""
@@ -82,9 +54,9 @@ class Spending:
         if self._started_at is None:
             self._started_at = time.monotonic()
             if aloud and self.planned is not None:
-                print(self.announcement(self.planned - self.episodes), file=sys.stderr, flush=True)
+                print(self._announcement(self.planned - self.episodes), file=sys.stderr, flush=True)
 
-    def announcement(self, to_play: int) -> str:
+    def _announcement(self, to_play: int) -> str:
         words = f"Episodes to play: {'up to ' * self._is_a_bound}{to_play:,}"
         if self.episodes:
             words += f", after {self.episodes:,} from before"
