@@ -39,7 +39,7 @@ class ModelFlags(Options):
     """The longest reply."""
     extra_body: str | None = None
     """A JSON object to add to every request."""
-    timeout: float = 600
+    timeout: float = 600.0
     """Seconds to wait for a reply."""
     retries: int = Field(default=6, ge=0)
     """Resends of a failed request."""

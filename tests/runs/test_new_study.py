@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from harness_gym.cli.app import COMMANDS
+from harness_gym.envs.crm import CRM
 from harness_gym.evaluation import evaluate
 from harness_gym.rollouts import read_records
 from harness_gym.rollouts.run_store import RunStore
@@ -121,3 +122,11 @@ def test_markdown_keeps_a_user_s_text_as_text():
     hostile = "a|b\n# <img src=x> [c](d)"
     row = Disagreement(scores={hostile: [0, 1]}).markdown().splitlines()[-1]
     assert row == r"| a\|b \# \<img src=x\> \[c\](d) | 0.000 | 1.000 |"
+
+
+@pytest.mark.parametrize("line", ["schedule --steps 1", "eval --model m --out unused --dry-run"])
+def test_a_schedule_and_a_dry_run_count_the_tasks_left_out(line, monkeypatch, capsys):
+    monkeypatch.setattr(CRM, "left_out", {"create-000": "it pays for nothing"})
+    for flags, times in (("", 1), ("--only all", 0)):
+        code, out, err = run_command(capsys, f"{line} --env HarnessScaled-CRM-v0 {flags}")
+        assert (code, (out + err).count("as unsound: 1.")) == (0, times)
