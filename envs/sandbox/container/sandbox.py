@@ -34,7 +34,8 @@ IMAGE_VARIABLE = "HARNESS_GYM_IMAGE"
 _BUILD_SECONDS = 1800
 _NOBODY = 65534
 _WRITABLE = f"{ROOT} /tmp /dev/shm /dev/mqueue"
-_COUNTED = f"{_WRITABLE} -xdev -mindepth 1"
+# By owner, since a folder of the user's may be mounted among these.
+_COUNTED = f"{_WRITABLE} -xdev -mindepth 1 -uid {_NOBODY}"
 _REPAIR = (
     f"for path in {ROOT} {WORKSPACE} {HOME} {TEMP}; do "
     '[[ -d $path && ! -L $path ]] || { rm -f "$path"; mkdir "$path"; }; done; '
