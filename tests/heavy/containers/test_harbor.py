@@ -162,8 +162,14 @@ def test_a_server_that_the_task_asks_for_lives_on_but_cannot_write_the_reward(ta
     env = task(config=config, check=f"sleep 1\n{ASK_SERVER}", solve=solve)
     assert reward(env, SOLVE, SERVE) == 1
     once = f"until [ -e /tests/test.sh ]; do sleep .01; done; {FORGE}; chmod 444 /logs/verifier/*"
-    always = f"while :; do {FORGE}; sleep .01; done"
-    assert reward(env, SERVE, f"({once}) &>/dev/null & {always} &>/dev/null &") == 0
+    assert reward(env, SERVE, f"({once}) &>/dev/null &") == 0
+
+
+def test_code_that_the_checker_runs_cannot_lock_the_reward_or_keep_writing_it(task):
+    env = task(config=f'{PREBUILT}[verifier]\nuser = "nobody"', check=f"bash /app/mine\n{CHECK}")
+    for code in (f"{FORGE}; chmod 444 /logs/verifier/reward.*", f"while :; do {FORGE}; done &"):
+        assert reward(env, f"cat >/app/mine <<'END'\n{code}\nEND") == 0
+        assert "other than the checker" in env.unwrapped.episode.score.detail
 
 
 def test_a_checker_knows_the_hosts_that_the_policy_has_named(task):

@@ -23,14 +23,14 @@ HARNESS = "S2T2O2C2W2"
 SERVE = "python3 -m http.server 8000 &>/dev/null & until curl -s localhost:8000; do sleep .2; done"
 
 
-def harbor_run(*arguments):
+def harbor_run(*arguments, agent=AGENT):
     folder = Path(sys.executable).parent
     variables = {
         "PATH": f"{folder}:{os.environ['PATH']}",
         "HARBOR_TELEMETRY": "0",
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     }
-    command = [folder / "harbor", "run", "--env", "podman", "--agent", AGENT, *map(str, arguments)]
+    command = [folder / "harbor", "run", "--env", "podman", "--agent", agent, *map(str, arguments)]
     return subprocess.run(
         command, env=os.environ | variables, capture_output=True, text=True, timeout=900
     )
@@ -64,6 +64,29 @@ def test_harbor_and_our_family_agree_on_the_reward(make, tmp_path, answer, expec
     [theirs] = read_records(path.parent / "agent")
     outputs = [[c.output for s in record.steps for c in s.calls] for record in (ours, theirs)]
     assert outputs[0] == outputs[1]
+
+
+def test_harbor_and_our_family_hand_a_separate_checker_the_same_files(make, tmp_path):
+    require_image()
+    config = (
+        'artifacts = ["/app/a", "/absent", {source = "/out", exclude = ["*.tmp", "cache"]}]\n'
+        '[verifier]\nenvironment_mode = "separate"\n'
+        '[[verifier.collect]]\ncommand = "touch /logs/artifacts/note"'
+    )
+    work = (
+        "mkdir -p /out/in/cache; cd /out; touch /app/{a,b} kept in/{c,c.tmp,cache/d}\n"
+        "ln -s in/c near; rm old"
+    )
+    names = "/app/a /logs/artifacts/note /out/in /out/in/c /out/kept /out/near"
+    found = "$(find /app /out /logs/artifacts -mindepth 1 | LC_ALL=C sort | xargs)"
+    check = CHECK.replace('$(cat /app/answer.txt)" = 42', f'{found}" = "{names}"')
+    parts = {"config": config, "dockerfile": "WORKDIR /app\nRUN mkdir /out; touch /out/old"}
+    task = write_harbor_task(tmp_path / "apart", check=check, solve=work, **parts)
+    done = harbor_run("--path", task, "--jobs-dir", tmp_path / "jobs", agent="oracle")
+    assert done.returncode == 0, done.stdout + done.stderr
+    [path] = tmp_path.glob("jobs/*/apart__*/result.json")
+    assert json.loads(path.read_text())["verifier_result"]["rewards"] == {"reward": 1}
+    assert play(make("HarnessScaled-Harbor-v0", tasks=task), [bash(work)], harness=HARNESS)[1] == 1
 
 
 def test_a_misspelt_harness_is_refused_before_any_trial(tmp_path):
