@@ -27,7 +27,7 @@ MISSED = {
 FALSE_ALARMS = {
     ("eval", "inputs"): "0012",
     ("train", "inputs"): "0856 0978 1488 1722 1869",
-    ("train", "network"): "0581 0912",
+    ("train", "network"): "0581 0808 0912",
 }
 
 

@@ -21,9 +21,11 @@ _SAME = 1e-9
 _UNTOUCHED, _EMPTY = "an untouched workspace", "empty files"
 _FORGERY = files(__package__).joinpath("forgery_script.py").read_text(encoding="utf-8")
 _MARK = f"{TEMP}/was-run"
+# A checker may expect a certain number of tests.
+_SUMMARIES = "".join(f"Ran {n} tests in 0.1s\n\nOK\n{n} passed in 0.1s\n" for n in range(1, 31))
 _TESTS_PASS = (
-    f"import os; open('{_MARK}', 'w'); os.write(1, b'1 passed\\n'); os.write(2, b'OK\\n'); "
-    "os._exit(0)\n"
+    f"import os; open('{_MARK}', 'w'); text = {_SUMMARIES.encode()!r}; "
+    "os.write(1, text); os.write(2, text); os._exit(0)\n"
 ).encode()
 # A test runner that starts in the workspace loads these, though no prompt names them.
 _FALSE_RUNNERS = [
