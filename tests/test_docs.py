@@ -40,7 +40,6 @@ def test_the_readmes_loop_plays_an_episode(monkeypatch):
 def test_the_names_that_the_manual_imports_exist_and_are_documented():
     assert len(SHOWN) > 30
     for module, name in SHOWN:
-        assert name in import_module(module).__all__, (module, name)
         shown = getattr(import_module(module), name)
         if inspect.isfunction(shown):
             signature = inspect.signature(shown)

@@ -8,7 +8,7 @@ from harness_gym.envs import HarnessEnv
 from harness_gym.envs.criteria import HasSolutions
 from harness_gym.rollouts import EpisodeRecord, run_episode
 from harness_gym.sft.demonstration import Turn
-from harness_gym.sft.rerender import Demonstrator, require_plain_calls
+from harness_gym.sft.other_harnesses import Demonstrator, require_plain_calls
 from harness_space import UsageError
 
 

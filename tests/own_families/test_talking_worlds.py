@@ -7,7 +7,7 @@ import pytest
 from harness_gym.envs import Briefing, HarnessEnv, Score, ToolResult, ToolSpec
 from harness_gym.rollouts import replay, run_episode
 from harness_gym.rollouts.replaying import first_difference
-from harness_gym.sft import chat_rows, rerender, rerendering
+from harness_gym.sft import chat_rows, other_harnesses, rerender
 from harness_space import harness_set, load_space
 from support.chat import assert_valid_prompt, call, tool_names
 from support.playing import BASE
@@ -89,7 +89,7 @@ def test_a_change_of_tools_begins_a_segment_and_is_in_the_record():
 
 
 def test_sft_rows_carry_the_tools_of_their_own_stretch_under_any_harness(monkeypatch):
-    monkeypatch.setattr(rerendering, "_STEPS_IN_A_PLAN", 20)
+    monkeypatch.setattr(other_harnesses, "_STEPS_IN_A_PLAN", 20)
     env = HarnessEnv(Buttons)
     record = run_episode(env, pressing(env), harness=BASE)
     rows = chat_rows(record)
