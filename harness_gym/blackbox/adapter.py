@@ -22,7 +22,7 @@ _BUNDLED = Path(__file__).parent / "adapters"
 
 
 class Adapter(BaseModel):
-    """`docs/blackbox.md` describes each field. Paths in `files` are relative to the home folder."""
+    """`docs/own-agent.md` describes each field. Paths in `files` start at the home folder."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

@@ -141,7 +141,13 @@ class Section:
 
 
 def episodes_address(**filters: str | Sequence[str]) -> str:
-    """The list of episodes, narrowed down. `docs/report.md` names the filters."""
+    """The list of episodes, narrowed down.
+
+    `under` takes realizations, harnesses or drawn options, and `of` a task. The other filters are
+    `run`, `step`, `ending`, `cause`, `count`, `error`, `scored=no`, and `search` with `inside=yes`.
+    `order` is `lowest`, `highest` or `longest`. `first=loss` or `first=gain` sorts by the gap to
+    the task's episodes under `against`, or in `against_run`.
+    """
     pairs = [
         (name, encodable(value))
         for name, values in filters.items()

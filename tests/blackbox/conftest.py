@@ -14,7 +14,7 @@ def toy(tmp_path_factory):
     source = (PROJECT / "tests/support/toy_agent.py").read_text()
     (folder / "my-agent").write_text(f"#!{sys.executable}\n{source}")
     (folder / "my-agent").chmod(0o755)
-    (folder / "my-agent.yaml").write_text(examples("docs/blackbox.md", "yaml")[0])
+    (folder / "my-agent.yaml").write_text(examples("docs/own-agent.md", "yaml")[0])
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{folder}")
         yield folder

@@ -10,9 +10,9 @@ SAMPLE = PROJECT / "tests/samples/adapter-v1.yaml"
 
 
 @pytest.mark.parametrize("name", ["mini-swe-agent", "opencode", "openclaw", "claude-code"])
-def test_bundled_adapters_are_as_the_page_says(name):
+def test_bundled_adapters_fill_in_and_can_be_pinned(name):
     adapter = load_adapter(name)
-    assert f"| `{name}` | {adapter.version} |" in (PROJECT / "docs/blackbox.md").read_text()
+    assert adapter.version in adapter.install_hint
     filled = adapter.filled("task", 1000)
     for text in (*filled["files"].values(), *filled["environment"].values()):
         assert not text.startswith("{") or json.loads(text)

@@ -247,6 +247,6 @@ def test_a_run_is_not_resumed_with_other_settings_once_it_has_a_score(toy, tasks
 def test_the_pages_example_runs(toy, monkeypatch):
     monkeypatch.chdir(toy)
     names = {"policy": script("I give up.")}
-    exec(examples("docs/blackbox.md", "python")[0], names)
+    exec(examples("docs/own-agent.md")[-1], names)
     assert (names["summary"]["episodes"], names["summary"]["unscored"]) == (2, 0)
     assert {record.harness for record in read_records("runs/my-agent/episodes.jsonl")} == {NAME}

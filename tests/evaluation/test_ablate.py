@@ -197,7 +197,7 @@ def test_the_first_release_s_result_still_opens(tmp_path, capsys):
 
 def test_the_manual_s_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (example,) = pages.examples("docs/ablation.md")
+    (example,) = [code for code in pages.examples("docs/own-agent.md") if "ablate(" in code]
     with ModelServer(lambda request: "Done.") as server:
         code = example.replace("http://127.0.0.1:8000/v1", server.url)
         exec(code.replace("my-model", server.model), {})

@@ -206,7 +206,7 @@ def test_compare_falls_back_to_tasks_and_refuses_what_it_cannot_pair(before_and_
 def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for example in examples("docs/evaluation.md"):
+    for example in examples("docs/evaluation.md")[1:]:  # The ladder's tests run the first.
         exec(example, names)
     assert names["summary"]["episodes"] > 0
     assert len(list(tmp_path.rglob("report.html"))) == 2

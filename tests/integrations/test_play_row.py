@@ -130,7 +130,7 @@ def test_a_mistake_that_every_episode_would_meet_raises(changes, says, monkeypat
 
 
 def test_the_example_in_the_docs_plays_in_a_sandbox():
-    exec(examples("docs/other-trainers.md")[0], names := {})
+    exec(examples("docs/other-trainers.md")[1], names := {})
     with gym.make("HarnessScaled-ClawGym-v0", tasks="starter") as env:
         row = next(iter(Schedule(env, 1, 1)))
     with ModelServer(shell_user) as server:

@@ -25,8 +25,6 @@ from support.pages import examples
 from support.tally import tally_env
 from support.tasks import PROJECT
 
-PAGE = "docs/randomized.md"
-
 
 @pytest.fixture
 def memoriser():
@@ -50,7 +48,7 @@ def test_remembering_names_passes_the_held_out_set_and_fails_unseen(
 ):
     monkeypatch.chdir(tmp_path)
     names = {"policy": memoriser}
-    exec(examples(PAGE)[0], names)
+    exec(examples("docs/evaluation.md")[0], names)
     ladder, out = names["ladder"], tmp_path / "runs/ladder"
     assert [(r["name"], r["episodes"], r["score"]["estimate"]) for r in ladder["rungs"]] == [
         (BASE, 4, 1),
@@ -144,7 +142,7 @@ def test_the_report_tells_names_from_order_and_distractors(tmp_path):
         arguments = observation["tools"][0]["function"]["parameters"]["properties"]
         return call(tool_names(observation)[0], dict.fromkeys(arguments, 20))
 
-    (space := tmp_path / "t1.yaml").write_text(examples(PAGE, "yaml")[0])
+    (space := tmp_path / "t1.yaml").write_text(examples("docs/spaces.md", "yaml")[-1])
     arguments = {"harnesses": "S0T1O0C0W0", "runs": 16, "space": space, "concurrency": 1}
     summary = evaluate(tally_env, takes_the_first_tool, out=tmp_path, count=8, **arguments)
     assert len(summary["draws"]) == 4

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from harness_gym.schedule import Schedule, read_schedule
 from harness_gym.schedule.files import save_rows
 from harness_space import UsageError
-from support.in_process import run_command, run_examples
+from support.in_process import run_command
+from support.pages import examples
 from support.tally import tally_env
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "schedule-v1.jsonl"
@@ -135,5 +136,7 @@ def test_the_commands_mistakes_are_one_line(capsys, flags, cause):
 
 def test_the_pages_examples_run(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert run_examples(capsys, "schedule.md") == 2
+    page = "docs/other-trainers.md"
+    assert run_command(capsys, examples(page, "bash")[0].removeprefix("harness-gym "))[0] == 0
+    exec(examples(page)[0], {})
     assert len(read_schedule("schedule.jsonl")) == 4800

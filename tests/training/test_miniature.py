@@ -92,10 +92,9 @@ def test_the_command_writes_its_runs_and_a_plot(tmp_path, monkeypatch):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_page_gives_the_figures_of_the_stored_run():
+def test_the_stored_run_opens_and_a_newer_one_is_refused():
     stored = json.loads((ROOT / "tests" / "samples" / "miniature-v1.json").read_text())
     results = Results.from_dict(stored)
     assert results.budget == Budget()
-    assert results.table() in (ROOT / "docs" / "miniature.md").read_text(encoding="utf-8")
     with pytest.raises(ValueError, match="version 2; upgrade"):
         Results.from_dict({**stored, "version": 2})

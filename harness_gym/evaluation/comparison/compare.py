@@ -38,7 +38,7 @@ def compare(
         space: The runs' space, if its file has moved.
 
     Returns:
-        What `comparison.json` holds, which `docs/report.md` describes.
+        What `comparison.json` holds, which `docs/formats.md` describes.
     """
     return compared([first, second, *more], out, space).figures
 

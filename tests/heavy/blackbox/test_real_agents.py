@@ -79,7 +79,7 @@ def test_the_pages_command_puts_both_in_one_report(tmp_path):
     path = os.pathsep.join([str(links), os.path.dirname(sys.executable), os.environ["PATH"]])
     with ModelServer(solver) as server:
         variables = {**os.environ, "PATH": path, "MODEL": server.model, "URL": server.url}
-        [command] = examples("docs/blackbox.md", "bash")
+        [command] = examples("docs/own-agent.md", "bash")
         subprocess.run(["bash", "-c", command], env=variables, cwd=tmp_path, check=True)
     summary = json.loads((tmp_path / "runs/agents/summary.json").read_text())
     assert list(summary["harnesses"]) == ["mini-swe-agent@2.4.6", "opencode@1.19.5"]

@@ -191,7 +191,7 @@ def test_odd_frames_are_mistakes_and_a_client_that_leaves_mid_step_frees_its_pla
 
 
 def test_the_example_in_the_docs(url, capsys):
-    (code,) = examples("docs/serving.md")
+    (code,) = [code for code in examples("docs/other-trainers.md") if "openenv" in code]
     exec(code.replace("http://127.0.0.1:8000", url), {"policy": lambda prompt: "Done."})
     assert "done" in capsys.readouterr().out
 

@@ -19,7 +19,7 @@ from harness_gym.training.recipe import Lora, bundled_recipes, load_recipe
 from harness_gym.training.reporting import NothingToLearn
 from harness_space import UsageError
 from support.ladder import ENV_ID, BonusHook, forget_openings
-from support.recipe_memory import PAGE, row_in_the_docs
+from support.recipe_memory import check_fits_its_hardware
 from support.tiny_model import save_tiny_model
 
 pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore:.*unscored and left out")]
@@ -256,12 +256,12 @@ def test_the_recipe_gives_trl_the_papers_settings(tmp_path):
 
 
 @pytest.mark.parametrize("name", [name for name in bundled_recipes() if name.startswith("trl")])
-def test_each_recipe_fits_its_hardware_as_the_docs_say(name, tmp_path):
+def test_each_recipe_fits_its_hardware(name, tmp_path):
     from harness_gym.training.trl.launch import configure, workload
 
     recipe = load_recipe(name, [f"out={tmp_path}"])
     work = workload(recipe, configure(recipe, checking=True), recipe.gpus, True)
-    assert row_in_the_docs(name, recipe, work) in PAGE.read_text()
+    check_fits_its_hardware(recipe, work)
 
 
 @pytest.mark.skipif(find_spec("vllm") is not None, reason="vLLM is installed")

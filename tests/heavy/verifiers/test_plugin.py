@@ -143,7 +143,7 @@ def test_a_schedule_for_other_tasks_is_refused_before_any_episode(evaluate):
 
 
 def test_the_commands_in_the_docs_play_in_our_sandbox(tmp_path):
-    (commands,) = examples("docs/other-trainers.md", "bash")
+    commands = examples("docs/other-trainers.md", "bash")[-1]
     variables = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     with ModelServer(shell_user, model="my-model", api_key="key") as server:
         commands = commands.replace("http://127.0.0.1:8000/v1", server.url)

@@ -28,7 +28,7 @@ from harness_gym.training.verl import launch
 from harness_gym.training.verl.trainer import HarnessTrainer
 from harness_space import UsageError
 from support.ladder import COMPACTING, ENV_ID, ladder_number, masked_runs, spelt_out
-from support.recipe_memory import PAGE, row_in_the_docs
+from support.recipe_memory import check_fits_its_hardware
 from support.tiny_model import save_tiny_model
 from support.token_server import TokenServer
 
@@ -265,11 +265,11 @@ def test_the_recipes_give_verl_the_papers_settings(model, name, shape):
 
 
 @pytest.mark.parametrize("name", ["verl-grpo", "verl-ppo", "verl-evoharness"])
-def test_each_recipe_fits_its_hardware_as_the_docs_say(model, name):
+def test_each_recipe_fits_its_hardware(model, name):
     recipe = load_recipe(name)
     work = launch.workload(recipe, launch.configure(load_recipe(name, [f"model={model}"])))
     assert work.shards == 8
-    assert row_in_the_docs(name, recipe, work) in PAGE.read_text()
+    check_fits_its_hardware(recipe, work)
 
 
 @pytest.mark.parametrize(
