@@ -50,51 +50,35 @@ nav:
       - tutorials/train.md
       - examples/README.md
   - Concepts: concepts.md
-  - Measure a model:
+  - Guides:
       - evaluation.md
-      - report.md
-      - own-agent.md
-      - ablation.md
-      - costs.md
       - models.md
-      - blackbox.md
-  - Train a model:
+      - own-agent.md
       - training.md
-      - training-memory.md
-      - experiments.md
       - other-trainers.md
-      - schedule.md
       - rollouts.md
-      - serving.md
-      - miniature.md
-  - Envs and harnesses:
-      - environment.md
+  - Harnesses:
       - harnesses.md
-      - randomized.md
       - spaces.md
-      - designs.md
-      - sandbox.md
   - Tasks:
-      - clawgym.md
-      - harbor.md
-      - alfworld.md
-      - bfcl.md
-      - small-families.md
-      - task-sets.md
+      - environment.md
+      - tasks.md
       - families.md
+      - sandbox.md
   - Learn the harness:
-      - tuning.md
       - levers.md
       - mdp.md
       - bpe.md
   - Reference:
-      - public-surface.md
+      - formats.md
       - commands.md
+      - reference/space.md
+      - reference/recipe.md
+      - reference/limits.md
       # scripts/site_pages.py fills this in.
       - Python: []
   - Project:
-      - benchmarks.md
-      - parity.md
+      - evidence.md
       - architecture.md
       - CONTRIBUTING.md
       - CHANGELOG.md

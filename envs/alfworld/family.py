@@ -20,7 +20,7 @@ ACT = ToolSpec(
 
 
 class ALFWorld(Family):
-    """`tasks` is a folder of games, `alfworld:<split>` or `generated`. See `docs/alfworld.md`."""
+    """`tasks` is a folder of games, `alfworld:<split>` or `generated`. See `docs/tasks.md`."""
 
     info_defaults = MappingProxyType({"feedback": "", "admissible_commands": []})
 

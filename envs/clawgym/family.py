@@ -23,7 +23,7 @@ from harness_space import UsageError
 class ClawGym(Family):
     """`tasks` is `starter`, `clawgym:train`, `clawgym:eval`, a folder or a `.jsonl` file.
 
-    `docs/task-sets.md` describes `task_judge`, `live_hosts` and `search_url`. `shared` lists
+    `docs/tasks.md` describes `task_judge`, `live_hosts` and `search_url`. `shared` lists
     further paths that every sandbox may read. `policy_network` is True, or the name of one of a
     container engine's networks.
     """

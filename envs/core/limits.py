@@ -10,21 +10,27 @@ from harness_space.errors import UsageError, suggestion, whole_number
 
 @dataclass(frozen=True)
 class Limits:
-    """Pass one, or a dict of some of its fields, as `limits=`.
-
-    `step_seconds` is what the slow calls of one message may take together before the rest are left
-    unrun. By default it is three times `command_seconds`.
-    """
+    """Pass one, or a dict of some of its fields, as `limits=`."""
 
     command_seconds: float = 60
+    """A command is stopped after this long."""
     checker_seconds: float = 120
+    """A checker is stopped after this long, and the score is 0."""
     output_chars: int = 16_000
+    """The policy is shown this much of an output, from its head and its tail."""
     flood_bytes: int = 64 * 2**20
+    """A command that prints more is stopped."""
     action_bytes: int = 1_000_000
+    """A larger message is a format error."""
     memory_bytes: int = 2 * 2**30
+    """For each process and for their sum. Outside a container, a watchdog keeps the sum."""
     processes: int = 256
+    """Threads count too."""
     disk_bytes: int = 512 * 2**20
+    """For each file, and by a watchdog for their sum. Past it, the largest files are deleted."""
     step_seconds: float | None = None
+    """Once a message's slow calls have taken this long together, the rest are not run. By default
+    it is three times `command_seconds`, and a call is slow from a quarter of that limit on."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

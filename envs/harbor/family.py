@@ -19,7 +19,7 @@ _NAMES_SHOWN = 5
 
 
 class Harbor(Family):
-    """`tasks` is a folder of Harbor tasks. `docs/harbor.md` describes the other arguments."""
+    """`tasks` is a folder of Harbor tasks. `docs/tasks.md` describes the other arguments."""
 
     def __init__(
         self,

@@ -36,6 +36,8 @@ class Keys(BaseModel):
 
 
 class EnvChoice(Keys):
+    """An env's id, and its arguments for `gym.make`."""
+
     id: str
     arguments: dict[str, Any] = {}
 
@@ -59,6 +61,8 @@ class Validation(Keys):
 
 
 class HookChoice(Keys):
+    """`factory` is `module:name`. In its `arguments`, `{out}` stands for the run's folder."""
+
     factory: str
     arguments: dict[str, Any] = {}
 
@@ -70,6 +74,7 @@ class Tokens(Keys):
     response: PositiveInt
     reply: PositiveInt
     micro_batch: PositiveInt = MICRO_BATCH_TOKENS
+    """The most tokens in one pass. It never changes the gradient."""
 
     @property
     def window(self) -> int:
@@ -91,7 +96,7 @@ class Lora(Keys):
 
 
 class Recipe(Keys):
-    """`settings` are the trainer's own, under its own names."""
+    """The keys of a recipe's file."""
 
     format: Literal[1]
     trainer: Literal["trl", "verl"]
@@ -99,20 +104,29 @@ class Recipe(Keys):
     model: str
     lora: Lora | None = None
     chat_template: str | None = None
+    """Replaces the model's own. One that ignores tools is refused."""
     call_format: str | None = None
+    """How the model writes its calls. By default it is found from the template."""
     out: str
     env: EnvChoice
     steps: PositiveInt
     tasks_per_step: PositiveInt
+    """Rows of the schedule in each step."""
     rollouts: PositiveInt
+    """Episodes for each row."""
     seed: NonNegativeInt = 0
     tokens: Tokens
     cache_gb: PositiveFloat | None = None
+    """For TRL without vLLM: turns on our caching sampler, with this many GiB of attention cache.
+    The peak is up to four times that."""
     validation: Validation | None = Validation()
     keep_checkpoints: PositiveInt = 2
+    """How many of the latest checkpoints stay."""
     keep_episodes: NonNegativeInt = KEPT_EPISODES
+    """How many of each step's episodes are stored."""
     hook: HookChoice | None = None
     settings: dict[str, Any] = {}
+    """The trainer's own: `GRPOConfig`'s fields, or verl's tree, where `+key` adds a new key."""
 
     @property
     def gpus(self) -> int:

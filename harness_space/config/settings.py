@@ -54,13 +54,23 @@ class Section(BaseModel):
 
 class PromptSettings(Section):
     system: str
+    """The system prompt, a template given `rules`, `max_turns`, `run_id`, `tools` (each with
+    `name`, `description` and `parameters`) and `names` (from a tool's own name to the one
+    shown)."""
     verbatim: bool = False
+    """Shows `system` exactly as written, and not as a template."""
     task: str = "{{ task }}"
+    """The first user message, a template given `task`, `rules` and `max_turns`."""
     rules: tuple[str, ...] = ()
+    """Rules to add to the family's."""
     rule_order: Literal["family_first", "family_last", "mixed"] = "family_first"
+    """Where the family's rules go. They keep their own order."""
     sections: dict[str, str] = {}
+    """Named paragraphs to add after `system`, each a template given the same values."""
     layout: str = "{{ body }}"
+    """Frames each section, given `title`, `body` and `number`."""
     values: dict[str, str] = {}
+    """Named texts that `system`, `sections` and `task` are also given."""
 
     @model_validator(mode="after")
     def _hides_nothing(self) -> Self:
@@ -70,6 +80,8 @@ class PromptSettings(Section):
 
 
 class Distractor(Section):
+    """A tool that does nothing but give `reply`."""
+
     name: Name
     description: str
     arguments: dict[Name, Schema] = {}
@@ -81,25 +93,36 @@ class Distractor(Section):
 
 
 class CallTemplate(Section):
+    """A call whose arguments are templates."""
+
     tool: Name
     arguments: dict[Name, str]
 
 
 class Translation(CallTemplate):
+    """How `action_for` makes a call by a facade. The first whose `when` matches is used."""
+
     when: dict[Name, JsonValue] = {}
 
 
 class PatchCalls(Section):
+    """The calls by which a patch is applied. A hunk with no unchanged line must match only once."""
+
     folder: str = ""
+    """Where the patch's paths start."""
     read: CallTemplate
+    """Must number lines as `cat -n` does."""
     write: CallTemplate
     delete: CallTemplate
     move: CallTemplate | None = None
+    """Is given `path` and `to`. Without it, a moved file is written anew and loses its mode."""
     shell: Name | None = None
+    """A facade in whose commands `NAME <<'END'` also applies a patch."""
 
 
 class FacadeArgument(Section):
     passes: Name | None = None
+    """The canonical argument that it becomes, if the name differs."""
     description: str = ""
     optional: bool = False
 
@@ -111,9 +134,13 @@ class Facade(Section):
     description: str
     arguments: dict[Name, FacadeArgument] = {}
     calls: Name | None = None
+    """The canonical tool that does the work."""
     fixed: dict[Name, JsonValue] = {}
+    """Arguments that it always gives that tool."""
     commands: dict[Name, Name] = {}
+    """First words that send a whole command to another tool, as in `{webfetch: web_fetch}`."""
     patch: PatchCalls | None = None
+    """In place of `calls`, makes it take patch text."""
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
@@ -158,24 +185,46 @@ class Vocabulary(Section):
 
 class ToolSettings(Section):
     naming: Naming = "canonical"
+    """`alias` takes names from `aliases`, or makes one from the description. `natural` takes them
+    from `vocabulary`. `opaque` and `coded` mean nothing."""
     argument_naming: Naming | None = None
+    """The same for arguments, which follow `naming` by default."""
     case: Literal[ArgumentCase, "kebab"] | None = None
+    """The style of the tools' names."""
     argument_case: ArgumentCase | None = None
+    """The style of the arguments' names."""
     prefix: str = Field(default="", pattern=r"^([A-Za-z][A-Za-z0-9_-]{0,29})?$")
+    """Text before each tool's name, such as `mcp__files__`."""
     suffix: str = Field(default="", pattern=r"^[A-Za-z0-9_-]{0,12}$")
+    """Text after each tool's name."""
     verb_last: bool = False
+    """Gives `natural` names as `order_get`, and not `get_order`."""
     order: Order | None = None
+    """The tools' order. `alias` and `opaque` shuffle by default."""
     argument_order: Order | None = None
+    """The same for each tool's arguments."""
     vocabulary: Annotated[Vocabulary, WrapValidator(_once)] = Field(default_factory=Vocabulary)
+    """Words for `natural` names, and other texts for descriptions."""
     reword: bool = False
+    """Uses the vocabulary's texts in place of the descriptions that it knows."""
     description: str = ""
+    """Frames each tool's description, given `description` and `arguments` (each with `name`,
+    `description` and `required`)."""
     mentions: str = ""
+    """If set, tools are renamed in the family's own text too. Where that text must stay as it is,
+    this note gives the new names; it is a template given `renamed`."""
     aliases: dict[str, Names] = {}
+    """Each tool's names under `alias`."""
     argument_aliases: dict[str, Names] = {}
+    """Each argument's names under `alias`."""
     distractors: tuple[Annotated[Distractor, WrapValidator(_once)], ...] = ()
+    """Useless tools to show beside the real ones."""
     withheld: tuple[str, ...] = ()
+    """The world's tools that are not offered. A call to one is an unknown tool."""
     facades: tuple[Facade, ...] = ()
+    """Tools of your own, shown in place of those that they call."""
     translations: dict[Name, tuple[Translation, ...]] = {}
+    """For a canonical tool that no facade calls, how to make its calls by the facades."""
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
@@ -194,12 +243,19 @@ class ToolSettings(Section):
 
 class ProtocolSettings(Section):
     form: Literal["native", "text", "action"] = "native"
+    """How the model writes its calls."""
     instructions: str = ""
+    """Ends the system prompt, and is given the same values. `text` has a default."""
     result: str = TOOL_RESPONSE
+    """Frames the result of a call written in text, given `output` and `tool`."""
     verbs: dict[Name, Name] = {}
+    """For `action`: each verb's canonical tool, which must take one text."""
     default_tool: Name | None = None
+    """Gets any other action whole. By default it is the first such tool that has no verb."""
     answer_verb: Name | None = None
+    """The verb that gives the final answer."""
     lower_case: bool = False
+    """Puts each action in lower case."""
 
     @model_validator(mode="after")
     def _fits_form(self) -> Self:
@@ -211,10 +267,16 @@ class ProtocolSettings(Section):
 
 class ObservationSettings(Section):
     template: str = "{{ output }}"
+    """Wraps each result, given `output`, `tool`, `exit_code` and `call_number`, and from the seed
+    `pid`, `duration_ms`, `pod`, `namespace` and `node`."""
     limit: Positive | None = None
+    """The most characters of output to keep."""
     head_share: float = Field(default=0.5, ge=0, le=1)
+    """The share of them that comes from the start."""
     spill: bool = False
+    """Saves the output, before cutting it, to a file that the policy can read."""
     gap: str = "[... {{ omitted }} characters omitted ...]"
+    """Stands for what was cut, given `omitted` and `location`."""
 
     @model_validator(mode="after")
     def _can_spill(self) -> Self:
@@ -225,14 +287,24 @@ class ObservationSettings(Section):
 
 class ContextSettings(Section):
     compact_at: Positive | None = None
+    """A summary replaces old turns once the prompt holds this many turns of work."""
     keep: Count = 0
+    """The last turns that then stay."""
     compact_at_chars: Positive | None = None
+    """The same by size."""
     keep_chars: Count = 0
+    """The characters that then stay, in whole turns."""
     to_file: bool = False
+    """Saves the summary to a file that the policy can read."""
     request: str = ""
+    """Asks for the summary, given `keep`."""
     handover: str = ""
+    """Replaces the removed turns, given `summary`, `location`, `keep` and `calls_dropped`."""
     rebuild: str = ""
+    """Replaces the whole history every turn, given `task`, `observation` (the default tool's last
+    result), `result` (the last turn's), `actions`, `views`, `turn` and `max_turns`."""
     recent_actions: Positive = 10
+    """How many past actions `rebuild` is given."""
 
     @model_validator(mode="after")
     def _can_compact(self) -> Self:
@@ -254,6 +326,7 @@ class WorkflowTool(Section):
     description: str
     arguments: dict[Name, Schema] = {}
     reply: str
+    """A template that is given the call's arguments."""
     submits: bool = False
 
     @model_validator(mode="after")
@@ -275,21 +348,35 @@ def _is_typed(schema: Any) -> bool:
 
 
 class Check(CallTemplate):
+    """A call, such as a linter's, that changes nothing. It also runs before the first turn."""
+
     prefix: str = ""
+    """Only new lines that begin with this count as problems."""
     feedback: str
+    """Sends the answer back, given `problems`."""
     rounds: Positive = 3
+    """The most times that an answer is sent back."""
 
 
 class WorkflowSettings(Section):
     role: Literal["user", "attached"] = "user"
+    """Whether a request is a user message, or is attached to the last result or the task."""
     plan: str = ""
+    """Asks for a plan, given `turn` and `every`."""
     verify: str = ""
+    """Asks for a progress check, given the same."""
     verify_every: Positive | None = None
+    """Turns of work between those checks."""
     reminder: str = ""
+    """Is said when the reply to such a request has no text, given `phase`."""
     proceed: str = ""
+    """Is said when that reply has no call, given `phase`."""
     tools: dict[Name, WorkflowTool] = {}
+    """Tools that the harness answers. Up to 4 times `max_turns` of their turns are free."""
     unsubmitted: str = ""
+    """Is said once if the policy answers without the tool that `submits`, given `names`."""
     check: Check | None = None
+    """A call that the harness makes on each answer, to send it back if there are problems."""
 
     @model_validator(mode="after")
     def _can_enforce(self) -> Self:
@@ -304,9 +391,13 @@ class WorkflowSettings(Section):
 
 class ErrorWording(Section):
     format_error: str
+    """The reply to an unreadable call, given `problem`."""
     unknown_tool: str
+    """The reply to a call of a tool that is not offered, given the `tools`' names."""
     bad_arguments: str
+    """The reply to a call that does not fit, given `tool`, `problem` and `arguments`."""
     not_run: str
+    """The reply to a call that was not run, as during a summary."""
 
 
 class Settings(Section):

@@ -25,7 +25,7 @@ def harness_set(
     """Looks up harnesses by name.
 
     Args:
-        harnesses: A set's name, such as `"heldout"` (see `docs/designs.md`), or harnesses' names,
+        harnesses: A set's name, such as `"heldout"` (see `docs/harnesses.md`), or harnesses' names,
             in a list or with commas between them.
         space: A bundled space's name, a YAML file or a `Space`.
 

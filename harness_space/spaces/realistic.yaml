@@ -1,4 +1,4 @@
-# Harnesses shaped like real coding agents, in our own wording. docs/spaces.md says which product
+# Harnesses shaped like real coding agents, in our own wording. docs/harnesses.md says which product
 # each realization takes after. Limits are scaled down, so that short tasks reach them.
 format: 1
 

@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from harness_gym.envs.alfworld import AlfredTWEnv, expert_plan, get_environment
 from harness_space import UsageError
 from support.alfworld import upstream_config, write_generated
-from support.pages import examples
+from support.pages import examples_with
 
 TEXT = "ALFWorldText-v0"
 
@@ -128,7 +128,8 @@ def test_the_stand_in_explains_mistakes(games, tmp_path):
 def test_the_examples_in_the_docs_run(games, tmp_path, monkeypatch, capsys):
     shutil.copytree(games, tmp_path / "json_2.1.1/train")
     monkeypatch.setenv("ALFWORLD_DATA", str(tmp_path))
-    assert len(examples("docs/alfworld.md")) == 3
-    for example in examples("docs/alfworld.md"):
+    shown = examples_with("envs.alfworld", "docs/tasks.md")
+    assert len(shown) == 3
+    for example in shown:
         exec(example, {"config": upstream_config("$ALFWORLD_DATA/json_2.1.1/train")})
         assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  # (.*)", example)

@@ -10,7 +10,7 @@ from harness_gym.envs.clawgym.sources import open_source
 from harness_space import UsageError
 from support.benchmarks import write_pinchbench
 from support.cli import harness_gym
-from support.pages import examples
+from support.pages import examples, examples_with
 from support.tasks import PROJECT, write_task
 
 STRICT = """\
@@ -165,10 +165,10 @@ def test_a_tasks_text_cannot_drive_the_terminal():
 
 
 def test_the_pages_examples_run():
-    [command] = examples("docs/task-sets.md", "bash")
+    [command] = examples("docs/tasks.md", "bash")
     done = harness_gym(*shlex.split(command)[1:])
     assert (done.returncode, done.stdout.split("\n")[0]) == (0, "starter:2: 2 tasks")
-    exec(examples("docs/task-sets.md", "python")[0], {})
+    exec(examples_with("audit", "docs/tasks.md")[0], {})
 
 
 @pytest.mark.corpus

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support.in_process import DOCS, run_command, run_examples
+from support.in_process import run_command, run_examples
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "design-v1.json"
 
@@ -64,18 +64,14 @@ def test_mistakes_are_one_line(capsys, flags, cause):
 
 def test_the_pages_examples_run(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert run_examples(capsys, "designs.md") == 2
+    assert run_examples(capsys, "harnesses.md") == 2
     assert (tmp_path / "balance.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("name", ["train", "train-varied"])
-def test_the_pages_figures_are_current(capsys, name):
+@pytest.mark.parametrize(
+    ("name", "percents"), [("train", [0, 83, 17, 17, 83]), ("train-varied", [41, 56, 41, 41, 56])]
+)
+def test_only_the_varied_set_changes_every_component_between_partners(capsys, name, percents):
     found = figures(capsys, f"--harnesses {name}")
-    cells = [
-        f"`{name}`",
-        ", ".join(f"{value:g}" for value in found["word_length_pattern"][3:]),
-        f"{max(found['exposure']):.2f}",
-        f"{found['mean_distance']:.2f}",
-        ", ".join(f"{share:.0%}" for share in found["differing_shares"].values()),
-    ]
-    assert " | ".join(cells) in (DOCS / "designs.md").read_text()
+    assert found["exposure"] == pytest.approx([1] * 18)
+    assert [round(100 * share) for share in found["differing_shares"].values()] == percents

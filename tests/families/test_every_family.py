@@ -6,8 +6,8 @@ from gymnasium.utils.env_checker import check_env
 
 from harness_gym.envs.criteria import CheckedFamily, Draft
 from harness_space import ToolCall, harness_set
+from support.pages import examples_with
 from support.playing import play
-from support.tasks import PROJECT
 
 NAMES = ["CRM", "HumanEval", "HotpotQA", "DBBench", "TauRetail"]
 
@@ -50,6 +50,5 @@ def test_checking_and_grading_a_draft_leave_the_world_alone(small_env, name):
 
 
 def test_the_example_in_the_docs(capsys):
-    page = (PROJECT / "docs/small-families.md").read_text()
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    exec(examples_with("Draft", "docs/mdp.md")[0], {})
     assert capsys.readouterr().out == "('acted',)\n1.0\n"

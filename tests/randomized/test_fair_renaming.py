@@ -124,7 +124,7 @@ def test_check_warns_of_a_class_s_undescribed_argument():
 
 def test_check_reports_both_kinds(tmp_path):
     (tmp_path / "my_agent.py").write_text(AGENT)
-    command, *lines = examples("docs/randomized.md", "console")[0].splitlines()
+    command, *lines = examples("docs/harnesses.md", "console")[0].splitlines()
     run = harness_gym(*command.split()[2:], "--call-tools", cwd=tmp_path)
     assert run.returncode == 1, run.stderr
     assert set(lines) < set(run.stdout.splitlines())

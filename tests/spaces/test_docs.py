@@ -9,7 +9,6 @@ import pytest
 
 from harness_gym.envs.clawgym.starter import StarterTasks
 from harness_space import harness_set, load_space
-from harness_space.config.settings import Settings
 from harness_space.parsing.text_calls import read_text_calls
 from support.chat import last_result, tool_names
 from support.pages import examples
@@ -73,9 +72,3 @@ def test_the_text_protocol_example_is_a_call_and_one_line_turns_it_on():
     observation, _ = tally_env(space="text.yaml").reset(options={"harness": "S0T0O0C0W0"})
     assert observation["tools"] == []
     assert "## add_to_tally" in observation["messages"][0]["content"]
-
-
-def test_every_setting_is_on_the_page():
-    for section, field in Settings.model_fields.items():
-        for key in field.annotation.model_fields:
-            assert re.search(rf"`{section}\.{key}[`.]", TEXT), (section, key)

@@ -13,3 +13,7 @@ def blocks(page):
 
 def examples(page, language="python"):
     return [text for kind, text in blocks(page) if kind == language]
+
+
+def examples_with(word, page):
+    return [text for text in examples(page) if word in text]

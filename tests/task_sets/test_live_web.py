@@ -19,7 +19,7 @@ from harness_gym.envs.clawgym import family
 from harness_gym.envs.clawgym.live_web import MAX_BYTES, LiveWeb, Response, get
 from harness_gym.envs.clawgym.web_guard import Target, is_public
 from harness_space import UsageError
-from support.pages import examples
+from support.pages import examples_with
 from support.playing import BASE, use
 
 HOSTS = ["example.org", "*.example.net"]
@@ -158,7 +158,7 @@ def test_the_pages_example_goes_live_and_the_default_does_not(make, monkeypatch)
 
     monkeypatch.setattr(family, "LiveWeb", made_up)
     names = {}
-    exec(examples("docs/task-sets.md", "python")[2], names)
+    exec(examples_with("live_hosts", "docs/tasks.md")[0], names)
     with names["env"] as env:
         observation, _ = env.reset(options={"harness": BASE})
         assert "*.wikipedia.org" in observation["messages"][0]["content"]

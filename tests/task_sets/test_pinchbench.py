@@ -12,7 +12,7 @@ from harness_space import UsageError
 from support.benchmarks import ScriptedJudge, pinchbench_text, write_pinchbench
 from support.cli import harness_gym
 from support.model_server import ModelServer
-from support.pages import examples
+from support.pages import examples_with
 from support.playing import BASE, bash, play
 
 SOLVE = [bash("echo 42 > answer.txt")]
@@ -157,7 +157,7 @@ def test_the_pages_example_takes_a_served_judge(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with ModelServer(ScriptedJudge({"total": 0.75})) as server:
         names = {"model": server.model, "url": server.url}
-        exec(examples("docs/task-sets.md", "python")[1], names)
+        exec(examples_with("task_judge", "docs/tasks.md")[0], names)
         with names["env"] as env:
             assert play(env, [])[1] == 0.75
 

@@ -28,8 +28,8 @@ def run(capsys, monkeypatch, tmp_path):
         yield run_line
 
 
-@pytest.mark.parametrize("page", ["docs/levers.md", "docs/tuning.md"])
-def test_the_examples_run(run, page):
+def test_the_examples_run(run):
+    page = "docs/levers.md"
     lines = [line for block in examples(page, "bash") for line in block.splitlines()]
     assert lines
     # Compiling needs DSPy, and has a heavy test.

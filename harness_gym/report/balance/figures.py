@@ -1,4 +1,4 @@
-"""Gathers every measure of a design into plain data. `docs/designs.md` lists the keys."""
+"""Gathers every measure of a design into plain data."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
