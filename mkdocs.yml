@@ -39,6 +39,7 @@ plugins:
             show_root_full_path: false
             show_source: false
             show_bases: false
+            show_labels: false
             separate_signature: true
             members_order: source
 

@@ -40,8 +40,6 @@ SETTINGS = {
     "envs/core/limits.py": ("reference/limits.md", "Limits", Limits),
 }
 MODULE = re.compile(r"(?:from |import |`)((?:harness|orthogonal)_[a-z_.]+)")
-    r"(?:from |import |`)((?:harness_gym|harness_space|orthogonal_designs)[a-z_.]*)"
-)
 # Importing it needs torch, which the site is built without.
 HEAVY_EXPORTS = {"harness_gym.training.trl": ["HarnessGRPOTrainer"]}
 
@@ -80,7 +78,7 @@ def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
 
 
 def _exports() -> dict[str, list[str]]:
-    """The `__all__` of each package that the manual or an example names."""
+    """The `__all__` of each module that the manual or an example names."""
     pages = [PROJECT / "README.md", *PROJECT.glob("docs/**/*.md"), *PROJECT.glob("examples/*.py")]
     named = {
         name.rstrip(".")
@@ -91,7 +89,7 @@ def _exports() -> dict[str, list[str]]:
     found = {
         name: HEAVY_EXPORTS.get(name) or getattr(import_module(name), "__all__", [])
         for name in sorted(named)
-        if (PROJECT / name.replace(".", "/") / "__init__.py").exists()
+        if (path := PROJECT / name.replace(".", "/")).is_dir() or path.with_suffix(".py").exists()
     }
     return {name: exports for name, exports in found.items() if exports}
 
@@ -112,7 +110,7 @@ def _keys(model: Any, path: str = "") -> Iterator[str]:
         f"::: {model.__module__}.{model.__name__}\n"
         f"    options: {{members: {list(fields)}, inherited_members: true, heading_level: 3,\n"
         "      show_if_no_docstring: true, show_root_heading: false, show_root_toc_entry: false,\n"
-        "      show_labels: false, merge_init_into_class: false}"
+        "      merge_init_into_class: false}"
     )
     for name, field in fields.items():
         for inner in _models_in(getattr(field, "annotation", None)):

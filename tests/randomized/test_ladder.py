@@ -142,7 +142,7 @@ def test_the_report_tells_names_from_order_and_distractors(tmp_path):
         arguments = observation["tools"][0]["function"]["parameters"]["properties"]
         return call(tool_names(observation)[0], dict.fromkeys(arguments, 20))
 
-    (space := tmp_path / "t1.yaml").write_text(examples("docs/randomized.md", "yaml")[0])
+    (space := tmp_path / "t1.yaml").write_text(examples("docs/spaces.md", "yaml")[-1])
     arguments = {"harnesses": "S0T1O0C0W0", "runs": 16, "space": space, "concurrency": 1}
     summary = evaluate(tally_env, takes_the_first_tool, out=tmp_path, count=8, **arguments)
     assert len(summary["draws"]) == 4
