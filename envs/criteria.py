@@ -10,6 +10,8 @@ from typing import Protocol, runtime_checkable
 from harness_gym.envs.core.family import Ending, Family, Score, World
 from harness_space import ToolCall
 
+__all__ = ["Check", "CheckedFamily", "CheckedWorld", "Conduct", "Criterion", "Draft", "Profile"]
+
 
 @dataclass(frozen=True, slots=True)
 class Draft:

@@ -81,10 +81,11 @@ def _exports() -> dict[str, list[str]]:
     """The `__all__` of each module that the manual or an example names."""
     pages = [PROJECT / "README.md", *PROJECT.glob("docs/**/*.md"), *PROJECT.glob("examples/*.py")]
     named = {
-        name.rstrip(".")
+        module
         for page in pages
         if page.name != "architecture.md"
         for name in MODULE.findall(page.read_text(encoding="utf-8"))
+        for module in (name.rstrip("."), name.rsplit(".", 1)[0])
     }
     found = {
         name: HEAVY_EXPORTS.get(name) or getattr(import_module(name), "__all__", [])
