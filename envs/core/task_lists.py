@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness_gym.storage import formats
 from harness_gym.storage.atomic_write import write_atomically
+from harness_gym.storage.json_input import read_text
 from harness_space.errors import UsageError, suggestion
 
 Only = str | os.PathLike[str] | Iterable[str] | None
@@ -45,20 +46,13 @@ def listed_tasks(
 
 
 def _read(path: Path, ids: set[str]) -> list[str]:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MOST_BYTES + 1)
-        if len(data) > _MOST_BYTES:
-            raise ValueError("it is larger than 64 MiB")
-        lines = data.decode("utf-8-sig").splitlines()
-        if lines and lines[0].startswith(_HEADER):
-            version = lines[0].removeprefix(_HEADER).strip()
+    # Joining lists can leave a byte-order mark at the start of any line.
+    lines = [line.removeprefix("\ufeff") for line in read_text(path, _MOST_BYTES).splitlines()]
+    if lines and lines[0].startswith(_HEADER):
+        version = lines[0].removeprefix(_HEADER).strip()
+        try:
             formats.TASK_LIST.check_version(int(version) if version.isdigit() else version)
-    except OSError as error:
-        raise UsageError(f"the task list {path} cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"the task list {path} is not UTF-8 text; save it as that") from None
-    except ValueError as error:
-        raise UsageError(f"the task list {path} cannot be read: {error}") from None
+        except ValueError as error:
+            raise UsageError(f"the task list {path} cannot be read: {error}") from None
     tidy = (line if line in ids else line.strip() for line in lines)
     return [line for line in tidy if line in ids or (line and not line.startswith("#"))]

@@ -67,6 +67,7 @@ def test_each_planted_fault_is_found_in_its_task_alone(tasks):
 RUN = "import subprocess, sys; ran = subprocess.run({}, cwd=sys.argv[1], capture_output=True)\n"
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("task", "how"),
     [

@@ -33,6 +33,8 @@ def test_a_list_reads_back_as_written_and_as_people_save_it(make, two, tmp_path)
     assert make(ENV, only=path).unwrapped.task_ids == two
     path.write_bytes(f"\ufeff# mine\r\n{two[1]} \r\n\r\n{two[0]}\r\n{two[0]}".encode())
     assert make(ENV, only=str(path)).unwrapped.task_ids == two
+    path.write_bytes(b"".join(f"{task}\r\n".encode("utf-16") for task in two))
+    assert make(ENV, only=path).unwrapped.task_ids == two
 
 
 def test_the_stored_sample_opens(make):
@@ -45,7 +47,7 @@ def test_the_stored_sample_opens(make):
         (b"nonesuch\n", "lists 'nonesuch', which"),
         (b"# harness-gym/task-list 1\n", "lists no tasks"),
         (b"# harness-gym/task-list 2\n", "version 2; upgrade"),
-        ("a\n".encode("utf-16"), "not UTF-8"),
+        (b"caf\xe9\n", "not UTF-8"),
         (None, "cannot be read: No such file"),
     ],
 )
