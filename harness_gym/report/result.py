@@ -19,11 +19,15 @@ from harness_space import UsageError
 
 @dataclass(frozen=True)
 class GateFigures:
-    """What a gate holds a run to. `worst_drop` is a loss of score, with its place: "under T2"."""
+    """What a gate holds a run to. `worst_drop` is a loss of score, with its place: "under T2".
+
+    `incomplete` says why the run does not stand for all that was asked.
+    """
 
     score: float | None
     worst_drop: tuple[float, str] | None
     unscored_share: float
+    incomplete: str = ""
 
 
 class Result(BaseModel):
