@@ -12,8 +12,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from harness_space.parsing.call_blocks import DECODER, MAX_CALLS, Request, read_blocks, read_request
-from harness_space.parsing.text_calls import SchemasByTool, read_text_calls, typed_value
+from harness_space.parsing.call_blocks import (
+    CALL_DECODER,
+    MAX_CALLS,
+    Request,
+    read_blocks,
+    read_call_object,
+    read_request,
+)
+from harness_space.parsing.text_calls import SchemasByTool, read_text_calls
+from harness_space.parsing.values import TEXT, typed_value
 
 ReadCalls = Callable[[re.Match[str], SchemasByTool], tuple[list[Request], int]]
 
@@ -64,24 +72,24 @@ def _read_json_arguments(
     header: str, closing: str, tag: re.Match[str], tools: SchemasByTool
 ) -> tuple[list[Request], int]:
     name = _expect(header + r"\s*", tag.string, tag.end(), "the call names no tool")
-    arguments, end = DECODER.raw_decode(tag.string, name.end())
+    arguments, end = CALL_DECODER.raw_decode(tag.string, name.end())
     closed = _expect(closing, tag.string, end, "the call does not end after its arguments")
     return [read_request(name[1], arguments)], closed.end()
 
 
 def _read_llama(tag: re.Match[str], tools: SchemasByTool) -> tuple[list[Request], int]:
-    call, end = DECODER.raw_decode(tag.string, tag.end())
+    call, end = CALL_DECODER.raw_decode(tag.string, tag.end())
     closed = _expect(r"\s*\Z", tag.string, end, "a reply may hold one call and nothing else")
-    return [read_request(call["name"], call.get("parameters", call.get("arguments")))], closed.end()
+    return [read_call_object(call)], closed.end()
 
 
 def _read_mistral(tag: re.Match[str], tools: SchemasByTool) -> tuple[list[Request], int]:
     if not tag.string.startswith("[", tag.end()):
         return _read_json_arguments(r"([\w.-]+)(?:\[CALL_ID\]\w*)?\[ARGS\]", "", tag, tools)
-    calls, end = DECODER.raw_decode(tag.string, tag.end())
+    calls, end = CALL_DECODER.raw_decode(tag.string, tag.end())
     if not calls or not all(isinstance(call, dict) for call in calls):
         raise _Malformed("the calls are not a list of objects")
-    return [read_request(call.get("name"), call.get("arguments")) for call in calls], end
+    return [read_call_object(call, ("id",)) for call in calls], end
 
 
 def _read_glm(tag: re.Match[str], tools: SchemasByTool) -> tuple[list[Request], int]:
@@ -96,7 +104,7 @@ def _read_glm(tag: re.Match[str], tools: SchemasByTool) -> tuple[list[Request], 
         last = _expect(pair, text, last.end(), "the call is never closed")
         key, value = last[1].strip(), last[2]
         _check_pair(request, key, value, "arg_value")
-        request.arguments[key] = typed_value(value, tools.get(request.name, {}).get(key, {}))
+        request.arguments[key] = typed_value(value, tools.get(request.name, {}).get(key, TEXT))
     return [request], last.end() + len("</tool_call>")
 
 
@@ -114,7 +122,7 @@ def _read_invoke(tag: re.Match[str], tools: SchemasByTool) -> tuple[list[Request
         key, is_text, value = last.groups()
         _check_pair(request, key, value, f"{tag[1]}parameter")
         schema = {"type": "string" if is_text == "true" else "object"}
-        schema = schema if is_text else dict(tools.get(request.name, {}).get(key, {}))
+        schema = schema if is_text else dict(tools.get(request.name, {}).get(key, TEXT))
         request.arguments[key] = typed_value(value, schema)
     closed = _expect(r"\s*+(?:</[^<>]*calls?>)?", text, last.end() + len(ending), "")
     return [request], closed.end()
@@ -128,16 +136,19 @@ def _check_pair(request: Request, key: str, value: str, tag: str) -> None:
 
 
 def _read_gemma(tag: re.Match[str], tools: SchemasByTool) -> tuple[list[Request], int]:
-    """The arguments are JSON, but for bare keys, and raw strings between two marks."""
+    """The arguments are JSON, but for bare keys, `None`, and raw strings between two marks."""
     string = r'<\|"\|>(.*?)<\|"\|>'
     whole = rf"call:([\w.-]+)((?>{string}|[^<]++)*+)<tool_call\|>"
     call = _expect(whole, tag.string, tag.end(), "the call is never closed")
 
     def quoted(found: re.Match[str]) -> str:
         text = found[2] if found[1] is None else found[1]
-        return found[0] if text is None else json.dumps(text)
+        if text is None:
+            return "null" if found[0] == "None" else found[0]
+        return json.dumps(text if found[2] is None else text.strip())
 
-    pieces = rf'{string}|"(?:\\.|[^"\\])*+"?|([\w$.-]++)(?=\s*+:)|[\w$.-]++'
+    key = r'(?<=[{,])\s*+([^{}\[\],:"<]++)(?=:)'
+    pieces = rf'{string}|"(?:\\.|[^"\\])*+"?|{key}|[\w$.-]++'
     return [read_request(call[1], re.sub(pieces, quoted, call[2], flags=re.DOTALL))], call.end()
 
 
@@ -151,6 +162,8 @@ def _read_python(tag: re.Match[str], tools: SchemasByTool) -> tuple[list[Request
             if not isinstance(call, ast.Call) or call.args or not all(k.arg for k in call.keywords):
                 raise _Malformed("each call must give its arguments by name")
             arguments = {each.arg: ast.literal_eval(each.value) for each in call.keywords}
+            if len(arguments) < len(call.keywords):
+                raise _Malformed("an argument is given twice")
             requests.append(read_request(ast.unparse(call.func), json.dumps(arguments)))
     return requests, block.end()
 

@@ -15,6 +15,16 @@ _SPACE = re.compile(r"\s*")
 DECODER = json.JSONDecoder(strict=False)
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs) and any(found[key] != value for key, value in pairs):
+        raise json.JSONDecodeError("a key is given twice", "", 0)
+    return found
+
+
+CALL_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
+
+
 @dataclass(slots=True)
 class Request:
     """A call as the policy wrote it. Only native calls have an id; only bad ones a problem.
@@ -36,12 +46,25 @@ def read_request(name: object, arguments: object) -> Request:
         return Request(problem="the call names no tool")
     if isinstance(arguments, str):
         try:
-            arguments = DECODER.decode(arguments) if arguments.strip() else {}
+            arguments = CALL_DECODER.decode(arguments) if arguments.strip() else {}
         except (ValueError, RecursionError) as error:
             return Request(name, problem=f"the arguments are not valid JSON ({_cause(error)})")
     if arguments is not None and not isinstance(arguments, dict):
         return Request(name, problem="the arguments are not a JSON object")
     return Request(name, arguments or {})
+
+
+def read_call_object(call: dict[str, Any], labels: tuple[str, ...] = ()) -> Request:
+    """A key beside the arguments may be one of them, so the call must not run without it.
+
+    `labels` are further keys that the form itself has.
+    """
+    key = "arguments" if "arguments" in call else "parameters"
+    request = read_request(call.get("name"), call.get(key))
+    strays = call.keys() - {"name", "type", key, *labels}
+    if (strays or call.get("type", "function") != "function") and not request.problem:
+        request.problem = f'every argument must stand inside "{key}", and nothing beside it'
+    return request
 
 
 def read_blocks(content: str) -> tuple[str, list[Request]]:
@@ -88,7 +111,7 @@ def _read_block(tag: re.Match[str]) -> tuple[Request, int]:
     if tag[0] == "</tool_call>":
         return Request(problem="a </tool_call> has no opening tag"), start
     try:
-        body, end = DECODER.raw_decode(content, _after_space(content, start))
+        body, end = CALL_DECODER.raw_decode(content, _after_space(content, start))
     except (ValueError, RecursionError) as error:
         problem = f"the <tool_call> block is not valid JSON ({_cause(error)})"
         return Request(problem=problem), _block_end(content, start)
@@ -99,7 +122,7 @@ def _read_block(tag: re.Match[str]) -> tuple[Request, int]:
     end += len("</tool_call>")
     if not isinstance(body, dict):
         return Request(problem="the <tool_call> block is not a JSON object"), end
-    return read_request(body.get("name"), body.get("arguments", body.get("parameters"))), end
+    return read_call_object(body), end
 
 
 def _block_end(content: str, start: int) -> int:

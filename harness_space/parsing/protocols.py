@@ -9,12 +9,9 @@ from harness_space.calls import Message, sole_text_argument
 from harness_space.errors import UsageError
 from harness_space.parsing.action_calls import read_action, verb_and_argument
 from harness_space.parsing.call_blocks import Request, read_blocks
-from harness_space.parsing.text_calls import (
-    INSTRUCTIONS,
-    read_text_calls,
-    typed_value,
-    write_text_call,
-)
+from harness_space.parsing.text_calls import INSTRUCTIONS, read_text_calls, write_text_call
+from harness_space.parsing.values import typed_value
+from harness_space.tools.arguments import fits
 
 if TYPE_CHECKING:
     from harness_space.config.settings import ProtocolSettings
@@ -39,14 +36,19 @@ class NativeProtocol:
         return read_blocks(content)
 
     def take_native(self, request: Request) -> None:
-        """A server that parsed a form with no types may have left every value as text."""
+        """A server that parsed a form with no types may have left every value as text, or each
+        one whose schema has no single `type`. Text that fits its schema stays text."""
         arguments, schemas = request.arguments, self.schemas.get(request.name, {})
         if not self.is_native:
             request.problem = "calls must be written in the text of the reply"
-        elif all(type(value) is str for value in arguments.values()):
-            for name in arguments.keys() & schemas.keys():
+            return
+        is_all_text = all(type(value) is str for value in arguments.values())
+        for name in arguments.keys() & schemas.keys():
+            value, schema = arguments[name], schemas[name]
+            has_one_type = isinstance(schema.get("type"), str)
+            if type(value) is str and (is_all_text if has_one_type else not fits(value, schema)):
                 with suppress(ValueError, RecursionError):
-                    arguments[name] = typed_value(arguments[name], schemas[name])
+                    arguments[name] = typed_value(value, schema)
 
     def write(self, name: str, arguments: Mapping[str, Any], text: str, number: int) -> Message:
         function = {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)}

@@ -59,10 +59,17 @@ def read_reply(action: object, max_bytes: int, protocol: NativeProtocol | None =
     if call_error:
         requests = []
     if native:
-        requests = _read_native_calls(native)
+        in_text, requests = requests, _read_native_calls(native)
+        # Some servers leave the calls that they have parsed in the text as well.
+        taken = [(each.name, each.arguments) for each in requests]
+        is_one_left = any(
+            each.name and (each.name, each.arguments) not in taken for each in in_text
+        )
         if protocol is not None:
             for request in requests:
                 protocol.take_native(request)
+        if is_one_left and (protocol is None or protocol.is_native):
+            requests.append(Request(problem="a call in the text did not run; make it again"))
     elif message.get("content") is None:
         message["content"] = ""
     if call_error == FILTERED and requests:

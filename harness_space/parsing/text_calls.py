@@ -12,7 +12,9 @@ import re
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
-from harness_space.parsing.call_blocks import DECODER, Request, scan_blocks
+from harness_space.parsing.call_blocks import CALL_DECODER, Request, scan_blocks
+from harness_space.parsing.values import TEXT, typed_value
+from harness_space.tools.arguments import admits_null
 
 INSTRUCTIONS = """\
 # Calling tools
@@ -46,16 +48,20 @@ _CLOSING = re.compile(r"</parameter>|</function>")
 _OPENING = re.compile(r"""(^[ \t]*)?<parameter=["']?([\w.-]{1,64})""", re.MULTILINE)
 _WRAPPER = re.compile(r"</?tool_call>")
 
-# Some chat templates print these as Python does, and their models learn to.
-_PYTHON_CONSTANTS = {"True": True, "False": False, "None": None}
-
 SchemasByTool = Mapping[str, Mapping[str, Mapping[str, Any]]]
 
 
 def schemas_by_tool(tools: Iterable[Mapping[str, Any]]) -> SchemasByTool:
     """Each argument's schema, from a prompt's tools."""
-    functions = [tool["function"] for tool in tools if "function" in tool]
-    return {f["name"]: f.get("parameters", {}).get("properties") or {} for f in functions}
+    schemas = {}
+    for function in (tool["function"] for tool in tools if "function" in tool):
+        whole = function.get("parameters", {})
+        shared = {key: whole[key] for key in ("$defs", "definitions") if key in whole}
+        schemas[function["name"]] = {
+            name: {**shared, **own} if isinstance(own, Mapping) else {}
+            for name, own in (whole.get("properties") or {}).items()
+        }
+    return schemas
 
 
 def read_text_calls(content: str, tools: SchemasByTool) -> tuple[str, list[Request]]:
@@ -67,31 +73,30 @@ def read_text_calls(content: str, tools: SchemasByTool) -> tuple[str, list[Reque
         return _read_call(content, tag.end(), tools)
 
     text, requests = scan_blocks(content, _TAG, read_block)
-    text, wrappers = _WRAPPER.subn("", text)
-    if wrappers and not requests:
-        requests = [Request(problem="a call must be written as a <function=...> block")]
-    return text.strip(), requests
+    if text.count("<tool_call>") > len(requests) or (not requests and _WRAPPER.search(text)):
+        requests.append(Request(problem="a call must be written as a <function=...> block"))
+    return _WRAPPER.sub("", text).strip(), requests
 
 
 def write_text_call(name: str, arguments: Mapping[str, Any], tools: SchemasByTool) -> str:
     lines = [f"<function={name}>"]
     for key, value in arguments.items():
-        is_text, is_raw = isinstance(value, str), _is_raw(tools[name][key])
-        if is_text and is_raw and not (_CLOSING.search(value) or _OPENING.search(value)):
+        is_text, schema = isinstance(value, str), tools[name][key]
+        has_tags = is_text and (_CLOSING.search(value) or _OPENING.search(value))
+        if is_text and not has_tags and _reads_as(value, value, schema):
             lines.append(f"<parameter={key}>\n{value}\n</parameter>")
-        elif value is not None:
-            mark = " json" if is_text or is_raw else ""
+        elif value is not None or admits_null(schema):
             encoded = json.dumps(value, ensure_ascii=False).replace("</", "<\\/")
+            mark = " json" if is_text or not _reads_as(encoded, value, schema) else ""
             lines.append(f"<parameter={key}{mark}>\n{encoded}\n</parameter>")
     return "\n".join([*lines, "</function>"])
 
 
-def typed_value(text: str, schema: Mapping[str, Any]) -> Any:
-    """A value from a form that has no types, as its schema's. Raises `ValueError` if it is none."""
-    if _is_raw(schema):
-        return text
-    word = text.strip()
-    return _PYTHON_CONSTANTS[word] if word in _PYTHON_CONSTANTS else DECODER.decode(text)
+def _reads_as(text: str, value: Any, schema: Mapping[str, Any]) -> bool:
+    try:
+        return bool(typed_value(text, schema) == value)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _read_call(content: str, start: int, tools: SchemasByTool) -> tuple[Request, int]:
@@ -116,9 +121,9 @@ def _read_call(content: str, start: int, tools: SchemasByTool) -> tuple[Request,
             return _broken(problem, content, end.end())
         try:
             request.arguments[key] = (
-                DECODER.decode(value)
+                CALL_DECODER.decode(value)
                 if tag[2]
-                else typed_value(_unframed(value), schemas.get(key, {}))
+                else typed_value(_unframed(value), schemas.get(key, TEXT))
             )
         except (ValueError, RecursionError):
             return _broken("a value that is not plain text must be JSON", content, end.end())
@@ -141,11 +146,6 @@ def _unpaired_tag(value: str, arguments: Container[str]) -> str:
 def _broken(problem: str, content: str, start: int) -> tuple[Request, int]:
     end = content.find("</function>", start)
     return Request(problem=problem), len(content) if end < 0 else end + len("</function>")
-
-
-def _is_raw(schema: Mapping[str, Any]) -> bool:
-    kind = schema.get("type", "string")
-    return "string" in (kind if isinstance(kind, list) else [kind])
 
 
 def _unframed(value: str) -> str:

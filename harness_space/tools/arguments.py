@@ -35,7 +35,16 @@ def checked(value: Any, schema: Mapping[str, Any]) -> Any:
 
 
 def admits_null(schema: Mapping[str, Any]) -> bool:
-    return bool(_validator(json.dumps(schema, default=dict)).is_valid(None))
+    return fits(None, schema)
+
+
+def fits(value: Any, schema: Mapping[str, Any]) -> bool:
+    from referencing.exceptions import Unresolvable
+
+    try:
+        return bool(_validator(json.dumps(schema, default=dict)).is_valid(value))
+    except (RecursionError, OverflowError, Unresolvable):
+        return False
 
 
 def check_schema(schema: dict[str, Any]) -> dict[str, Any]:
