@@ -44,8 +44,11 @@ def read_completion(text: str) -> Sampled:
     sampling: dict[str, Any] = {"finish_reason": finish}
     if is_malformed or finish == "content_filter":
         sampling["call_error"] = UNPARSED_CALL if is_malformed else FILTERED
-    usage = {name: _at(body, "usage", name) for name in ("prompt_tokens", "completion_tokens")}
-    sampling["usage"] = {name: n if type(n) is int else 0 for name, n in usage.items()}
+    counts = (_at(body, "usage", f"{name}_tokens") for name in ("prompt", "completion", "total"))
+    read, written, total = (n if type(n) is int else 0 for n in counts)
+    # xAI and Gemini count reasoning in the total alone.
+    written = max(written, total - read) if read else written
+    sampling["usage"] = {"prompt_tokens": read, "completion_tokens": written}
     prompt_ids, completion_ids = _at(body, "prompt_token_ids"), _at(choice, "token_ids")
     if _is_list_of(prompt_ids, int) and _is_list_of(completion_ids, int):
         sampling |= {"prompt_ids": prompt_ids, "completion_ids": completion_ids}

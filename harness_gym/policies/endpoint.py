@@ -13,14 +13,18 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from pydantic_core import to_json
+
 from harness_gym.policies.complaints import ModelError, read_complaint
 from harness_gym.policies.completions import UNPARSED_CALL, BadCompletion, read_completion
 from harness_gym.policies.connections import OPENAI, Connections, is_same_server, server_url
 from harness_gym.policies.messages import for_server
 from harness_gym.policies.role_order import bridged, in_words
 from harness_gym.policies.server_check import PROBE_TOKENS, ServerCheck, has_reply, is_about_roles
+from harness_gym.policies.truncation import TruncationWatch
 from harness_gym.rollouts import ContextOverflow, Sampled
 from harness_gym.rollouts.secrets import blanked, harmless_only, unrecorded
+from harness_gym.rollouts.usage import reported_tokens
 from harness_space.dialogue import Observation
 from harness_space.errors import UsageError, whole_number
 from harness_space.parsing.sampled import FILTERED
@@ -97,6 +101,7 @@ class OpenAIPolicy:
             self._extra |= {"return_token_ids": True, "logprobs": True}
         self._length_field = "max_tokens"
         self._bridges: tuple[str, ...] = ()
+        self._truncation = TruncationWatch()
         self._connections = Connections(self.base_url, self._api_key)
 
     @property
@@ -119,11 +124,16 @@ class OpenAIPolicy:
             if not self._check(bridges).blames_history(error, observation):
                 raise
             sampled = self._ask_once_more(body, error, notes)
+        read = reported_tokens(sampled.sampling, "prompt")
+        if self._truncation.was_cut(
+            read, len(to_json(body)), lambda: self._check(bridges).stops_at(read, observation)
+        ):
+            raise ContextOverflow(self._say(f"cut the prompt to {read:,} tokens"))
         sampled.sampling |= {name: note for name, note in notes.items() if note}
         return sampled
 
     def check(self, tools: bool = True) -> None:
-        """Raises `UsageError` for a wrong URL, key or model. Warns if `tools` would be ignored.
+        """Raises `UsageError` for a wrong URL, key or model, or if `tools` would be ignored.
 
         It also finds the orders of roles that the server refuses, which are then bridged.
         """

@@ -1,7 +1,6 @@
 """Short requests that show what is wrong with a server, or what it insists on."""
 
 import re
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,11 +12,15 @@ from harness_gym.policies.messages import without_the_policy
 from harness_gym.policies.role_order import needed_bridges
 from harness_gym.policies.templates import PROBE, PROBE_TOOL
 from harness_gym.rollouts import ContextOverflow, Sampled
+from harness_gym.rollouts.usage import reported_tokens
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
 from harness_space.errors import UsageError, suggestion
 
 PROBE_TOKENS = 16
+_TOKENS_FOR_A_CALL = 1024
+_PADDING = " and so on" * 64
+_SLACK_TOKENS = 32
 _ONE_LINE = [{"role": "user", "content": PROBE}]
 _ABOUT_ROLES = re.compile(r"\broles?\b|alternat|successive|consecutive", re.IGNORECASE)
 _TOOLS_FIX = (
@@ -33,6 +36,10 @@ def has_reply(messages: list[Message]) -> bool:
 
 def is_about_roles(error: ModelError) -> bool:
     return bool(_ABOUT_ROLES.search(str(error)))
+
+
+def _tokens_read(reply: Sampled) -> int:
+    return reported_tokens(reply.sampling, "prompt")
 
 
 @dataclass(frozen=True)
@@ -51,16 +58,38 @@ class ServerCheck:
         self._check_name()
         with_tools = self._probe([PROBE_TOOL]) if tools else None
         if with_tools is not None and not with_tools.action.get("tool_calls"):
-            before, after = (
-                each.sampling.get("usage", {}).get("prompt_tokens") for each in (plain, with_tools)
-            )
-            if before and before == after:
-                warnings.warn(
-                    f"{self.model} seems never to see its tools: a prompt is {before} tokens long "
-                    f"with them and without. {_TOOLS_FIX}",
-                    stacklevel=3,
+            read = _tokens_read(plain)
+            if read and read == _tokens_read(with_tools) and self._cannot_call(read):
+                raise UsageError(
+                    f"{self.model} never sees its tools: a prompt is {read} tokens long with them "
+                    f"and without, and it makes no call when asked to. {_TOOLS_FIX}"
                 )
         return True
+
+    def _cannot_call(self, one_line_tokens: int) -> bool:
+        """A server may only be leaving tools out of its count, or giving a fixed count."""
+        asked = [{"role": "user", "content": f"Call the tool that you were given. {PROBE}"}]
+        with suppress(ModelError, ContextOverflow):
+            reply = self._ask(asked, [PROBE_TOOL], max_tokens=_TOKENS_FOR_A_CALL)
+            return _tokens_read(reply) > one_line_tokens and not reply.action.get("tool_calls")
+        return False
+
+    def stops_at(self, tokens: int, observation: Observation) -> bool:
+        """Whether a longer prompt than this one counts as many `tokens`, and a short one fewer.
+
+        The task is what grows, since a server that drops whole messages drops that first.
+        """
+        messages = list(observation["messages"])
+        task = next((n for n, each in enumerate(messages) if each["role"] == "user"), 0)
+        for at, more in ((task, _PADDING), (-1, f"\n{PROBE}")):
+            content = messages[at].get("content") or ""
+            added: Any = [{"type": "text", "text": more}] if isinstance(content, list) else more
+            messages[at] = {**messages[at], "content": content + added}
+        with suppress(ModelError, ContextOverflow):
+            longer = _tokens_read(self._ask(messages, observation.get("tools") or []))
+            if abs(longer - tokens) < _SLACK_TOKENS:
+                return _tokens_read(self._ask(_ONE_LINE, [], max_tokens=PROBE_TOKENS)) < tokens
+        return False
 
     def is_answering(self) -> bool:
         """A refusal is an answer too."""

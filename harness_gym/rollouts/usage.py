@@ -83,8 +83,14 @@ def _prompts_by_length(record: EpisodeRecord) -> Iterator[int]:
 def reported_tokens(sampling: Mapping[str, Any], side: str) -> int:
     """`side` is "prompt" or "completion". It is 0 if the policy gave no count."""
     usage = sampling.get("usage")
-    count: Any = usage.get(f"{side}_tokens") if isinstance(usage, Mapping) else None
-    return max(0, int(count)) if hasattr(count, "__index__") else 0
+
+    def count(name: str) -> int:
+        given: Any = usage.get(f"{name}_tokens") if isinstance(usage, Mapping) else None
+        return max(0, int(given)) if hasattr(given, "__index__") else 0
+
+    # A policy may pass on a server's own `usage`, whose total alone counts reasoning.
+    has_rest = side == "completion" and count("prompt")
+    return max(count(side), count("total") - count("prompt") if has_rest else 0)
 
 
 def tokens_by_length(messages: Iterable[Message], tools: object = None) -> int:

@@ -238,12 +238,11 @@ def test_check_names_the_mistake(served):
     assert server.calls == 0
 
 
-def test_check_notices_a_template_that_ignores_tools(served, recwarn):
+def test_check_notices_a_template_that_ignores_tools(served):
     served(adder)[1].check()
     _, policy = served(adder, {"shows_tools": False})
     policy.check(tools=False)
-    assert not [each for each in recwarn if each.category is UserWarning]
-    with pytest.warns(UserWarning, match="never to see its tools.*--chat-template"):
+    with pytest.raises(UsageError, match=r"never sees its tools.*--chat-template"):
         policy.check()
 
 
