@@ -40,8 +40,8 @@ def warm_up(run: ArmRun) -> None:
             write_json(folder / STATE, formats.EXPERIMENT_RUN.stamped(state))
 
 
-def demonstrations(start: WarmStart) -> list[dict[str, Any]]:
-    """Chat rows of scripted episodes, each a task's solution under one of the env's harnesses."""
+def demonstrations(start: WarmStart, tokenizer: Any) -> list[dict[str, Any]]:
+    """Token rows of scripted episodes, each a task's solution under one of the env's harnesses."""
     rows = []
     with closing(start.env.make()) as env:
         for row in islice(Schedule(env, start.episodes, 1), start.episodes):
@@ -52,7 +52,8 @@ def demonstrations(start: WarmStart) -> list[dict[str, Any]]:
                     f"{record.harness} ({record.error or record.end_reason}); see that "
                     "env.arguments leave it enough turns"
                 )
-            rows += chat_rows(record)
+            for each in chat_rows(record, tokenizer=tokenizer):
+                rows.append({name: each[name] for name in ("input_ids", "labels")})
     return rows
 
 
@@ -63,14 +64,13 @@ def _imitate(run: ArmRun, start: WarmStart, folder: Path) -> None:
     recipe = run.experiment.shared_recipe()
     defaults = {name: recipe.settings[name] for name in _FROM_THE_RECIPE if name in recipe.settings}
     defaults |= {"num_train_epochs": 1, "max_length": None, "save_strategy": "no"}
-    fixed = {"output_dir": str(folder), "assistant_only_loss": True}
+    fixed = {"output_dir": str(folder), "assistant_only_loss": False}
     try:
         config = SFTConfig(**defaults | start.settings | fixed)
     except (TypeError, ValueError) as error:
         raise UsageError(f"TRL refuses warm_start.settings: {error}") from error
-    rows = Dataset.from_list(demonstrations(start), on_mixed_types="use_json")
-    trainer = SFTTrainer(
-        recipe.model, config, train_dataset=rows, processing_class=load_tokenizer(recipe)
-    )
+    tokenizer = load_tokenizer(recipe)
+    rows = Dataset.from_list(demonstrations(start, tokenizer))
+    trainer = SFTTrainer(recipe.model, config, train_dataset=rows, processing_class=tokenizer)
     trainer.train()
     trainer.save_model()

@@ -57,10 +57,6 @@ _PROBE_CALL = {
 _CALLING: Message = {"role": "assistant", "content": "", "tool_calls": [_PROBE_CALL]}
 
 
-class UnknownCallFormat(UsageError):
-    """The template gives no sign of how the model writes its calls."""
-
-
 class ChatTemplate:
     """Messages are in the form that `for_template` gives. Each probe runs once, when needed."""
 
@@ -152,7 +148,7 @@ class ChatTemplate:
         if self.call_format is not None or self._named_format == HERMES.name:
             return
         if self._named_format or "<tool_call>" not in self.render(_ASKED, [PROBE_TOOL]):
-            raise UnknownCallFormat(
+            raise UsageError(
                 "the chat template shows neither a call nor its result, so the model's calls "
                 "cannot be read back. Pass --chat-template with one that does, or "
                 f"--call-format hermes if the model writes {HERMES.example}."

@@ -46,3 +46,15 @@ def require_tools(render: Callable[[list[Message], list[dict[str, Any]]], str]) 
             "--chat-template chatml (in Python, chat_template='chatml') if its turns begin with "
             "<|im_start|>, or else the path of a Jinja template that shows tools."
         )
+
+
+def load_tokenizer(model: str, chat_template: str | None) -> Any:
+    try:
+        from transformers import AutoTokenizer
+
+        tokenizer = AutoTokenizer.from_pretrained(model, padding_side="left")
+    except (ImportError, OSError, ValueError) as error:
+        raise UsageError(f"the model {model!r} cannot be loaded: {error}") from None
+    if chat_template:
+        tokenizer.chat_template = load_template(chat_template)
+    return tokenizer

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from harness_gym.policies.chat_template import MARK, ChatTemplate, Tools
+from harness_gym.policies.control_tokens import ControlTokens
 from harness_gym.policies.messages import for_template
 from harness_gym.policies.raw_reply import read_raw_reply
 from harness_space.calls import Message
@@ -18,7 +19,7 @@ class TokenTrail:
 
     While a prompt is the last one, then its reply, then new messages, its ids are the last prompt's
     ids, then the sampled ids, then those of the new messages alone. Any other prompt, such as the
-    one after a compaction, is tokenized whole.
+    one after a compaction, is tokenized whole. Text that spells a control token stays text.
 
     Args:
         tokenizer: The model's tokenizer, from transformers.
@@ -40,6 +41,7 @@ class TokenTrail:
     ) -> None:
         self._tokenizer = tokenizer
         self._template = ChatTemplate(tokenizer, chat_template, template_kwargs, call_format)
+        self._control = ControlTokens(tokenizer)
         self._stop_ids = {*stop_ids, tokenizer.eos_token_id}
         self._messages: list[Message] = []
         self._tools: Tools = []
@@ -67,8 +69,8 @@ class TokenTrail:
             _ = self._template.call_format
         text = self._text_after_reply(messages, tools)
         if text is None:
-            self._ids, text = [], self._template.render(messages, tools)
-        self._ids += self._encode(text)
+            self._ids, text = [], self._render(messages, tools)
+        self._ids += self._control.encode(text)
         self._messages, self._tools, self._reply, self._newest_text = messages, tools, None, text
         return list(self._ids)
 
@@ -101,6 +103,23 @@ class TokenTrail:
         [self._reply] = for_template([reply.message])
         return reply
 
+    def reply_ids(self, reply: Message) -> list[int]:
+        """Tokenizes a reply that was not sampled, such as a demonstration's.
+
+        Args:
+            reply: An assistant message that answers the latest prompt.
+
+        Returns:
+            The ids that the model would sample to give it, stop token included.
+        """
+        [shown] = self._control.escaped(for_template([reply]))
+        text = self._template.written(shown, self._control.escaped(self._tools))
+        # GLM has no token that ends a turn: it stops at the one that opens the next.
+        next_turn = "<|observation|>" if "tool_calls" in shown else "<|user|>"
+        if not self._template.split_end(text)[1] and next_turn in self._control.spellings:
+            text += next_turn
+        return self._control.encode(text)
+
     def _next_call_number(self) -> int:
         ids = (call.get("id") for each in self._messages for call in each.get("tool_calls", ()))
         ours = (re.fullmatch(r"call([0-9]{5})", str(each)) for each in ids)
@@ -112,12 +131,12 @@ class TokenTrail:
             return None
         # Templates may rewrite earlier turns, so the text's length cannot locate the reply's end.
         marked = [*self._messages, _marked(reply)]
-        parts = self._template.render(marked + messages[at + 1 :], tools).split(MARK)
+        parts = self._render(marked + messages[at + 1 :], tools).split(MARK)
         if len(parts) != 2:
             return None
         text = parts[1]
         if "tool_calls" in reply:
-            ending = self._template.render(marked, tools, opens_reply=False).partition(MARK)[2]
+            ending = self._render(marked, tools, opens_reply=False).partition(MARK)[2]
             rest_of_call = self._template.split_end(ending.rstrip())[0].rstrip()
             if not text.startswith(rest_of_call):
                 return None
@@ -125,8 +144,9 @@ class TokenTrail:
         before, stop, after = text.partition(self._stop_text) if self._stop_text else ("",) * 3
         return after if stop and not before.strip() else text
 
-    def _encode(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(text, add_special_tokens=False))
+    def _render(self, messages: list[Message], tools: Tools, opens_reply: bool = True) -> str:
+        escaped = self._control.escaped
+        return self._template.render(escaped(messages), escaped(tools), opens_reply)
 
     def _decode(self, ids: list[int]) -> str:
         # Some tokenizers count <tool_call> as special, so special tokens have to stay.

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from harness_gym.envs import HarnessEnv
-from harness_gym.policies import TokenTrail
+from harness_gym.policies import TokenTrail, templates
 from harness_gym.policies.call_formats import HERMES
 from harness_gym.policies.chat_template import ChatTemplate
-from harness_gym.policies.templates import load_template
 from harness_gym.schedule.schedule import Row, Schedule
 from harness_gym.training.recipe import EnvChoice, Recipe
 from harness_gym.training.server_parity import differences_from_a_server
@@ -101,12 +100,4 @@ def sends_tools(env: Any) -> bool:
 
 
 def load_tokenizer(recipe: Recipe) -> Any:
-    from transformers import AutoTokenizer
-
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(recipe.model, padding_side="left")
-    except (OSError, ValueError) as error:
-        raise UsageError(f"the model {recipe.model!r} cannot be loaded: {error}") from None
-    if recipe.chat_template:
-        tokenizer.chat_template = load_template(recipe.chat_template)
-    return tokenizer
+    return templates.load_tokenizer(recipe.model, recipe.chat_template)

@@ -1,8 +1,12 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from harness_gym.cli.app import app
+from harness_gym.evaluation.ablation.agent import Part, variant_name
 from harness_gym.policies.messages import for_template
 from harness_gym.rollouts import read_records, run_episode
 from harness_gym.sft import chat_rows, rerender
@@ -114,3 +118,26 @@ def test_an_episode_with_no_answer_is_given_none():
 def test_the_stored_sample_is_what_is_written_today():
     record = next(read_records(SAMPLES / "episodes-v1.jsonl"))
     assert chat_rows(record) == [json.loads((SAMPLES / "sft-v1.jsonl").read_text())]
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [(0.3, "the number 0.3"), ([2**70], "the number"), ("a<|im_end|>", "control token")],
+)
+def test_rows_that_a_trainer_would_change_need_a_tokenizer(argument, cause):
+    record = scripted(BASE, call("say_back", {"text": argument}), "Done.")
+    with pytest.raises(UsageError, match=f"{cause}.*--model"):
+        chat_rows(record)
+    [row] = chat_rows(record, "messages")
+    assert row["messages"][2]["tool_calls"][0]["function"]["arguments"] == {"text": argument}
+
+
+def test_an_ablation_gives_only_the_whole_agent_s_rows(tmp_path):
+    parts = [Part("paragraph", "paragraph 1", "", 0), Part("tool", "say_back", "", 0)]
+    record = scripted(BASE, block("add_to_tally", {"amount": 20}), "Done.")
+    names = map(variant_name, (parts[:1], [], parts[1:], parts))
+    lines = (json.dumps(replace(record, harness=name).to_dict()) + "\n" for name in names)
+    (tmp_path / "episodes.jsonl").write_text("".join(lines))
+    ran = CliRunner().invoke(app, ["sft", str(tmp_path), "--out", str(tmp_path / "rows.jsonl")])
+    assert "Left out 3 episodes" in ran.output
+    assert json.loads((tmp_path / "rows.jsonl").read_text())["harness"] == "full"

@@ -9,6 +9,12 @@ from harness_gym.policies.chat_template import ChatTemplate
 from harness_gym.policies.messages import for_template
 from harness_gym.rollouts import Sampled
 
+TEMPLATES = [
+    *("qwen2_5", "qwen3", "qwen3_instruct_2507", "qwen3_5_think", "qwen3_5_nothink", "qwen3_6"),
+    *("qwen3_coder", "nemotron_3_nano", "glm4moe", "glm4_7", "llama3_1", "gptoss", "gemma4"),
+    *("mistral_medium_3_5", "olmo3_instruct", "deepseekv4_1_flash", "lfm2_v2"),
+]
+
 
 def template_file(name):
     return Path(pytest.importorskip("trl").__file__).with_name("chat_templates") / f"{name}.jinja"

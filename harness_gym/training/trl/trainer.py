@@ -1,6 +1,5 @@
 """The trainer. TRL turns rewards into advantages with a row an episode, then trains on segments."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -12,7 +11,6 @@ from transformers import TrainerCallback
 from trl import GRPOConfig
 
 from harness_gym.envs import HarnessEnv
-from harness_gym.policies.chat_template import UnknownCallFormat
 from harness_gym.policies.token_policy import Complete, Completion, GenerationRequest, TokenFormat
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.schedule.schedule import Row
@@ -91,11 +89,7 @@ class HarnessGRPOTrainer(SegmentTrainer):
         )
         with closing(make_env()) as env:
             if sends_tools(env):
-                try:
-                    self._tokens.trail().check_tools()
-                except UnknownCallFormat as doubt:
-                    # Whoever builds a trainer with such a template may well have taught it hermes.
-                    warnings.warn(str(doubt), stacklevel=2)
+                self._tokens.trail().check_tools()
             self.space = cast(HarnessEnv, env.unwrapped).space
         self._envs = {False: RowWorkers(make_env), True: RowWorkers(make_eval_env or make_env)}
         self._played: list[tuple[EpisodeRecord, list[Sample]]] = []

@@ -19,17 +19,12 @@ from harness_space import UsageError
 from support.chat import call
 from support.pages import examples
 from support.playing import BASE
-from support.real_templates import TemplateModel, template_file
+from support.real_templates import TEMPLATES, TemplateModel, template_file
 from support.tally import tally_env
 from support.tiny_model import save_tiny_model
 
 pytestmark = pytest.mark.heavy
 
-TEMPLATES = [
-    *("qwen2_5", "qwen3", "qwen3_instruct_2507", "qwen3_5_think", "qwen3_5_nothink", "qwen3_6"),
-    *("qwen3_coder", "nemotron_3_nano", "glm4moe", "glm4_7", "llama3_1", "gptoss", "gemma4"),
-    *("mistral_medium_3_5", "olmo3_instruct", "deepseekv4_1_flash", "lfm2_v2"),
-]
 SOURCE = '    def f(a):\n\t"""It\'s <b> & café \\n."""\n\n        return {"a": [1, True]}  \n\n'
 
 

@@ -9,7 +9,7 @@ from harness_gym.envs import HarnessEnv
 from harness_gym.schedule import Schedule
 from harness_gym.training import TrainingHook
 from harness_gym.training.memory import ModelShape
-from harness_space import Space, load_space
+from harness_space import Space, UsageError, load_space
 from harness_space.space import Component, Realization, merged
 from support.ladder import CALL, Ladder, ladder_number, masked_runs
 from support.recipe_memory import SHAPES
@@ -88,8 +88,10 @@ def test_two_steps_on_compacted_episodes_change_the_weights(tmp_path):
             return super()._compute_loss(model, inputs)
 
     dataset = Schedule(make_env(), steps=2, tasks_per_step=1).dataset()
-    with pytest.warns(UserWarning, match="shows neither a call nor its result"):
-        trainer = Watched(MODEL, make_env, args, dataset, hook=Keep(), processing_class=tokenizer)
+    options = {"hook": Keep(), "processing_class": tokenizer}
+    with pytest.raises(UsageError, match="shows neither a call nor its result"):
+        Watched(MODEL, make_env, args, dataset, **options)
+    trainer = Watched(MODEL, make_env, args, dataset, call_format="hermes", **options)
     weights = trainer.model.model.layers[0].mlp.up_proj.weight
     before = weights.detach().clone()
     with pytest.warns(UserWarning, match="unscored and left out: Outage: the checker is gone"):
