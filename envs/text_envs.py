@@ -7,8 +7,9 @@ from typing import Any, Self
 import gymnasium as gym
 
 from harness_gym.envs.core.family import Ending, Family, Runtime, Score, World
+from harness_gym.envs.functions.results import as_text
 from harness_gym.envs.functions.tools import misfit
-from harness_gym.envs.functions.world import as_score, as_text
+from harness_gym.envs.functions.world import as_score
 from harness_space import Briefing, ToolCall, ToolResult, ToolSpec, UsageError
 
 ACT = ToolSpec(

@@ -5,7 +5,6 @@ The script knows the 30-day rule only while the system prompt states it.
 
 import json
 import re
-from pathlib import Path
 
 from refunds import ENV
 
@@ -40,8 +39,7 @@ def call(tool, order):
 
 
 if __name__ == "__main__":
-    prompt = Path(__file__).with_name("refunds_prompt.txt").read_text()
-    result = ablate(ENV, handle_refunds, prompt=prompt, scripted=True, out="runs/refunds-script")
+    result = ablate(ENV, handle_refunds, scripted=True, out="runs/refunds-script")
     for part in result["parts"]:
         verdict = "needed" if part["significant"] else "no effect found"
         print(f"{part['name']}: {part['estimate']:+.2f}, {verdict}")

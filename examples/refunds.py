@@ -1,5 +1,6 @@
-"""An agent's tasks, tools and check, made into envs. Its system prompt is refunds_prompt.txt."""
+"""An agent's prompt, tasks, tools and check, made into envs."""
 
+from pathlib import Path
 from typing import Annotated
 
 import harness_gym
@@ -33,6 +34,6 @@ TASKS = [
     {"prompt": f"Please refund order A-{n}.", "order": f"A-{n}", "days": 3 + 11 * (n - 100) % 57}
     for n in range(100, 140)
 ]
-ENV = harness_gym.register_tasks(
-    "Refunds", TASKS, [get_order, refund, get_opening_hours], setup=setup, score=score
-)
+TOOLS = [get_order, refund, get_opening_hours]
+PROMPT = Path(__file__).with_name("refunds_prompt.txt")
+ENV = harness_gym.register_tasks("Refunds", TASKS, TOOLS, prompt=PROMPT, setup=setup, score=score)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module, metadata
+from pathlib import Path
 from typing import Any
 from warnings import warn
 
@@ -15,6 +16,7 @@ from harness_gym.registration import register_family
 ENTRY_POINTS = "harness_gym.families"
 
 _NAME = re.compile(r"\w[\w.-]*")
+_PROMPT_FILE = re.compile(r"\S+\.(md|txt)", re.IGNORECASE)
 
 
 def register_tasks(
@@ -27,6 +29,7 @@ def register_tasks(
     teardown: Callable[..., Any] | None = None,
     handler: Callable[..., Any] | None = None,
     user: Callable[..., Any] | None = None,
+    prompt: str | os.PathLike[str] = "",
     rules: Iterable[str] = (),
     unscored_on: type[Exception] | Iterable[type[Exception]] = (),
 ) -> str:
@@ -46,6 +49,8 @@ def register_tasks(
         handler: `handler(name, arguments)` runs the tools that are bare schemas.
         user: `user(task, state, message)` replies to a message with no call, or gives None to end
             the episode.
+        prompt: Your agent's system prompt, or the path of a `.md` or `.txt` file. The base harness
+            shows exactly this, and a harness with another system prompt adds this to its own.
         rules: Sentences to add to the harnesses' system prompts.
         unscored_on: Exceptions that the policy cannot have caused. Like connection errors, they are
             retried and then leave the episode unscored. Any other is shown to the policy if a tool
@@ -60,7 +65,8 @@ def register_tasks(
     from harness_gym.envs.functions.world import Hooks
 
     _check_name(name)
-    hooks = Hooks(score, setup, teardown, user, _sentences(rules), _exception_classes(unscored_on))
+    outages = _exception_classes(unscored_on)
+    hooks = Hooks(score, setup, teardown, user, _sentences(rules), outages, _prompt_text(prompt))
     register_family(name, TaskSet.of(name, tasks, Toolbox(tools, handler), hooks))
     return _env_id(name)
 
@@ -189,6 +195,21 @@ def _builder(family: str | Callable[..., Any]) -> Callable[..., Any]:
 
 def _env_id(name: str) -> str:
     return f"HarnessScaled-{name}-v0"
+
+
+def _prompt_text(prompt: object) -> str:
+    from harness_gym.storage.json_input import read_text
+    from harness_space import UsageError
+
+    if not isinstance(prompt, str | os.PathLike):
+        raise UsageError(f"prompt must be some text or a file's path, not {prompt!r:.80}")
+    if (
+        isinstance(prompt, str)
+        and not _PROMPT_FILE.fullmatch(prompt)
+        and not os.path.isfile(prompt)
+    ):
+        return prompt
+    return read_text(Path(prompt).expanduser())
 
 
 def _sentences(rules: Iterable[str]) -> tuple[str, ...]:

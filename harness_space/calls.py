@@ -26,9 +26,13 @@ class ToolSpec:
 
     def __post_init__(self) -> None:
         given: Any = self.arguments
-        if isinstance(given, Mapping) and given.get("type") == "object":
-            whole = _without_references(given, given, self.name)
-            given, required = whole.get("properties", {}), whole.get("required", ())
+        if isinstance(given, Mapping) and (
+            given.get("type") == "object" or isinstance(given.get("$ref"), str)
+        ):
+            references = _References(given, self.name)
+            whole = references.inlined(given)
+            required = whole.get("required", ())
+            given = references.completed(whole.get("properties", {}))
             object.__setattr__(self, "arguments", given)
             object.__setattr__(self, "optional", tuple(n for n in given if n not in required))
         if not isinstance(given, Mapping) or not all(
@@ -40,28 +44,52 @@ class ToolSpec:
             )
 
 
-def _without_references(
-    part: Any, whole: Mapping[str, Any], tool: str, seen: tuple[str, ...] = ()
-) -> Any:
-    """Each argument's schema is shown and checked alone, so it cannot point into the whole."""
-    if isinstance(part, list):
-        return [_without_references(item, whole, tool, seen) for item in part]
-    if not isinstance(part, Mapping):
-        return part
-    if isinstance(reference := part.get("$ref"), str):
-        section, _, name = reference.removeprefix("#/").partition("/")
-        if reference in seen or name not in whole.get(section, ()):
-            raise UsageError(f"in the schema of {tool}, {reference} is recursive or is not defined")
-        beside = {key: value for key, value in part.items() if key != "$ref"}
-        return _without_references(
-            {**whole[section][name], **beside}, whole, tool, (*seen, reference)
-        )
-    definitions = ("$defs", "definitions") if part is whole else ()
-    return {
-        key: _without_references(value, whole, tool, seen)
-        for key, value in part.items()
-        if key not in definitions
-    }
+class _References:
+    """Each argument's schema is checked alone, so it cannot point into the whole.
+
+    References are written out. One that is recursive points into the argument's own `$defs`.
+    """
+
+    def __init__(self, whole: Mapping[str, Any], tool: str) -> None:
+        self._whole, self._tool = whole, tool
+        self._recursive: dict[str, str] = {}
+
+    def inlined(self, part: Any, seen: tuple[str, ...] = ()) -> Any:
+        if isinstance(part, list):
+            return [self.inlined(item, seen) for item in part]
+        if not isinstance(part, Mapping):
+            return part
+        left_out = ("$defs", "definitions") if part is self._whole else ()
+        own = {key: value for key, value in part.items() if key not in left_out}
+        if not isinstance(reference := own.get("$ref"), str):
+            return {key: self.inlined(value, seen) for key, value in own.items()}
+        del own["$ref"]
+        if reference not in seen:
+            return self.inlined({**self._target(reference), **own}, (*seen, reference))
+        name = reference.removeprefix("#/$defs/").strip("#/").replace("/", "_") or "arguments"
+        self._recursive[reference] = name
+        return {"$ref": f"#/$defs/{name}", **self.inlined(own, seen)}
+
+    def completed(self, arguments: Any) -> Any:
+        if not self._recursive:
+            return arguments
+        definitions: dict[str, Any] = {}
+        while missing := [r for r, name in self._recursive.items() if name not in definitions]:
+            body = self.inlined(self._target(missing[0]), tuple(self._recursive))
+            definitions[self._recursive[missing[0]]] = body
+        return {
+            name: {**own, "$defs": definitions} if "'$ref'" in repr(own) else own
+            for name, own in arguments.items()
+        }
+
+    def _target(self, reference: str) -> dict[str, Any]:
+        start, *steps = reference.split("/")
+        found: Any = self._whole if start == "#" else None
+        for step in steps:
+            found = found.get(step) if isinstance(found, Mapping) else None
+        if not isinstance(found, Mapping):
+            raise UsageError(f"in the schema of {self._tool}, {reference} is not defined")
+        return {key: value for key, value in found.items() if key not in ("$defs", "definitions")}
 
 
 @dataclass(slots=True)
@@ -90,11 +118,16 @@ class ToolResult:
 
 @dataclass(frozen=True, slots=True)
 class Briefing:
-    """What a world tells the policy at the start. `rules` join the system prompt's own."""
+    """What a world tells the policy at the start. `rules` join the system prompt's own.
+
+    `prompt` is a system prompt of the family's own. It takes the place of the base harness's, and
+    follows any other.
+    """
 
     task: str
     tools: tuple[ToolSpec, ...]
     rules: tuple[str, ...] = ()
+    prompt: str = ""
 
 
 def sole_text_argument(spec: ToolSpec) -> str:

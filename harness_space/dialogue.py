@@ -44,6 +44,7 @@ class DialogueOptions:
     summarizer: Summarizer | None = None
     command_seconds: float = 60
     step_seconds: float | None = None
+    fair_renaming: bool = False
 
 
 class Dialogue:
@@ -70,7 +71,7 @@ class Dialogue:
         self.steps: list[Step] = []
         self._harness, self._briefing = harness, briefing
         self._specs, self._salt = tuple(briefing.tools), str(seed) if options.fresh_names else ""
-        self.tools = tool_interface(harness, self._specs, self._salt)
+        self.tools = tool_interface(harness, self._specs, self._salt, (), options.fair_renaming)
         settings = harness.settings
         self._workflow, self._context = settings.workflow, settings.context
         self._world, self._has_user = world, world.has_user
@@ -228,14 +229,18 @@ class Dialogue:
         if current is None or (specs := tuple(current)) == self._specs:
             return
         before, self._specs = self.tools, specs
-        self.tools = tool_interface(self._harness, specs, self._salt, before.names_so_far)
+        self.tools = tool_interface(
+            self._harness, specs, self._salt, before.names_so_far, self._options.fair_renaming
+        )
         self._dispatcher.tools = self.tools
         if self.tools.described() != before.described():
             self.history.replace_system(self._system_prompt())
 
     def _system_prompt(self) -> str:
         rules, max_turns = tuple(self._briefing.rules), self._options.max_turns
-        return system_prompt(self._harness, self.tools, rules, max_turns, self._has_user)
+        return system_prompt(
+            self._harness, self.tools, rules, max_turns, self._has_user, self._briefing.prompt
+        )
 
     def _show_results(self, reply: Reply, step: Step) -> list[str]:
         results, in_text = [], []

@@ -38,6 +38,7 @@ def system_prompt(
     world_rules: tuple[str, ...],
     max_turns: int,
     has_user: bool = False,
+    world_prompt: str = "",
 ) -> str:
     prompt = harness.settings.prompt
     values = {
@@ -48,12 +49,28 @@ def system_prompt(
         "max_turns": max_turns,
         "run_id": f"{stable_hash('run', harness.seed) % 16**12:012x}",
     }
-    parts = [prompt.system if prompt.verbatim else render(prompt.system, **values).rstrip()]
+    follow = tools.mentions.in_instructions
+    system = follow(prompt.system) if prompt.verbatim else render(prompt.system, **values).rstrip()
+    if world_prompt and prompt.family_prompt:
+        own = follow(encodable(world_prompt))
+        if _has_base_prompt(harness):
+            system = "\n\n".join([own, *map(follow, world_rules)])
+        else:
+            system = f"{system}\n\n{own}"
+    parts = [system]
     for title, source in prompt.sections.items():
         if body := render(source, **values).rstrip():
             parts.append(render(prompt.layout, title=title, body=body, number=len(parts)).rstrip())
     instructions = harness.settings.protocol.instructions or tools.protocol.instructions
     return "\n\n".join(filter(None, [*parts, render(instructions, **values).rstrip()]))
+
+
+def _has_base_prompt(harness: Harness) -> bool:
+    """Not a prompt that is drawn, which is there to vary, or one that must say how to act."""
+    space, settings = harness.space, harness.settings
+    if space.has_draws or settings.protocol.form == "action":
+        return False
+    return settings.prompt.system == space.base.settings.prompt.system
 
 
 @lru_cache(maxsize=1024)

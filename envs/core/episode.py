@@ -17,7 +17,7 @@ from harness_gym.envs.core.failures import (
 )
 from harness_gym.envs.core.family import Ending, Family, Score, World
 from harness_gym.envs.core.plain_classes import as_world
-from harness_gym.envs.core.wrappers import wrapped_for
+from harness_gym.envs.core.wrappers import renames_fairly, wrapped_for
 from harness_space import Briefing, Harness, UsageError, load_space
 from harness_space.dialogue import Dialogue, DialogueOptions, Observation, Summarizer
 from harness_space.templates import TemplateFailure
@@ -165,7 +165,8 @@ class LiveEpisode(Episode):
             raise UsageError(f"a template of {where} fails on {self.task}: {error}") from None
 
     def _start_dialogue(self, harness: Harness) -> None:
-        self.dialogue = Dialogue(harness, self.world.briefing, self.world, self.seed, self._options)
+        options = replace(self._options, fair_renaming=renames_fairly(self.world, harness.space))
+        self.dialogue = Dialogue(harness, self.world.briefing, self.world, self.seed, options)
 
     def _play(self, action: object) -> str:
         self.dialogue.step(action)

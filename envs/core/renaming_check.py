@@ -6,8 +6,9 @@ from contextlib import closing, suppress
 from warnings import warn
 
 from harness_gym.envs.core.episode import LiveEpisode
-from harness_gym.envs.core.family import Family
+from harness_gym.envs.core.family import Family, World
 from harness_gym.envs.core.plain_classes import as_world
+from harness_gym.envs.core.wrappers import renames_fairly
 from harness_space import Briefing, Space, ToolCall
 from harness_space.tools.fairness import Hazard, hazards
 from harness_space.tools.interface import ToolInterface
@@ -50,9 +51,10 @@ def renaming_report(
     first_task: dict[str, str] = {}
     self_described: dict[str, None] = {}
     for task in tasks:
-        briefing, results, is_self_described = _sample(family, task, calls_tools)
-        for label, hazard in _hazards_in(space, briefing, results):
-            if is_self_described and not hazard.is_mention:
+        world, results = _sample(family, task, calls_tools)
+        is_fair = renames_fairly(world, space)
+        for label, hazard in _hazards_in(space, world.briefing, results, is_fair):
+            if not hazard.is_mention and (world.exact_tools or (is_fair and hazard.is_unfair)):
                 self_described[hazard.fact] = None
                 continue
             first_task.setdefault(hazard.fact, task)
@@ -78,18 +80,17 @@ def _verdict(is_mention: bool, labels: list[str]) -> str:
 
 
 def _hazards_in(
-    space: Space, briefing: Briefing, results: list[str]
+    space: Space, briefing: Briefing, results: list[str], is_fair: bool
 ) -> Iterator[tuple[str, Hazard]]:
     from harness_space.config.dry_run import solo_harnesses
 
     for label, kind in solo_harnesses(space).items():
         for harness in dict.fromkeys(map(kind.drawn, range(_DRAWS_CHECKED))):
-            tools = ToolInterface(harness, tuple(briefing.tools), "")
+            tools = ToolInterface(harness, tuple(briefing.tools), "", (), is_fair)
             yield from ((label, each) for each in hazards(harness, tools, briefing, results))
 
 
-def _sample(family: Family, task: str, calls_tools: bool) -> tuple[Briefing, list[str], bool]:
-    """Also whether the env describes by their names the tools that have no description."""
+def _sample(family: Family, task: str, calls_tools: bool) -> tuple[World, list[str]]:
     from harness_space.config.template_samples import sample_of
 
     with closing(as_world(family.open(task, 0))) as world:
@@ -100,7 +101,7 @@ def _sample(family: Family, task: str, calls_tools: bool) -> tuple[Briefing, lis
                 needed = {n: s for n, s in spec.arguments.items() if n not in spec.optional}
                 call = ToolCall(spec.name, {name: sample_of(each) for name, each in needed.items()})
                 results.append(world.call(call).output)
-        return briefing, results, world.exact_tools
+        return world, results
 
 
 def _renames(tools: ToolInterface) -> bool:

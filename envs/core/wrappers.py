@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from harness_gym.envs.core.failures import result_or_error, retried
 from harness_gym.envs.core.family import World, WorldWrapper
 from harness_gym.envs.core.notes import NotesWrapper
-from harness_space import Harness, ToolCall, ToolResult, ToolSpec
+from harness_space import Harness, Space, ToolCall, ToolResult, ToolSpec
 
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
@@ -17,12 +17,22 @@ def wrapped_for(world: World, harness: Harness) -> World:
     """The tool that reads notes is there under every harness, so that context and tools stay
     independent. A world with `exact_tools` gets it only under a harness that saves side files."""
     settings, tools = harness.settings, harness.settings.tools
-    if world.exact_tools and {tools.naming, tools.argument_naming or tools.naming} != {"canonical"}:
+    namings = {tools.naming, tools.argument_naming or tools.naming} - {"canonical"}
+    # The other namings let what has no description keep its words.
+    loses_words = namings & {"alias", "opaque"} and renames_fairly(world, harness.space)
+    if namings and (world.exact_tools or loses_words):
         world = DescriptionsWrapper(world)
     saves_notes = settings.context.to_file or settings.observation.spill
     if not world.keeps_notes and (saves_notes or not world.exact_tools):
         world = NotesWrapper(world)
     return FailureWrapper(world)
+
+
+def renames_fairly(world: World, space: Space) -> bool:
+    """Always, but for the bundled families under the paper's space, whose prompts are fixed."""
+    package, _, module = type(world.unwrapped).__module__.partition(".envs.")
+    is_bundled = package == "harness_gym" and not module.startswith(("functions.", "text_envs"))
+    return not (is_bundled and space.name == "paper")
 
 
 class FailureWrapper(WorldWrapper):

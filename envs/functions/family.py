@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from harness_gym.envs.core.family import Family, Runtime
@@ -36,11 +36,14 @@ class TaskSet:
             _check_hook(role, getattr(hooks, role), parameters, hooks)
         if not all(isinstance(rule, str) for rule in hooks.rules):
             raise UsageError("rules must be a list of sentences")
+        if hooks.prompt:
+            # One text, so that the base harness and an ablation show the same.
+            hooks = replace(hooks, prompt="\n\n".join([hooks.prompt, *hooks.rules]), rules=())
         return cls(name, read_tasks(tasks), toolbox, hooks)
 
     @property
     def parts(self) -> dict[str, object]:
-        """What a rerun compares, so that it can warn of scores from before an edit."""
+        """What a rerun compares."""
         hooks, box = self.hooks, self.toolbox
         tools = (
             json.dumps(each, default=_kind) if isinstance(each, Mapping) else each
@@ -51,6 +54,7 @@ class TaskSet:
             "tools": (*tools, box.chooser, box.handler),
             "setup": (hooks.setup, hooks.user, *hooks.rules),
             "score": hooks.score,
+            "prompt": hooks.prompt or None,
         }
 
     def __call__(self, tasks: TaskSource | None, runtime: Runtime) -> "FunctionFamily":
@@ -74,6 +78,10 @@ class FunctionFamily(Family):
     def open(self, task_id: str, seed: int) -> FunctionWorld:
         own = self.definition
         return FunctionWorld(self._tasks[task_id], seed, own.toolbox, own.hooks, self._limits)
+
+    def task_definition(self, task_id: str) -> object:
+        """What a rerun compares."""
+        return self._tasks[task_id]
 
     def task_content(self, task_id: str) -> bytes:
         return json.dumps(self._tasks[task_id]["prompt"]).encode()

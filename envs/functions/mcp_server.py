@@ -6,18 +6,19 @@ import re
 import sys
 from collections.abc import AsyncIterator, Iterator, Mapping
 from concurrent.futures import Future, wait
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from harness_gym.envs.core import failures
 from harness_gym.envs.core.failures import Outage
 from harness_gym.envs.core.limits import Limits
-from harness_gym.envs.functions.event_loop import TimedOut, awaited, started
+from harness_gym.envs.functions.event_loop import Owner, shared_loop
+from harness_gym.envs.functions.time_limits import TimedOut
 from harness_gym.envs.functions.tools import Refused, Tool, declared_spec
 from harness_space import ToolResult, UsageError
 
@@ -53,23 +54,19 @@ class Server:
         self._connection = self._connect()
 
     def tools(self) -> list[Tool]:
-        """Chat APIs allow fewer names than MCP does, so `a.b` is shown as `a_b`."""
+        listed = {each["name"]: each for each in self._connection.listed.result()}
         return [
-            Tool(
-                declared_spec({**each, "name": re.sub(r"[^A-Za-z0-9_-]", "_", each["name"])[:64]}),
-                partial(self._call, each["name"]),
-            )
-            for each in self._connection.listed.result()
+            Tool(declared_spec({**listed[name], "name": shown}), partial(self._call, name), True)
+            for name, shown in _shown_names(list(listed)).items()
         ]
 
     def close(self) -> None:
         self._connection.close()
 
     def _connect(self) -> "_Connection":
-        connection, seconds = _Connection(self._given), self._limits.checker_seconds
-        held = connection.held
-        wait([connection.listed, held], seconds, return_when="FIRST_COMPLETED")
-        if connection.listed.done():
+        connection = _Connection(self._given, self._limits.command_seconds)
+        held, seconds = connection.held, self._limits.checker_seconds
+        if connection.opens_within(seconds):
             return connection
         error = held.exception() if held.done() else None
         held.cancel()
@@ -89,12 +86,14 @@ class Server:
         return ToolResult(self._hidden(_text(result)), int(bool(result.get("isError"))))
 
     def _answer(self, name: str, arguments: dict[str, Any]) -> Any:
-        if self._connection.is_lost:
+        if self._connection.is_lost or self._connection.loop.is_lost:
             self._connection.close()
             self._connection = self._connect()
         connection = self._connection
         try:
-            return awaited(connection.call(name, arguments), self._limits.command_seconds)
+            return connection.call(name, arguments)
+        except Outage:
+            raise
         except Exception as error:
             problem = error
         # Raised outside the handler, so that no traceback holds the SDK's words, with the address.
@@ -119,13 +118,32 @@ class _Connection:
     `outage` says why the last request over HTTP did not reach the server's tools.
     """
 
-    def __init__(self, server: Any) -> None:
+    def __init__(self, server: Any, seconds: float) -> None:
         self.is_lost, self.outage = False, ""
         self._closing, self._ended = asyncio.Event(), asyncio.Event()
         self.listed: Future[list[dict[str, Any]]] = Future()
-        self.held = started(self._hold(server))
+        # A server object is the user's code. Any other is kept off the loop that this may block.
+        is_elsewhere = isinstance(server, str | import_module("mcp").StdioServerParameters)
+        self.loop = shared_loop("MCP clients") if is_elsewhere else shared_loop()
+        self._owner = Owner(seconds)
+        self.held = self.loop.start(self._hold(server), self._owner)
 
-    async def call(self, name: str, arguments: dict[str, Any]) -> Any:
+    def opens_within(self, seconds: float) -> bool:
+        settled: Future[None] = Future()
+        for each in (self.listed, self.held):
+            each.add_done_callback(lambda _: settled.done() or settled.set_result(None))
+        with suppress(TimedOut):
+            self.loop.result(settled, self._owner, seconds)
+        return self.listed.done()
+
+    def call(self, name: str, arguments: dict[str, Any]) -> Any:
+        future = self.loop.start(self._call(name, arguments), self._owner)
+        try:
+            return self.loop.result(future, self._owner, self._owner.seconds)
+        finally:
+            future.cancel()
+
+    async def _call(self, name: str, arguments: dict[str, Any]) -> Any:
         call = asyncio.ensure_future(self._client.call_tool(name, arguments))
         lost = asyncio.ensure_future(self._ended.wait())
         try:
@@ -139,7 +157,7 @@ class _Connection:
             lost.cancel()
 
     def close(self) -> None:
-        started(self._let_go())
+        self.loop.start(self._let_go(), self._owner)
         if wait([self.held], _SECONDS_TO_CLOSE).not_done:
             self.held.cancel()
 
@@ -149,15 +167,21 @@ class _Connection:
     async def _hold(self, server: Any) -> None:
         try:
             async with self._session(server) as self._client:
-                page = _as_json(await self._client.list_tools())
-                tools = page["tools"]
-                while cursor := page.get("nextCursor"):
-                    page = _as_json(await self._client.list_tools(cursor=cursor))
-                    tools += page["tools"]
-                self.listed.set_result(tools)
+                self.listed.set_result(await self._list_tools())
                 await self._closing.wait()
         finally:
             self._ended.set()
+
+    async def _list_tools(self) -> list[dict[str, Any]]:
+        """An empty cursor is a cursor, though some servers end with one, and then refuse it."""
+        page, seen = _as_json(await self._client.list_tools()), {None}
+        tools: list[dict[str, Any]] = page["tools"]
+        while (cursor := page.get("nextCursor")) not in seen:
+            seen.add(cursor)
+            with suppress(Exception) if cursor == "" else nullcontext():
+                page = _as_json(await self._client.list_tools(cursor=cursor))
+                tools += page["tools"]
+        return tools
 
     @asynccontextmanager
     async def _session(self, server: Any) -> AsyncIterator[Any]:
@@ -229,9 +253,36 @@ def _as_json(message: Any) -> Any:
 
 def _text(result: Mapping[str, Any]) -> str:
     parts = [_part(part) for part in result.get("content") or ()]
-    if not parts and result.get("structuredContent") is not None:
-        return json.dumps(result["structuredContent"], ensure_ascii=False)
+    data = result.get("structuredContent")
+    if data is not None and not _repeats(data, parts):
+        parts.append(json.dumps(data, ensure_ascii=False))
     return "\n".join(parts)
+
+
+def _repeats(data: Any, parts: list[str]) -> bool:
+    """The SDK puts what is no object under `result`, and gives each item of a list its own part."""
+    parsed = list(map(_parsed, parts))
+    inner = data.get("result", data) if isinstance(data, dict) and len(data) == 1 else data
+    return bool(parts) and (data in parsed or inner in (*parts, *parsed, parts, parsed))
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _shown_names(names: list[str]) -> dict[str, str]:
+    """Chat APIs allow fewer names than MCP does, so `a.b` is shown as `a_b`, or else `a_b_2`."""
+    shown = {name: re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] for name in names}
+    taken = {name for name in names if shown[name] == name}
+    for name, plain in shown.items():
+        if plain != name:
+            numbered = (f"{plain[:60]}_{number}" for number in count(2))
+            shown[name] = next(n for n in numbered if n not in taken) if plain in taken else plain
+            taken.add(shown[name])
+    return shown
 
 
 def _part(part: Mapping[str, Any]) -> str:

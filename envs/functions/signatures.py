@@ -5,10 +5,11 @@ import json
 import math
 import re
 from collections.abc import Callable
+from enum import EnumType
 from functools import partial
 from inspect import Parameter
-from types import SimpleNamespace
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import docstring_parser
 from pydantic import BaseModel, Field, PydanticUserError, ValidationError, create_model
@@ -31,6 +32,8 @@ _PARAMETER_LIST = re.compile(
       | ^:(?:param|parameter|arg|type)[ ].*\n(?:[ \t]+.*\n)*""",
     re.MULTILINE | re.VERBOSE,
 )
+# Where smolagents, LangChain and OpenAI's Agents SDK keep a tool's real arguments.
+_OWN_SCHEMAS = ("inputs", "args_schema", "params_json_schema")
 
 
 class _Untitled(GenerateJsonSchema):
@@ -45,6 +48,20 @@ class _Untitled(GenerateJsonSchema):
         """Some chat APIs refuse an array that has no `items`."""
         return {"items": {}, **super().tuple_schema(schema)}
 
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        return _closed(super().model_schema(schema))
+
+    def dataclass_schema(self, schema: Any) -> dict[str, Any]:
+        return _closed(super().dataclass_schema(schema))
+
+    def typed_dict_schema(self, schema: Any) -> dict[str, Any]:
+        return _closed(super().typed_dict_schema(schema))
+
+
+def _closed(schema: dict[str, Any]) -> dict[str, Any]:
+    """Otherwise pydantic drops, in silence, a key that it does not know."""
+    return {"additionalProperties": False, **schema} if "properties" in schema else schema
+
 
 def function_tool(function: Callable[..., Any]) -> Tool:
     """The function gets values of its own types: an enum's member, a date, a dataclass."""
@@ -53,7 +70,12 @@ def function_tool(function: Callable[..., Any]) -> Tool:
     if name == "<lambda>":
         raise UsageError("a lambda has no name to show; define the tool with def")
     name = name or type(defined).__name__
-    bind = state_binder(function)
+    _refuse_unusable(function, name)
+    state_types = _state_types(function, defined, name)
+    is_choice = any(
+        get_origin(each) is Literal or isinstance(each, EnumType) for each in state_types
+    )
+    bind = state_binder(function, is_argument=is_choice)
     try:
         signature = inspect.signature(bind(None))
     except ValueError:
@@ -81,11 +103,10 @@ def function_tool(function: Callable[..., Any]) -> Tool:
             own.setdefault("description", words[argument])
         if isinstance(own.get("default"), float) and not math.isfinite(own["default"]):
             del own["default"]
-    first = next(iter(parameters_of(function).values()), None)
-    wants_text = first is not None and first.name == "state" and first.annotation in (str, "str")
+    is_scalar = bool(state_types) and all(each in (str, int, float, bool) for each in state_types)
 
     def run(state: Any, arguments: dict[str, Any]) -> Any:
-        if wants_text and not isinstance(state, str):
+        if is_scalar and not isinstance(state, str | int | float):
             raise UsageError(
                 f"{name}'s first parameter is called `state`, so it gets what setup gave. If the "
                 "model is to fill it in, rename it or put another first"
@@ -106,6 +127,39 @@ def function_tool(function: Callable[..., Any]) -> Tool:
         return bind(state)(*[values.pop(each.name, each.default) for each in leading], **values)
 
     return Tool(tool_spec(name, description, schema), run)
+
+
+def _refuse_unusable(function: Callable[..., Any], name: str) -> None:
+    """What would be offered with arguments that are not the tool's own."""
+    if not inspect.isroutine(function) and any(hasattr(function, a) for a in _OWN_SCHEMAS):
+        raise UsageError(
+            f"{name} is another framework's tool. Give the plain function behind it, or a pair "
+            "(schema, function)"
+        )
+    if next(iter(parameters_of(function)), None) in ("self", "cls"):
+        raise UsageError(
+            f"{name} is a method with no object. Make the object in setup, and give a function "
+            f"such as `def {name}(state, ...): return state.{name}(...)`"
+        )
+
+
+def _state_types(function: Callable[..., Any], defined: Any, tool: str) -> list[Any]:
+    """The types that a first parameter called `state` admits, apart from None."""
+    first = next(iter(parameters_of(function).values()), None)
+    if first is None or first.name != "state":
+        return []
+    try:
+        return _alternatives(_resolved(first, defined, tool))
+    except (UsageError, AttributeError, SyntaxError, TypeError):
+        return []
+
+
+def _alternatives(hint: Any) -> list[Any]:
+    if get_origin(hint) is Annotated:
+        return _alternatives(get_args(hint)[0])
+    if get_origin(hint) in (Union, UnionType):
+        return [kind for each in get_args(hint) for kind in _alternatives(each)]
+    return [] if hint is NoneType else [hint]
 
 
 def _definition(function: Callable[..., Any]) -> tuple[Any, set[str]]:

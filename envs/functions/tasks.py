@@ -4,7 +4,7 @@ import csv
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import takewhile
+from itertools import product, takewhile
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ TaskSource = str | os.PathLike[str] | Iterable[Mapping[str, Any] | str]
 _Placed = Iterator[tuple[str, Any]]
 
 _OWN_KEYS = ("id", "prompt")
+_OTHER_PROMPT_KEYS = ("input", "question")
 _DELIMITERS = ",;\t"
 _MOST_LINES_ABOVE = 20
 
@@ -87,16 +88,19 @@ def _table_rows(text: str, path: Path) -> _Placed:
 
 
 def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
-    """The first line with a column called `prompt`: its index, its delimiter and its columns."""
+    """The first line that names the prompts' column: its index, its delimiter and its columns."""
     marks = f"\t{_DELIMITERS}" if ".tsv" in path.name.lower() else _DELIMITERS
     # A fence is no title, since its closing line would pass for a task.
-    for index, line in enumerate(takewhile(lambda each: not each.startswith("```"), lines)):
-        for mark in marks:
+    unfenced = list(takewhile(lambda each: not each.startswith("```"), lines))
+    for names in (("prompt",), _OTHER_PROMPT_KEYS):
+        for (index, line), mark in product(enumerate(unfenced), marks):
             columns = _columns(next(csv.reader([line], delimiter=mark, skipinitialspace=True), []))
-            if "prompt" in columns:
+            if any(column.lower() in names for column in columns):
                 return index, mark, columns
     first = next(filter(None, lines), "")
-    raise UsageError(f"{path} needs a column called prompt; its first line is {first[:200]!r}")
+    raise UsageError(
+        f"{path} needs a column called prompt, input or question; its first line is {first[:200]!r}"
+    )
 
 
 def _columns(header: list[str]) -> list[str]:
@@ -109,8 +113,12 @@ def _checked(given: Any, place: str) -> Task:
         raise UsageError(f"{place}: a task must be a dict or a prompt, not {type(given).__name__}")
     task = {"prompt": given} if isinstance(given, str) else dict(given)
     if "prompt" not in task:
-        keys = ", ".join(map(repr, task)) or "none"
-        raise UsageError(f"{place}: a task needs the key 'prompt'; its keys are {keys}")
+        # Beside an instruction or a question, an input is only a part of the prompt.
+        found = [key for key in task if str(key).lower() in (*_OTHER_PROMPT_KEYS, "instruction")]
+        if len(found) != 1 or found[0].lower() not in _OTHER_PROMPT_KEYS:
+            keys = ", ".join(map(repr, task)) or "none"
+            raise UsageError(f"{place}: a task needs the key 'prompt'; its keys are {keys}")
+        task["prompt"] = task[found[0]]
     if not isinstance(task["prompt"], str) or not task["prompt"].strip():
         raise UsageError(f"{place}: the prompt must be some text, not {task['prompt']!r:.80}")
     if task.get("id") in (None, ""):

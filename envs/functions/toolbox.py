@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from typing import Any
 
 from harness_gym.envs.core.limits import Limits
-from harness_gym.envs.functions.event_loop import awaited
 from harness_gym.envs.functions.mcp_server import Server, is_mcp_server, require_sdk
 from harness_gym.envs.functions.signatures import function_tool
 from harness_gym.envs.functions.tasks import Task
@@ -35,13 +34,13 @@ class Toolbox:
         """Another process makes its own schemas, which are cheaper to make than to pickle."""
         return {**vars(self), "_prepared": None}
 
-    def open(self, task: Task, state: Any, cleanup: ExitStack, limits: Limits) -> dict[str, Tool]:
-        """Each MCP server gets a connection of this episode's own, which `cleanup` closes."""
+    def open(self, chosen: Any, cleanup: ExitStack, limits: Limits) -> dict[str, Tool]:
+        """`chosen` is what `chooser` gave. `cleanup` closes the connections to MCP servers."""
         if self._prepared is None:
             self._prepared = self._prepare(self.given)
         prepared = self._prepared
         if self.chooser is not None:
-            prepared = self._prepare(_listed(awaited(self.chooser(task, state))))
+            prepared = self._prepare(_listed(chosen))
         tools: list[Tool] = []
         for each in prepared:
             if isinstance(each, Tool):

@@ -16,10 +16,14 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 
 @dataclass(frozen=True)
 class Tool:
-    """`run(state, arguments)` gives any value, or something to await."""
+    """`run(state, arguments)` gives any value, or something to await.
+
+    `limits_itself` says that `run` keeps to the time limit without the world's help.
+    """
 
     spec: ToolSpec
     run: Callable[[Any, dict[str, Any]], Any]
+    limits_itself: bool = False
 
 
 class Refused(Exception):
@@ -55,7 +59,8 @@ def declared_spec(schema: Mapping[str, Any]) -> ToolSpec:
 
 def schema_tool(schema: Mapping[str, Any], function: Callable[..., Any]) -> Tool:
     """The function gets the call's arguments as keywords."""
-    spec, bind = declared_spec(schema), state_binder(function)
+    spec = declared_spec(schema)
+    bind = state_binder(function, is_argument="state" in spec.arguments)
     required = [name for name in spec.arguments if name not in spec.optional]
     for names in (spec.arguments, required):
         if problem := misfit(bind(None), **dict.fromkeys(names)):
@@ -77,9 +82,11 @@ def handled_tool(schema: Mapping[str, Any], handler: Callable[..., Any] | None) 
     return Tool(spec, lambda state, arguments: bind(state)(spec.name, arguments))
 
 
-def state_binder(function: Callable[..., Any]) -> Callable[[Any], Callable[..., Any]]:
+def state_binder(
+    function: Callable[..., Any], is_argument: bool = False
+) -> Callable[[Any], Callable[..., Any]]:
     """Gives the function with the episode's state filled in, if its first parameter asks."""
-    if next(iter(parameters_of(function)), None) == "state":
+    if next(iter(parameters_of(function)), None) == "state" and not is_argument:
         return lambda state: partial(function, state)
     return lambda state: function
 

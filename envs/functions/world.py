@@ -1,23 +1,26 @@
 """One episode of a user's own task: its state, its tools and its check."""
 
-import json
+import inspect
 import math
 import sqlite3
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import ExitStack, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from pydantic_core import to_jsonable_python
 
 from harness_gym.envs.core.family import Ending, Score, World
 from harness_gym.envs.core.limits import Limits
-from harness_gym.envs.functions.event_loop import TimedOut, awaited
+from harness_gym.envs.functions.event_loop import awaited
+from harness_gym.envs.functions.results import as_text, collected
+from harness_gym.envs.functions.shared_state import StateLock, is_shared, lock_for
 from harness_gym.envs.functions.tasks import Task
+from harness_gym.envs.functions.time_limits import EpisodeThread, TimedOut
 from harness_gym.envs.functions.toolbox import Toolbox
 from harness_gym.envs.functions.tools import Refused, parameters_of
 from harness_space import Briefing, ToolCall, ToolResult, UsageError
@@ -34,6 +37,7 @@ class Hooks:
     user: Callable[..., Any] | None
     rules: tuple[str, ...]
     unscored_on: tuple[type[Exception], ...]
+    prompt: str = ""
 
     @staticmethod
     def extras(hook: Callable[..., Any], role: str) -> list[str]:
@@ -52,16 +56,21 @@ class FunctionWorld(World):
         self._task, self._hooks, self._limits = deepcopy(task), hooks, limits
         self._calls: list[ToolCall] = []
         self.user_state: Any = {}
+        self._thread = EpisodeThread()
+        self._lock: StateLock | None = None
+        # Set once a call is late, since the other functions may wait for what that call holds.
+        self._hook_seconds: float | None = None
         with ExitStack() as cleanup:
-            if (setup := hooks.setup) is not None:
-                extras = dict.fromkeys(hooks.extras(setup, "setup"), seed)
-                self.user_state = awaited(setup(self._task, **extras))
-            if (teardown := hooks.teardown) is not None:
-                cleanup.callback(lambda: awaited(teardown(self.user_state)))
-            self._tools = toolbox.open(self._task, self.user_state, cleanup, limits)
+            cleanup.callback(self._thread.close)
+            if hooks.setup is not None:
+                self._set_up(hooks.setup, seed, cleanup)
+            if hooks.teardown is not None:
+                cleanup.callback(self._tear_down, hooks.teardown)
+            chosen = toolbox.chooser and self._hook(toolbox.chooser, self._task, self.user_state)
+            self._tools = toolbox.open(chosen, cleanup, limits)
             self._cleanup = cleanup.pop_all()
         specs = tuple(tool.spec for tool in self._tools.values())
-        self.briefing = Briefing(task["prompt"], specs, hooks.rules)
+        self.briefing = Briefing(task["prompt"], specs, hooks.rules, hooks.prompt)
         self.unscored_on = hooks.unscored_on
         self._last_call: ToolCall | None = None
 
@@ -74,16 +83,22 @@ class FunctionWorld(World):
         if call is not self._last_call:
             self._last_call = call
             self._calls.append(ToolCall(call.tool, deepcopy(call.arguments)))
+        self._check_lock()
+        tool, seconds = self._tools[call.tool], self._limits.command_seconds
+        work = partial(tool.run, self.user_state, deepcopy(call.arguments))
         try:
-            begun = self._tools[call.tool].run(self.user_state, deepcopy(call.arguments))
-            value = awaited(begun, self._limits.command_seconds)
-            return value if isinstance(value, ToolResult) else ToolResult(as_text(value))
+            value = work() if tool.limits_itself else self._run(work, seconds)
+            if not isinstance(value, str | ToolResult):
+                # Under the limit too, since a generator does its work only now.
+                value = self._run(partial(as_text, value), seconds)
+            return value if isinstance(value, ToolResult) else ToolResult(value)
         except Refused as refusal:
             return ToolResult(str(refusal), 1)
         except TimedOut as problem:
+            self._hook_seconds = self._limits.checker_seconds
             return ToolResult(f"Error: the call {problem}.", _TIMED_OUT)
         except sqlite3.ProgrammingError as error:
-            if "same thread" not in str(error):
+            if "same thread" not in str(error) or self._thread.is_replaced:
                 raise
             raise UsageError(
                 f"{call.tool} uses a SQLite connection of another thread. Open it in setup, "
@@ -93,15 +108,55 @@ class FunctionWorld(World):
     def score(self, ending: Ending) -> Score:
         check = self._hooks.score
         extras = dict.fromkeys(self._hooks.extras(check, "score"), self._calls)
-        given = awaited(check(self._task, self.user_state, ending.final_message, **extras))
-        return as_score(given)
+        self._check_lock()
+        return as_score(
+            self._hook(check, self._task, self.user_state, ending.final_message, **extras)
+        )
 
     def close(self) -> None:
         self._cleanup.close()
 
     def user_reply(self, message: str) -> Any:
         user = self._hooks.user
-        return None if user is None else awaited(user(self._task, self.user_state, message))
+        self._check_lock()
+        return None if user is None else self._hook(user, self._task, self.user_state, message)
+
+    def _set_up(self, setup: Callable[..., Any], seed: int, cleanup: ExitStack) -> None:
+        lock = lock_for(setup)
+        lock.acquire(self)
+        cleanup.callback(lock.release, self)
+        extras = dict.fromkeys(self._hooks.extras(setup, "setup"), seed)
+        self.user_state = self._hook(setup, self._task, **extras)
+        self._lock = lock if is_shared(self.user_state, setup) else None
+        lock.settle(self, self._lock is not None)
+        self._thread.on_timeout = partial(_interrupt_queries, self.user_state)
+
+    def _tear_down(self, teardown: Callable[..., Any]) -> None:
+        """State that another episode has taken over is that one's to tear down."""
+        if self._lock is None or self._lock.is_held_by(self):
+            self._hook(teardown, self.user_state)
+
+    def _check_lock(self) -> None:
+        if self._lock is not None:
+            self._lock.check(self)
+
+    def _hook(self, hook: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
+        return self._run(partial(hook, *arguments, **named), self._hook_seconds)
+
+    def _run(self, work: Callable[[], Any], seconds: float | None) -> Any:
+        value = self._thread.run(work, seconds)
+        if inspect.isawaitable(value):
+            value = awaited(value, seconds)
+        return awaited(collected(value), seconds) if isinstance(value, AsyncIterator) else value
+
+
+def _interrupt_queries(state: Any) -> None:
+    """A query that never ends would keep the one thread that may use its connection."""
+    fields = state if isinstance(state, Mapping) else getattr(state, "__dict__", {})
+    for each in (state, *fields.values()):
+        if isinstance(each, sqlite3.Connection):
+            with suppress(sqlite3.ProgrammingError):
+                each.interrupt()
 
 
 def as_score(given: Any, rule: str = "score must give a Score, a bool or") -> Score:
@@ -110,25 +165,3 @@ def as_score(given: Any, rule: str = "score must give a Score, a bool or") -> Sc
     if not isinstance(given, Real | Decimal | np.bool_) or not math.isfinite(given):
         raise TypeError(f"{rule} a finite number, not {given!r:.80}")
     return Score(float(given))
-
-
-def as_text(value: Any) -> str:
-    """Text as it stands, and anything else as JSON."""
-    if isinstance(value, str):
-        return value
-    try:
-        data = to_jsonable_python(value, fallback=_plainer)
-    except (ValueError, TypeError):
-        return str(value)
-    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
-
-
-def _plainer(value: Any) -> Any:
-    if isinstance(value, sqlite3.Row):
-        return dict(value)
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    # The default repr is an address, which differs from run to run and says nothing.
-    if str(value) == object.__repr__(value) and hasattr(value, "__dict__"):
-        return {name: item for name, item in vars(value).items() if not name.startswith("_")}
-    return str(value)

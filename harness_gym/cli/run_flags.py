@@ -1,8 +1,10 @@
 """What every command that runs a study shares: the model, the dry run, the cap and the printout."""
 
 import json
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -77,7 +79,8 @@ class RunFlags:
             raise typer.Exit
         if not spending.token_cap:
             spending.advice.append("--dry-run estimates the cost, and --token-cap limits it.")
-        result = study.execute()
+        with prints_to_stderr():
+            result = study.execute()
         print_spent(spending)
         return result
 
@@ -88,15 +91,31 @@ class RunFlags:
             raise typer.Exit(1)
 
     def _print_estimate(self, study: Study[Any]) -> None:
-        plan, spending = study.make_plan(), self._spending
-        estimate = estimate_cost(
-            plan, study.setup(plan), study.episodes_file(), self._stand_in, self.assume_turns
-        )
+        with prints_to_stderr():
+            plan, spending = study.make_plan(), self._spending
+            estimate = estimate_cost(
+                plan, study.setup(plan), study.episodes_file(), self._stand_in, self.assume_turns
+            )
         if self.as_json:
             print(json.dumps(estimate.to_dict(spending.prices), indent=2))
         else:
             lines = estimate.lines(spending.prices, spending.token_cap)
             print(*lines, *spending.advice, DRY_RUN_OVER, sep="\n")
+
+
+@contextmanager
+def prints_to_stderr() -> Iterator[None]:
+    """Standard output is for the result, and users' tools, or programs that they run, may print."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def print_spent(spending: Spending) -> None:

@@ -59,6 +59,8 @@ class PromptSettings(Section):
     shown)."""
     verbatim: bool = False
     """Shows `system` exactly as written, and not as a template."""
+    family_prompt: bool = True
+    """Shows a family's own prompt: in place of the base harness's `system`, or after any other."""
     task: str = "{{ task }}"
     """The first user message, a template given `task`, `rules` and `max_turns`."""
     rules: tuple[str, ...] = ()
@@ -211,8 +213,8 @@ class ToolSettings(Section):
     """Frames each tool's description, given `description` and `arguments` (each with `name`,
     `description` and `required`)."""
     mentions: str = ""
-    """If set, tools are renamed in the family's own text too. Where that text must stay as it is,
-    this note gives the new names; it is a template given `renamed`."""
+    """Tools are renamed in the family's own text too. Where that text must stay as it is, a note
+    gives the new names. This rewords that note; it is a template given `renamed`."""
     aliases: dict[str, Names] = {}
     """Each tool's names under `alias`."""
     argument_aliases: dict[str, Names] = {}

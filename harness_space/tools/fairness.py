@@ -29,8 +29,9 @@ def hazards(
     harness: Harness, tools: ToolInterface, briefing: Briefing, results: Iterable[str] = ()
 ) -> Iterator[Hazard]:
     """Only what the harness renames can be one."""
-    is_unfair = not harness.settings.tools.mentions
+    is_unfair = not tools.mentions.are_followed
     texts = [("the task", briefing.task), *(("a rule", rule) for rule in briefing.rules)]
+    texts.append(("the prompt", briefing.prompt))
     for tool in tools.shown.values():
         if tools.specs.get(tool.spec.name) is tool.spec:
             yield from _undescribed(tool)

@@ -5,7 +5,7 @@ import marshal
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness_space.calls import ToolSpec
 from harness_space.errors import UsageError, suggestion
@@ -13,12 +13,9 @@ from harness_space.parsing.protocols import PROTOCOLS
 from harness_space.space import Harness
 from harness_space.tools.descriptions import reword
 from harness_space.tools.facades import Facades
-from harness_space.tools.mentions import Mentions
+from harness_space.tools.mentions import DEFAULT_NOTE, Mentions
 from harness_space.tools.naming import Namer
 from harness_space.tools.shown import ShownTool
-
-if TYPE_CHECKING:
-    pass
 
 
 class ToolInterface:
@@ -26,6 +23,7 @@ class ToolInterface:
 
     `renamed` does so for those of the world's tools whose name changes. If a world changes its
     tools, the last interface's `names_so_far` are given as `earlier`, so that no name moves.
+    With `is_fair`, the family's text follows the renaming even if the space has no `mentions`.
     """
 
     def __init__(
@@ -34,13 +32,14 @@ class ToolInterface:
         specs: tuple[ToolSpec, ...],
         salt: str,
         earlier: tuple[tuple[str, str], ...] = (),
+        is_fair: bool = False,
     ) -> None:
         settings = harness.settings
         self.facades = Facades(settings.tools, specs)
         self.specs = {spec.name: spec for spec in specs}
         self._withheld = settings.tools.withheld
         offered = self._offered(harness)
-        namer = Namer(settings.tools, salt, harness.seed)
+        namer = Namer(settings.tools, salt, harness.seed, is_fair)
         distractors = (key for key, tool in offered.items() if tool.reply is not None)
         names = namer.tools(
             {key: tool.spec for key, tool in offered.items()}, distractors, dict(earlier)
@@ -55,11 +54,12 @@ class ToolInterface:
             tool = replace(tool, name=name, arguments=arguments, position=places[key])
             self.shown[name] = self._by_key[key] = tool
         self.renamed = {key: names[key] for key in self.specs if names.get(key, key) != key}
-        self.mentions = Mentions(self.renamed, settings.tools.mentions)
+        note = settings.tools.mentions or (DEFAULT_NOTE if is_fair and self.renamed else "")
+        self.mentions = Mentions(self.renamed, note)
         self.names = {offered[key].name: self._by_key[key].name for key in offered}
         self.protocol = PROTOCOLS[settings.protocol.form](settings.protocol, self.shown)
         self._described = json.loads(json.dumps([tool.schema() for tool in self.shown.values()]))
-        if settings.tools.reword or settings.tools.description or settings.tools.mentions:
+        if settings.tools.reword or settings.tools.description or note:
             for function in self.described():
                 reword(function, settings.tools, self.mentions, harness.seed)
         self._frozen_schemas = marshal.dumps(self._described if self.protocol.is_native else [])

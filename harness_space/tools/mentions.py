@@ -14,6 +14,10 @@ _CALLING = re.compile(r"\b(call|calling|invoke|invoking|use|using|tool)( the)? `
 _MEANS = re.compile(r"\b(with|via|through|try|run) `?\Z", re.IGNORECASE)
 _TOOL_AFTER = re.compile(r"`? tool\b")
 _CONTEXT_CHARS = 20
+DEFAULT_NOTE = (
+    "Note: {% for old, new in renamed.items() %}the tool {{ old }} is available as "
+    "{{ new }}{{ '.' if loop.last else '; ' }}{% endfor %}"
+)
 
 
 class Mentions:
@@ -22,6 +26,10 @@ class Mentions:
     def __init__(self, renamed: Mapping[str, str], note: str) -> None:
         self._renamed = dict(renamed) if note else {}
         self._note = note
+
+    @property
+    def are_followed(self) -> bool:
+        return bool(self._renamed)
 
     def in_instructions(self, text: str) -> str:
         """For rules and descriptions, which are written about the tools."""

@@ -26,10 +26,14 @@ Words = tuple[str, ...]
 class Namer:
     """An empty `salt` gives the fixed aliases and opaque names; any other draws fresh ones.
 
-    All other choices also follow `seed`, which is that of the harness's draw.
+    All other choices also follow `seed`, which is that of the harness's draw. With `is_fair`, an
+    argument that a description refers to keeps its words under every naming.
     """
 
-    def __init__(self, settings: "ToolSettings", salt: str, seed: int | None) -> None:
+    def __init__(
+        self, settings: "ToolSettings", salt: str, seed: int | None, is_fair: bool = False
+    ) -> None:
+        self._is_fair = is_fair
         self._settings = settings
         self._salt = salt
         self._seed = f"{salt} {seed}"
@@ -124,6 +128,8 @@ class Namer:
 
     def _argument(self, spec: ToolSpec, name: str, naming: str, taken: Iterable[str]) -> str:
         settings, shown = self._settings, name
+        if self._is_fair and name in _mentioned_arguments(spec):
+            naming = "canonical"
         if naming == "opaque":
             shown = f"p_{stable_hash('argument', self._salt, spec.name, name) % 16**3:03x}"
         elif naming == "alias":
@@ -181,9 +187,15 @@ def is_described(schema: Mapping[str, object]) -> bool:
 def _renamable_arguments(spec: ToolSpec) -> frozenset[str]:
     """One keeps its words if they are all that describes it, or if a description refers to it."""
     described = {n: s["description"] for n, s in spec.arguments.items() if is_described(s)}
-    text = "\n".join([spec.description, *described.values()])
     free = {name for name, own in described.items() if _says_more(own, name)}
-    return frozenset(free - {found[0] for found in mentions_in(text, described)})
+    return frozenset(free - _mentioned_arguments(spec))
+
+
+@lru_cache(maxsize=256)
+def _mentioned_arguments(spec: ToolSpec) -> frozenset[str]:
+    texts = (schema["description"] for schema in spec.arguments.values() if is_described(schema))
+    text = "\n".join([spec.description, *texts])
+    return frozenset(found[0] for found in mentions_in(text, spec.arguments))
 
 
 def _from_description(spec: ToolSpec) -> str:

@@ -33,7 +33,9 @@ class ShownTool:
                 raise BadArgument("an argument is not one that this tool takes")
         arguments = {}
         for name, shown in self.arguments.items():
-            if given.get(shown) is not None or (shown in given and self._needs_null(name)):
+            if given.get(shown) is not None or (
+                shown in given and admits_null(self.spec.arguments[name])
+            ):
                 try:
                     arguments[name] = checked(given[shown], self.spec.arguments[name])
                 except BadArgument as problem:
@@ -41,10 +43,6 @@ class ShownTool:
             elif name not in self.spec.optional:
                 raise BadArgument(self.missing([name]))
         return ToolCall(self.spec.name, arguments)
-
-    def _needs_null(self, name: str) -> bool:
-        """A required argument may admit null; for an optional one, null means left out."""
-        return name not in self.spec.optional and admits_null(self.spec.arguments[name])
 
     def missing(self, names: Iterable[str]) -> str:
         return f"{' and '.join(self.arguments.get(name, name) for name in names)} must be given"
@@ -54,10 +52,15 @@ class ShownTool:
 
     def schema(self) -> dict[str, Any]:
         names = self.arguments.items()
-        parameters = {
+        properties = self.argument_schemas()
+        parameters: dict[str, Any] = {
             "type": "object",
-            "properties": self.argument_schemas(),
+            "properties": properties,
             "required": [shown for name, shown in names if name not in self.spec.optional],
         }
+        # A reference starts from the top of the schema that it is in.
+        for own in properties.values():
+            if "$defs" in own:
+                parameters.setdefault("$defs", {}).update(own.pop("$defs"))
         described = {"name": self.name, "description": self.spec.description}
         return {"type": "function", "function": {**described, "parameters": parameters}}

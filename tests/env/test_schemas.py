@@ -88,6 +88,12 @@ class Tree(BaseModel):
     branches: list["Tree"]
 
 
+def test_a_recursive_schema_is_checked_at_every_depth():
+    whole = Tree.model_json_schema()
+    assert outcome(whole, {"branches": [{"branches": [{"branches": []}]}]})[0] == "ok"
+    assert outcome(whole, {"branches": [{"branches": [{"branches": 3}]}]})[0] == "bad_arguments"
+
+
 def test_a_whole_schema_is_taken_as_the_arguments():
     whole = Parcel.model_json_schema()
     assert outcome(whole, {"to": {"city": "Oslo"}})[0] == "ok"
@@ -101,7 +107,6 @@ def test_a_whole_schema_is_taken_as_the_arguments():
     [
         ({"path": "string"}, "must map each name to a JSON schema"),
         (["path"], "must map each name to a JSON schema"),
-        (Tree.model_json_schema(), "must map each name|recursive"),
         ({"type": "object", "properties": {"a": {"$ref": "#/$defs/A"}}}, "is not defined"),
     ],
 )

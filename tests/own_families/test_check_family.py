@@ -99,7 +99,7 @@ def test_doubtful_things_are_warned_of_and_no_tool_of_a_user_s_is_called():
     env_id = register_tasks("Bank", tasks, tools, setup=lambda task: shared, score=lambda *a: 1)
     with pytest.warns(UserWarning) as caught:
         check_family(env_id)
-    starts = ["doing nothing", "every episode", "the task"]
+    starts = ["doing nothing", "every episode"]
     assert len(caught) == len(starts) and not shared
     assert all(map(str.startswith, (str(each.message) for each in caught), starts))
 

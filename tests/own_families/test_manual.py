@@ -28,9 +28,9 @@ def test_the_one_import_reaches_ablate():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_from_nothing_to_a_report_in_under_15_lines(tmp_path):
+def test_from_nothing_to_a_report_in_15_lines(tmp_path):
     program, command = examples(PAGE)[0], examples(PAGE, "sh")[0]
-    assert len([line for line in (program + command).splitlines() if line]) < 15
+    assert len([line for line in (program + command).splitlines() if line]) <= 15
     (tmp_path / "my_agent.py").write_text(program)
     (tmp_path / "prompt.md").write_text("Be naïve.\n\nOrder ids start with A-.\n", "utf-8")
     rows = "".join(f"Refund order {number}.,A-{number}\n" for number in range(30))

@@ -300,7 +300,7 @@ def connected(db: sqlite3.Connection):
         ({"unscored_on": "KeyError"}, "exception classes"),
         ({"tasks": []}, "holds no tasks"),
         ({"tasks": TASKS * 2}, r"tasks\[1\]: another task already has the id 't1'"),
-        ({"tasks": [{"question": "?"}]}, "needs the key 'prompt'; its keys are 'question'"),
+        ({"tasks": [{"text": "?"}]}, "needs the key 'prompt'; its keys are 'text'"),
         ({"name": "My tasks"}, "goes into env ids"),
     ],
 )
@@ -333,7 +333,7 @@ def test_tasks_from_a_file(own, make, tmp_path, name, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("id,question\n1,a", "needs a column called prompt"),
+        ("id,text\n1,a", "needs a column called prompt"),
         ('id,prompt\n1,"a\nb"\n2,a, b', "line 4: it has 3 cells"),
         ('id,prompt\n1,"a\n2,b', "line 2: a quote is out of place"),
         ("Title\n\nid,prompt\n1,a\n2,", "line 5: the prompt must be some text"),

@@ -1,6 +1,5 @@
 import json
 import re
-import warnings
 
 import gymnasium as gym
 import pytest
@@ -91,47 +90,54 @@ def test_names_follow_the_renaming_and_undescribed_ones_keep_their_words(refunds
         env.step("Done.")
 
 
-def test_the_paper_s_space_warns_once_and_only_when_it_renames(refunds, make):
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("harness", ["S0T1O0C0W0", "S2T2O0C0W0"])
+def test_names_follow_the_renaming_in_the_paper_s_space_too(refunds, make, harness):
     env = make("HarnessScaled-Refunds-v0")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        env.reset(options={"harness": "S0T0O0C0W0"})
-        assert not caught
-        for _ in range(2):
-            env.reset(options={"harness": "S0T2O0C0W0"})
-    (warning,) = caught
-    assert re.search("a rule names the tool get_order.*check --env", str(warning.message))
+    prompt, _ = env.reset(options={"harness": harness})
+    names = env.unwrapped.episode.dialogue.tools.names
+    system, task = (message["content"] for message in prompt["messages"])
+    assert names["get_order"] != "get_order"
+    assert f"Always check {names['get_order']} first." in system
+    assert task == f"Use {names['get_order']} on order 7."
+    result = last_result(env.step(env.unwrapped.action_for("get_order", order_id=7))[0])
+    assert result.endswith(f"the tool issue_voucher is available as {names['issue_voucher']}.")
+    env.step("Done.")
 
 
-def test_a_name_in_a_result_is_warned_of_when_the_episode_ends(refunds, make):
-    def look_up() -> str:
-        """Look."""
-        return "Call look_up again."
+def test_an_argument_that_a_description_names_keeps_its_name(refunds, make):
+    def look_up(order_id: int, depth: int) -> str:
+        """Look, if order_id is positive."""
 
     env = make(register_tasks("Looks", ["Look."], [look_up], score=lambda task, state, answer: 0))
-    env.reset(options={"harness": "S0T1O0C0W0"})
-    env.step(env.unwrapped.action_for("look_up"))
-    with pytest.warns(UserWarning, match="a result names the tool look_up"):
-        env.step("Done.")
+    env.reset(options={"harness": "S0T2O0C0W0"})
+    _, shown = env.unwrapped.episode.dialogue.tools.encode("look_up", {"order_id": 1, "depth": 2})
+    assert "order_id" in shown and "depth" not in shown
 
 
-def test_check_warns_of_a_class_s_undescribed_argument():
+def test_a_class_s_undescribed_argument_is_described_by_its_name():
     env = tally_env()
+    assert "Amount." in str(env.reset(options={"harness": "S0T2O0C0W0"})[0]["tools"])
     found = list(renaming_report(env.family, env.space, ["t0"], calls_tools=False))
-    fact = "the argument amount of add_to_tally has no description"
-    assert (True, f"{fact}, and loses its name under T2. Describe it.") in found
+    assert found and not any(is_unfair for is_unfair, _ in found)
+
+
+def test_a_space_whose_own_prompt_names_a_renamed_tool_is_warned_of(refunds, make, tmp_path):
+    (space := tmp_path / "mine.yaml").write_text(
+        "format: 1\nextends: paper\ndefaults: {prompt: {sections: {tip: Use get_order.}}}"
+    )
+    env = make("HarnessScaled-Refunds-v0", space=space).unwrapped
+    with pytest.warns(UserWarning, match="system prompt names the tool get_order"):
+        env.reset(options={"harness": "S0T2O0C0W0"})
+    assert any(unfair for unfair, _ in renaming_report(env.family, env.space, ["t1"], False))
 
 
 def test_check_reports_both_kinds(tmp_path):
     (tmp_path / "my_agent.py").write_text(AGENT)
     command, *lines = examples("docs/harnesses.md", "console")[0].splitlines()
     run = harness_gym(*command.split()[2:], "--call-tools", cwd=tmp_path)
-    assert run.returncode == 1, run.stderr
+    assert run.returncode == 0, run.stderr
     assert set(lines) < set(run.stdout.splitlines())
     assert "note: the tool issue_voucher has no description, so its name becomes" in run.stdout
-    assert "warning: the task names the tool get_order (first in t1)" in run.stdout
-    assert "warning: a result names the tool issue_voucher" in run.stdout
-
-    run = harness_gym("check", "randomized", *command.split()[3:], cwd=tmp_path)
-    assert (run.returncode, "warning" in run.stdout) == (0, False)
-    assert "note: a rule names the tool get_order, which follows the renaming" in run.stdout
+    assert "note: the task names the tool get_order (first in t1)" in run.stdout
+    assert "note: a result names the tool issue_voucher" in run.stdout

@@ -15,18 +15,21 @@ _MOST_PROMPT_BYTES = 2**20
 
 
 def command(
-    prompt: Annotated[
-        Path, typer.Option(exists=True, dir_okay=False, help="A file with your system prompt.")
-    ],
     options: Annotated[dict[str, Any], Ablation],
     flags: RunFlags,
     env_flags: EnvFlags,
     gate: Gate,
+    prompt: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, help="A file with a system prompt. Default: the family's."
+        ),
+    ] = None,
     harness: Annotated[
         str | None,
         typer.Option(help="Take all but the system prompt from this. Default: the base."),
     ] = None,
 ) -> None:
-    text = read_text(prompt, _MOST_PROMPT_BYTES)
+    text = read_text(prompt, _MOST_PROMPT_BYTES) if prompt else None
     result = flags.execute(Ablation, env_flags.arguments(harnesses=harness), prompt=text, **options)
     flags.show(result, options["out"], gate)

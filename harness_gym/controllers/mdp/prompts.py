@@ -41,7 +41,7 @@ class Prompts:
         return request + _WITH_CALLS * self._drafts_have_calls
 
     def _prompt(self, with_tools: bool, facts: Sequence[str], *parts: str) -> list[Message]:
-        system = list(self._briefing.rules)
+        system = list(filter(None, [self._briefing.prompt, *self._briefing.rules]))
         if with_tools:
             system += [f"Write a tool call as {_CALL_FORM}. The tools are:"]
             system += map(_tool_text, self._briefing.tools)

@@ -25,7 +25,6 @@ from harness_gym.stats import Estimate, Scale, clustered_mean
 from harness_gym.stats.estimate import ALPHA
 from harness_gym.stats.paired import Change
 from harness_space import UsageError
-from harness_space.text import encodable
 
 _MOST_TASKS_OPENED = 200
 
@@ -38,8 +37,7 @@ def ablate(env: EnvSource, policy: Policy, **options: Any) -> dict[str, Any]:
     Args:
         env: An env id, such as `register_tasks` returns, or a function that makes an env.
         policy: A callable from an observation to a reply, such as an `OpenAIPolicy`.
-        **options: The fields of `Ablation`, of which `prompt` and `out` are required, and arguments
-            for the env.
+        **options: The fields of `Ablation`, of which `out` is required, and arguments for the env.
 
     Returns:
         The contents of `ablation.json`. Each of its `parts` has `kind`, `name`, `text`, `estimate`,
@@ -56,8 +54,8 @@ class Ablation(Study[AblationResult]):
 
     env: EnvSource
     """An env id, such as `register_tasks` returns."""
-    prompt: Annotated[StrictStr, NO_FLAG]
-    """The text of the agent's system prompt, which is shown exactly as it is."""
+    prompt: Annotated[StrictStr | None, NO_FLAG] = None
+    """The text of a system prompt to use in place of the family's own."""
     budget: Count | None = None
     """The most episodes in all. Default: 45 for each part, and 45 more."""
 
@@ -66,7 +64,7 @@ class Ablation(Study[AblationResult]):
             raise UsageError("policy must be a callable from an observation to an action")
         tasks = self.sample(env.task_ids)
         opened = split_tasks(tasks)[0][:_MOST_TASKS_OPENED]
-        self._agent = agent = PromptedAgent.in_env(env, encodable(self.prompt), opened)
+        self._agent = agent = PromptedAgent.in_env(env, self.prompt, opened)
         if not agent.parts:
             raise UsageError(
                 "the prompt is empty and there are no tools, so there is nothing to take out"

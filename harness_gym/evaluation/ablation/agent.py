@@ -13,9 +13,10 @@ from harness_gym.envs import HarnessEnv
 from harness_gym.envs.core.notes import READ_NOTE
 from harness_gym.rollouts import CollectionError, EpisodeRecord, Policy, run_episode
 from harness_gym.rollouts.usage import tokens_by_length
-from harness_space import Briefing, Harness, Space, ToolSpec
+from harness_space import Briefing, Harness, Space, ToolSpec, UsageError
 from harness_space.hashing import stable_hash
 from harness_space.space import Component, Realization, merged
+from harness_space.text import encodable
 from harness_space.tools.shown import ShownTool
 
 FULL = "full"
@@ -67,8 +68,8 @@ class PromptedAgent:
         self._spaces: dict[str, Space] = {}
 
     @classmethod
-    def in_env(cls, env: HarnessEnv, prompt: str, tasks: Sequence[str]) -> "PromptedAgent":
-        """With every tool that any of `tasks` begins with."""
+    def in_env(cls, env: HarnessEnv, prompt: str | None, tasks: Sequence[str]) -> "PromptedAgent":
+        """With every tool that any of `tasks` begins with. Without `prompt`, the family's own."""
         harness = env.harnesses[0] if len(env.harnesses) == 1 else env.space.base
         specs: dict[str, ToolSpec] = {}
         opened: list[Briefing] = []
@@ -81,6 +82,15 @@ class PromptedAgent:
                 break
         if not opened:
             raise CollectionError(f"no task could be opened: {env.episode.error}")
+        if prompt is None:
+            prompts = {briefing.prompt for briefing in opened}
+            if len(prompts) > 1 or not opened[0].prompt:
+                raise UsageError(
+                    "these tasks have no one prompt of their own. Give register_tasks your "
+                    "prompt=, or give this run one with --prompt"
+                )
+            prompt = "\n\n".join([opened[0].prompt, *opened[0].rules])
+        prompt = encodable(prompt)
         added = [name for name, spec in specs.items() if spec.description == READ_NOTE.description]
         has_side_files = harness.settings.context.to_file or harness.settings.observation.spill
         own = [spec for name, spec in specs.items() if name not in added]
@@ -118,7 +128,11 @@ class PromptedAgent:
             withheld = [*self._harness.settings.tools.withheld, *self._added_tools]
             withheld += [part.name for part in removed if part.kind == "tool"]
             own = {
-                "prompt": {"system": self.prompt_without(removed), "verbatim": True},
+                "prompt": {
+                    "system": self.prompt_without(removed),
+                    "verbatim": True,
+                    "family_prompt": False,
+                },
                 "tools": {"withheld": withheld},
             }
             only = Component("A", _LABEL, (Realization(_LABEL, name, own),))

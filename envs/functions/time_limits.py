@@ -1,0 +1,107 @@
+"""Runs users' plain functions so that a call which never returns can be left behind."""
+
+import ctypes
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from contextvars import copy_context
+from queue import SimpleQueue
+from typing import Any
+
+POLL_SECONDS = 0.05
+_SECONDS_TO_STOP = 0.5
+
+_Jobs = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
+_running: set[Future[Any]] = set()
+
+
+class TimedOut(Exception):
+    """Unlike `TimeoutError`, it cannot have come from the user's own code."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"timed out after {seconds:g} seconds")
+
+
+class Interrupted(BaseException):
+    """Is raised inside a call that ran out of time, so that it changes nothing later."""
+
+
+def interrupt(thread: threading.Thread) -> None:
+    """A thread that is inside C code, as in `sleep`, stops when that returns."""
+    ident = ctypes.c_ulong(thread.ident or 0)
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(Interrupted))
+
+
+class EpisodeThread:
+    """All of an episode's functions run here, since what `setup` makes may be tied to its thread.
+
+    `on_timeout` may end what a late call is waiting for. If the call still does not stop, a new
+    thread takes over, and `is_replaced` says so.
+    """
+
+    def __init__(self) -> None:
+        self.is_replaced = False
+        self.on_timeout: Callable[[], None] = lambda: None
+        self._start()
+
+    def run(self, work: Callable[[], Any], seconds: float | None) -> Any:
+        _running.add(future := self._submit(work))
+        try:
+            _wait_for(future, seconds)
+        except BaseException:
+            self._stop_call()
+            raise
+        finally:
+            _running.discard(future)
+        return future.result()
+
+    def close(self) -> None:
+        self._end()
+
+    def _start(self) -> None:
+        self._jobs: _Jobs = SimpleQueue()
+        self._thread = threading.Thread(
+            target=copy_context().run, args=(_serve, self._jobs), name="tools", daemon=True
+        )
+        self._thread.start()
+        self._end = weakref.finalize(self, self._jobs.put, None)
+
+    def _submit(self, work: Callable[[], Any]) -> Future[Any]:
+        self._jobs.put((work, future := Future[Any]()))
+        return future
+
+    def _stop_call(self) -> None:
+        interrupt(self._thread)
+        self.on_timeout()
+        if wait([self._submit(lambda: None)], _SECONDS_TO_STOP).not_done:
+            self.is_replaced = True
+            self._end()
+            self._start()
+
+
+def _wait_for(future: Future[Any], seconds: float | None) -> None:
+    """Threads share one interpreter, so the time in which it is busy is split among the calls."""
+    used, wall, cpu = 0.0, time.monotonic(), time.process_time()
+    while wait([future], POLL_SECONDS).not_done:
+        passed, busy = time.monotonic() - wall, time.process_time() - cpu
+        wall, cpu = wall + passed, cpu + busy
+        used += passed - min(busy, passed) * (1 - 1 / len(_running))
+        if seconds is not None and used >= seconds:
+            raise TimedOut(seconds)
+
+
+def _serve(jobs: _Jobs) -> None:
+    while True:
+        # An interruption may come just after the call that it was meant for.
+        with suppress(Interrupted):
+            while job := jobs.get():
+                work, future = job
+                try:
+                    future.set_result(work())
+                except BaseException as error:
+                    if not future.done():
+                        future.set_exception(error)
+            return
