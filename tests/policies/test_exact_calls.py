@@ -120,3 +120,16 @@ def test_a_call_in_the_text_beside_a_native_one_is_reported_unless_it_is_the_sam
     same, other = (call("find", {"page": 2}, block("find", {"page": n})) for n in (2, 3))
     assert [status for status, _ in logs_of(find, same)] == ["ok"]
     assert [status for status, _ in logs_of(find, other)] == ["ok", "format_error"]
+
+
+def ship(to: Address | None = None, days: int | None = 3):
+    return repr((to, days))
+
+
+def test_null_is_not_replaced_by_the_default():
+    assert logs_of(ship, call("ship", {"days": None})) == [("ok", "(None, None)")]
+
+
+def test_a_stray_key_inside_an_argument_is_refused():
+    [(status, _)] = logs_of(ship, call("ship", {"to": {"city": "Reno", "express": True}}))
+    assert status == "bad_arguments"

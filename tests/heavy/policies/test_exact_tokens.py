@@ -35,6 +35,7 @@ class Colour(enum.Enum):
 class Stop(BaseModel):
     city: str
     nights: int | None = None
+    then: "Stop | None" = None
 
 
 WORDS = ["", "two words", " a \"b\" \\n\n\tcafé <c> & 'd' ", "007", "4.10", '"quoted"']
@@ -51,7 +52,7 @@ LEAVES = [
     (Colour, [Colour.RED]),
     (datetime.date, [datetime.date(2026, 1, 2)]),
     (Decimal, [Decimal("4.10"), Decimal(7)]),
-    (Stop, [Stop(city="Reno"), Stop(city="null", nights=2)]),
+    (Stop, [Stop(city="Reno"), Stop(city="null", nights=2, then=Stop(city="4"))]),
     (int | str, [4, *WORDS]),
     (Any, [4, 0.5, True, [1, "a"], {"a": [None]}, *WORDS]),
 ]
