@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import gymnasium as gym
 
+from harness_gym.envs.functions.shared_state import never_wait
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Job, Policy, run_episode
 from harness_gym.rollouts.building import EnvSource, chat_core, check_env_source
 from harness_gym.rollouts.giving_up import ScorerWatch
@@ -80,7 +81,7 @@ def play_in_rounds(
         events.put((index, question, answer))
         return answer.result()
 
-    with ThreadPoolExecutor(max(len(episodes), 1), "episode") as pool:
+    with ThreadPoolExecutor(max(len(episodes), 1), "episode", initializer=never_wait) as pool:
         results = [pool.submit(episode, partial(ask, n)) for n, episode in enumerate(episodes)]
         for result in results:
             result.add_done_callback(lambda _: events.put(None))
