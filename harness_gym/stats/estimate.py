@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from math import inf
+from math import erfc, inf, sqrt
+from statistics import NormalDist
+from sys import float_info
 
 ALPHA = 0.05
+Z = NormalDist().inv_cdf(1 - ALPHA / 2)
 # Rounding error must not pass for an effect when a deterministic policy leaves no other noise.
 _DIGITS = 10
 
@@ -65,10 +68,33 @@ def t_estimate(value: float, error: float, freedom: float) -> Estimate:
     if freedom <= 0:
         return Estimate(value)
     if error == 0:
-        return Estimate(value, value, value, float(value == 0))
+        return allow_for_unseen(Estimate(value, value, value, 0), freedom + 1, abs(value) or 1)
     margin = error * stdtrit(freedom, 1 - ALPHA / 2)
     p = float(2 * stdtr(freedom, -abs(value) / error))
-    return Estimate(value, _tidy(value - margin), _tidy(value + margin), p)
+    return Estimate(value, _tidy(value - margin), _tidy(value + margin), max(p, float_info.min))
+
+
+def unseen_share(count: float) -> float:
+    """Wilson's upper bound on the share of a kind that did not turn up in `count` draws."""
+    # Under five draws it covers too seldom, and the exact one-sided bound takes its place.
+    return Z**2 / (count + Z**2) if count >= 5 else 1 - float(ALPHA ** (1 / count))
+
+
+def allow_for_unseen(change: Estimate, count: float, reach: float) -> Estimate:
+    """Makes a change no surer than `count` pairs can be, of which each may move by `reach`.
+
+    A few pairs often agree by chance, and then show no noise. So the interval allows for an unseen
+    share that goes the other way, and `p` is never below what a sign test could give.
+    """
+    if change.low is None or change.high is None or change.p is None:
+        return change
+    value = change.estimate
+    margin = unseen_share(count) * (reach + abs(value))
+    # The level at which that margin just reaches zero.
+    at_zero = erfc(sqrt(count * abs(value) / reach / 2))
+    p = min(1.0, max(change.p, at_zero, 2 ** (1 - count), float_info.min))
+    low, high = min(change.low, value - margin), max(change.high, value + margin)
+    return Estimate(value, _tidy(low), _tidy(high), p)
 
 
 def _tidy(number: float) -> float:

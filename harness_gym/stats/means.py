@@ -7,8 +7,10 @@ from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from harness_gym.stats.estimate import ALPHA, Estimate, Scale, t_estimate
+from harness_gym.stats.estimate import ALPHA, Estimate, Scale, t_estimate, unseen_share
+from harness_gym.stats.pass_fail import is_pass_or_fail, share_passed
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -30,18 +32,34 @@ def clustered_mean(
     Args:
         values: The episodes' scores.
         tasks: The task of each value. Without it, each value is a task.
-        scale: The ends at which to cut the interval.
+        scale: The ends of the scores. The interval stops there, and allows for unseen tasks there.
 
     Returns:
-        The mean of the tasks' means, with a 95% t interval over tasks.
+        The mean of the tasks' means, with a 95% interval over tasks: a binomial one if each is 0 or
+        1, and else Student's.
     """
     if tasks is not None:
         values = means_by(zip(tasks, values, strict=True)).values()
     means = np.fromiter(values, float)
     if not len(means) or not np.isfinite(means).all():
         raise ValueError("a mean needs at least one value, and finite ones; leave out the unscored")
-    error = means.std(ddof=1) / sqrt(len(means)) if len(means) > 1 else 0.0
-    return (scale or Scale()).bounded(t_estimate(means.mean(), error, len(means) - 1))
+    scale, count = scale or Scale(), len(means)
+    if count > 1 and scale in (Scale(), Scale(0, 1)) and is_pass_or_fail(means):
+        return share_passed(int(means.sum()), count)
+    found = t_mean(means)
+    if not scale.is_known or found.low is None or found.high is None:
+        return found
+    mean, share = found.estimate, unseen_share(count)
+    low, high = (mean + share * (end - mean) for end in (scale.low, scale.high))
+    if not np.allclose(means, mean):
+        low, high = min(low, found.low), max(high, found.high)
+    return scale.bounded(Estimate(mean, low, high, found.p))
+
+
+def t_mean(values: ArrayLike) -> Estimate:
+    sample = np.asarray(values, float)
+    error = sample.std(ddof=1) / sqrt(len(sample)) if len(sample) > 1 else 0.0
+    return t_estimate(sample.mean(), error, len(sample) - 1)
 
 
 def bootstrap(
@@ -75,5 +93,7 @@ def bootstrap(
     if not np.isfinite(resampled).all():
         return Estimate(value)
     low, high = np.quantile(resampled, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+    if high - low < 1e-10:
+        return t_estimate(value, 0, len(items) - 1)
     tail = min(int((resampled <= 0).sum()), int((resampled >= 0).sum()))
     return Estimate(value, low, high, min(1.0, 2 * (tail + 1) / (draws + 1)))

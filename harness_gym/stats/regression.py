@@ -2,7 +2,7 @@
 
 Standard errors are the bias-reduced sandwich (CR2) with Satterthwaite's degrees of freedom, after
 Bell and McCaffrey (2002). If every task has the same design, that is exactly a t interval on the
-tasks' own estimates.
+tasks' own estimates. No interval is narrower than the episodes behind it allow, even if all agree.
 """
 
 from collections.abc import Hashable, Sequence
@@ -11,7 +11,7 @@ from math import sqrt
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from harness_gym.stats.estimate import Estimate, t_estimate
+from harness_gym.stats.estimate import Estimate, allow_for_unseen, t_estimate
 
 Floats = NDArray[np.float64]
 
@@ -63,9 +63,15 @@ def within_regression(
     if len(clusters) < _FEW_TASKS and spare > 0:
         classical = (contrasts**2).sum(axis=0) * (residuals @ residuals) / spare
         variances = np.maximum(variances, classical)
-    found = zip(estimable, fit @ contrasts, variances, freedoms, strict=True)
-    for column, value, variance, freedom in found:
-        results[column] = t_estimate(value, sqrt(variance), freedom)
+    # Each coefficient's effective number of pairs of episodes, and how far it can reach.
+    weights = np.abs(basis @ contrasts).sum(axis=0)
+    pairs = np.round(weights**2 / (contrasts**2).sum(axis=0) / 2, 6)
+    spreads = [spread for rows in members.values() if (spread := np.ptp(y[rows])) > _ZERO]
+    reaches = weights / 2 * (np.mean(spreads) if spreads else 1)
+    found = zip(estimable, fit @ contrasts, variances, freedoms, pairs, reaches, strict=True)
+    for column, value, variance, freedom, count, reach in found:
+        estimate = t_estimate(value, max(sqrt(variance), _ZERO), freedom)
+        results[column] = allow_for_unseen(estimate, float(count), float(reach))
     return results
 
 

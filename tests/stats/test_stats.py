@@ -92,7 +92,7 @@ def test_columns_that_cannot_be_told_apart_give_none():
     twin, free, per_task = [0, 1, 0, 1] * 2, [0, 0, 1, 1] * 2, [0] * 4 + [1] * 4
     design = np.column_stack([twin, twin, free, per_task])
     found = within_regression(design, np.multiply(free, 0.3) + twin, "aaaabbbb")
-    assert found == [None, None, Estimate(0.3, 0.3, 0.3, 0), None]
+    assert [each and each.estimate for each in found] == [None, None, 0.3, None]
     assert within_regression(np.zeros((0, 2)), [], []) == [None, None]
 
 
@@ -111,4 +111,5 @@ def test_rounding_error_is_not_an_effect():
     design = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (20, 1))
     tasks = np.repeat(range(20), 4)
     found = within_regression(design, 0.1 * tasks - 0.3 * design[:, 0], tasks.tolist())
-    assert found == [Estimate(-0.3, -0.3, -0.3, 0), Estimate(0, 0, 0, 1)]
+    assert [(each.estimate, each.p < 0.05) for each in found] == [(-0.3, True), (0, False)]
+    assert all(each.low < each.estimate < each.high and each.p > 0 for each in found)
