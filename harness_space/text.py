@@ -1,5 +1,9 @@
 """Keeps text bounded and encodable."""
 
+import re
+
+_GAP = re.compile(r"\n\[\.\.\. \d+ characters omitted \.\.\.\]\n")
+
 
 def clip(text: str, limit: int, already_cut: int = 0) -> str:
     """At most `limit` characters: the head and the tail, with a count of what lay between.
@@ -12,6 +16,10 @@ def clip(text: str, limit: int, already_cut: int = 0) -> str:
     kept = min(len(text), max(0, limit - len(_gap(total))))
     head, tail = kept - kept // 2, kept // 2
     return text[:head] + _gap(total - kept) + text[len(text) - tail :]
+
+
+def is_clipped(text: str) -> bool:
+    return _GAP.search(text) is not None
 
 
 def encodable(text: str) -> str:

@@ -112,7 +112,8 @@ class Evaluation(ClusterOptions, Study[EvaluationResult]):
                 run.stored = kept.fill_in(self.judge, self.concurrency, self.progress, Spending())
         # Without a judge, the report takes each record as it comes, and none is read again.
         judged = with_verdicts(run.stored, records if self.judge is None else None)
-        return EvaluationResult.of(run.stored.report(run.plan.space, self.sections, judged))
+        report = run.stored.report(run.plan.space, self.sections, judged)
+        return EvaluationResult.of(report, run.stored.manifest.jobs)
 
     def _design(self, env: HarnessEnv) -> Design:
         space, asked, base = env.space, self.harnesses, self.base

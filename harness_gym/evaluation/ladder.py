@@ -2,7 +2,8 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
@@ -13,9 +14,10 @@ from pydantic import BaseModel, BeforeValidator, Field, model_validator
 from harness_gym.envs import HarnessEnv
 from harness_gym.evaluation.design import fixed_design
 from harness_gym.evaluation.evaluate import Evaluation
+from harness_gym.evaluation.remembered_names import calls_from_memory, shown_names
 from harness_gym.report import Finding, IntervalPlot, Report, Result, Section, Table
-from harness_gym.report.causes import common_causes
-from harness_gym.report.phrases import bounds, interval, points
+from harness_gym.report.causes import NOT_THE_MODELS, common_causes
+from harness_gym.report.phrases import CAPPED, bounds, interval, points, units
 from harness_gym.report.result import GateFigures
 from harness_gym.report.rows import Row, row_of, task_scores
 from harness_gym.report.sections import Cell, Figure, episodes_address
@@ -32,6 +34,9 @@ from harness_gym.storage import formats
 from harness_space import UsageError, harness_set
 
 BASE, HELD_OUT, UNSEEN = "the base harness", "the paper's held-out set", "unseen draws"
+
+Episode = tuple[str, str, int]
+"""A task, a harness and a seed."""
 
 _FIXED_BY_THE_LADDER = ("space", "harnesses", "base", "budget", "play", "outside")
 _ADDRESSES = {
@@ -57,8 +62,8 @@ def evaluate_ladder(env: EnvSource, policy: Policy, **options: Any) -> dict[str,
         **options: The fields of `Ladder`, of which `out` is required, and arguments for the env.
 
     Returns:
-        The contents of `ladder.json`. Its `memorised` is the drop from the held-out set to unseen
-        draws, with an interval.
+        The contents of `ladder.json`. Its `drop` is that from the held-out set to unseen draws, and
+        `memorised` the part of it in episodes that called a tool by a name from training.
     """
     return Ladder(env=env, policy=policy, **options).execute().to_dict()
 
@@ -73,23 +78,34 @@ class Rung(BaseModel):
 
 
 class LadderResult(Result):
+    """An earlier release stored no `drop`, and called all of it `memorised`."""
+
     format: str = formats.LADDER.name
     source: str = ""
     rungs: list[Rung]
+    drop: dict[str, Any] | None = None
     memorised: dict[str, Any] | None
     _addresses: Mapping[str, str] = _ADDRESSES
 
     @classmethod
-    def of(cls, rungs: Mapping[str, list[Row]], **about: Any) -> Self:
-        """`rungs` has the episodes of `BASE`, `HELD_OUT` and `UNSEEN`, and then any program's."""
+    def of(
+        cls, rungs: Mapping[str, list[Row]], from_memory: Collection[Episode] = (), **about: Any
+    ) -> Self:
+        """`rungs` has the episodes of `BASE`, `HELD_OUT` and `UNSEEN`, and then any program's.
+
+        `from_memory` are the unseen episodes that called a tool by a name from training.
+        """
         base = task_scores(rungs[BASE])
         scale = Scale.of(row.score for rows in rungs.values() for row in rows)
         found = {name: _rung(name, rows, base, scale) for name, rows in rungs.items()}
         has_scores = found[HELD_OUT].score and found[UNSEEN].score
+        drop = _drop(rungs[HELD_OUT], rungs[UNSEEN], scale) if has_scores else None
         return cls(
             rungs=list(found.values()),
-            memorised=_drop(rungs[HELD_OUT], rungs[UNSEEN], scale) if has_scores else None,
-            causes=common_causes(row.cause for row in rungs[HELD_OUT] if row.score is not None),
+            drop=drop,
+            memorised=drop
+            and drop | _memorised(rungs[HELD_OUT], rungs[UNSEEN], from_memory, scale),
+            causes=_causes(rungs[HELD_OUT], rungs[UNSEEN]),
             **about,
         )
 
@@ -125,8 +141,11 @@ class LadderResult(Result):
             ends = score and Figure(bounds(score.to_dict()))
             rows.append([rung.name, figure, ends, rung.tasks, rung.episodes, rung.unscored])
         columns = ["Played under", "Score", "95% interval", "Tasks", "Episodes", "Unscored"]
-        words = Finding("What the model has memorised", memorised_in_words(self.memorised))
-        return [Section("The ladder", items=[words, Table("Scores, out of 100", columns, rows)])]
+        said = drop_in_words(self.drop or self.memorised, self.drop and self.memorised)
+        scores = (rung.score for rung in self.rungs if rung.score)
+        scale = Scale.of(end for s in scores for end in (s.estimate, s.low, s.high))
+        table = Table(f"Scores, {units(scale)}", columns, rows)
+        return [Section("The ladder", items=[Finding("On unseen harnesses", said), table])]
 
     @property
     def has_failed(self) -> bool:
@@ -135,11 +154,12 @@ class LadderResult(Result):
 
     def gate_figures(self) -> GateFigures:
         """The score is that of the unseen draws."""
-        score, drop = self.rungs[2].score, self.memorised
+        score, drop = self.rungs[2].score, self.drop or self.memorised
         return GateFigures(
             score.estimate if score else None,
             (drop["estimate"], "from the held-out set to unseen draws") if drop else None,
             sum(rung.unscored for rung in self.rungs) / sum(rung.episodes for rung in self.rungs),
+            CAPPED * self.stopped_at_cap,
         )
 
 
@@ -193,6 +213,8 @@ class Ladder(ClusterOptions, Study[LadderResult]):
         )
 
     def run(self, run: Run) -> LadderResult:
+        # An earlier result must not pass for this run's, should this one be cut short.
+        (run.folder / "ladder.json").unlink(missing_ok=True)
         spending, smaller = run.spending, {}
         with spending.holding_back(self._second_share):
             seen = self._evaluate(run, "heldout", space="paper", base=True)
@@ -213,7 +235,15 @@ class Ladder(ClusterOptions, Study[LadderResult]):
             UNSEEN: unseen,
         }
         notes = self.notes + self._remarks
-        return LadderResult.of(rungs | self._programs, source=self._source, notes=notes)
+        from_memory = self._from_memory() if unseen else ()
+        return LadderResult.of(
+            rungs | self._programs, from_memory, source=self._source, notes=notes
+        )
+
+    def _from_memory(self) -> set[Episode]:
+        seen, unseen = (StoredRun.at(self.out / name).records() for name in ("heldout", "unseen"))
+        familiar = {name for record in seen for name in shown_names(record)}
+        return {(r.task, r.harness, r.seed) for r in unseen if calls_from_memory(r, familiar)}
 
     def _evaluate(self, run: Run, name: str, **own: Any) -> list[Row]:
         options = {option: value for option, value in self if option in Evaluation.model_fields}
@@ -243,28 +273,37 @@ class Ladder(ClusterOptions, Study[LadderResult]):
         return rungs, remarks
 
 
-def memorised_in_words(drop: Mapping[str, Any] | None) -> str:
+def drop_in_words(drop: Mapping[str, Any] | None, memorised: Mapping[str, Any] | None) -> str:
     if drop is None:
-        return "Too few episodes were scored on both rungs to say what the model has memorised."
+        return "Too few episodes were scored on both rungs to measure a drop."
     if drop["held_out"] == drop["unseen"] == 0:
         return "The score is zero on both rungs, which says nothing about memorising."
     said = (
         f"From {HELD_OUT} to {UNSEEN} the score goes from {points(drop['held_out'])} to "
-        f"{points(drop['unseen'])}, a drop of {points(drop['estimate'])} points{interval(drop)}. "
+        f"{points(drop['unseen'])}, a drop of {points(drop['estimate'])} points{interval(drop)}."
     )
-    if drop["low"] is None:
-        return said + "One task gives no interval, so play more before you call that memorising."
-    if drop["low"] > 0:
-        return said + (
-            "The two differ only in words and style, so if the model was trained under the "
-            "paper's harnesses, that drop is what it has memorised."
-        )
-    if drop["high"] <= 0:
-        return said + "Nothing suggests that the model has memorised the paper's harnesses."
-    return said + (
-        f"That may be noise: what the model has memorised is worth {points(drop['high'])} points "
-        "at most."
+    if drop["low"] == drop["high"]:
+        said += " There is no interval, so play more tasks."
+    elif drop["low"] <= 0 < drop["estimate"]:
+        said += " On so few tasks, that may be noise."
+    if memorised is None or drop["estimate"] <= 0:
+        return said
+    if memorised["estimate"] <= 0:
+        return f"{said} No loss came with a tool's name from training, so it shows no memorising."
+    return (
+        f"{said} The model has memorised tools' names: it lost {points(memorised['estimate'])} "
+        "points in episodes where it called one from training that was not shown."
     )
+
+
+def _causes(held_out: list[Row], unseen: list[Row]) -> list[dict[str, Any]]:
+    """Bad calls under unseen draws are what the ladder measures, but a cut there is not."""
+    seen, new = (
+        common_causes(row.cause for row in rows if row.score is not None)
+        for rows in (held_out, unseen)
+    )
+    unnamed = set(NOT_THE_MODELS) - {each["cause"] for each in seen}
+    return [each for each in new if each["cause"] in unnamed] + seen
 
 
 def _groups(rows: Iterable[Row]) -> set[tuple[str, int]]:
@@ -295,3 +334,18 @@ def _drop(held_out: list[Row], unseen: list[Row], scale: Scale) -> dict[str, Any
         return None
     sides = {"held_out": drop.second, "unseen": drop.first, "tasks": drop.tasks}
     return {**drop.change.to_dict(), **sides}
+
+
+def _memorised(
+    held_out: list[Row], unseen: list[Row], from_memory: Collection[Episode], scale: Scale
+) -> dict[str, Any]:
+    """The drop that is left if every other unseen episode scores as its held-out twin did."""
+    twins = means_by(((r.task, r.harness), r.score) for r in held_out if r.score is not None)
+    rows = [
+        row
+        if row.score is None or (row.task, row.harness, row.seed) in from_memory
+        else replace(row, score=twins.get((row.task, row.harness)))
+        for row in unseen
+    ]
+    found = _drop(held_out, rows, scale) or {}
+    return {key: found[key] for key in ("estimate", "low", "high", "p")}

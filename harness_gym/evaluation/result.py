@@ -1,6 +1,6 @@
 """An evaluation's result, which is the summary of its report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any, Self
 
 from pydantic import Field, SkipValidation
@@ -10,9 +10,10 @@ from harness_gym.report import Finding, Report, Result, Section
 from harness_gym.report.behaviour import spelt_out
 from harness_gym.report.draws import draws_in_words
 from harness_gym.report.findings import cautions, gap_in_words, without_findings
-from harness_gym.report.phrases import score_in_words, titled
+from harness_gym.report.phrases import CAPPED, score_in_words, titled, unplayed_in_words
 from harness_gym.report.result import GateFigures
 from harness_gym.rollouts.mishaps import mishaps_in_words
+from harness_gym.stats import Scale
 
 _HARNESSES_LISTED = 8
 
@@ -21,11 +22,18 @@ class EvaluationResult(Result, arbitrary_types_allowed=True):
     """The page shows the summary by itself, so `sections` are only those that a caller added."""
 
     report: SkipValidation[Report] = Field(exclude=True)
+    unplayed: str = ""
 
     @classmethod
-    def of(cls, report: Report) -> Self:
+    def of(cls, report: Report, asked: Sized | None = None) -> Self:
+        """`asked` are the episodes of the whole run, which the report may have only some of."""
         shared = ("format", "model", "scripted", "causes", "left_out")
-        return cls(report=report, notes=report.notes, **{n: report.summary[n] for n in shared})
+        return cls(
+            report=report,
+            notes=report.notes,
+            unplayed=unplayed_in_words(report.played, asked),
+            **{name: report.summary[name] for name in shared},
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return self.report.summary
@@ -46,7 +54,7 @@ class EvaluationResult(Result, arbitrary_types_allowed=True):
         if (judged := summary["behaviour"]["model_judged"]) and (scores := judged["scores"]):
             grades = (f"{spelt_out(name)} {s['estimate']:.2f}" for name, s in scores.items())
             said.append(f"Model-judged by {judged['judge']}: {', '.join(grades)}.")
-        overview = [Finding("", line) for line in _overview(summary) if line]
+        overview = [Finding("", line) for line in _overview(summary, self.report.scale) if line]
         found += [Finding("", line) for line in said]
         return [Section("", items=overview), Section("", items=found), *added]
 
@@ -57,10 +65,11 @@ class EvaluationResult(Result, arbitrary_types_allowed=True):
     def gate_figures(self) -> GateFigures:
         summary = self.report.summary
         share = summary["unscored"] / summary["episodes"]
-        return GateFigures(summary["score"], _worst_drop(summary), share)
+        incomplete = CAPPED if self.stopped_at_cap else self.unplayed
+        return GateFigures(summary["score"], _worst_drop(summary), share, incomplete)
 
 
-def _overview(summary: Mapping[str, Any]) -> list[str]:
+def _overview(summary: Mapping[str, Any], scale: Scale) -> list[str]:
     tokens = summary["tokens"]
     extra = f" Added under the base harness, to measure its gap: {summary['extra_episodes']:,}."
     lines = [
@@ -75,11 +84,13 @@ def _overview(summary: Mapping[str, Any]) -> list[str]:
         arose = (f"{count:,} in {ORIGINS.get(name, name)}" for name, count in origins.items())
         lines.append(f"Failures: {', '.join(arose)}. --verbose shows their tracebacks.")
     if summary["score"] is not None:
-        lines.append(f"Score: {score_in_words(summary)}.")
+        lines.append(f"Score: {score_in_words(summary, scale)}.")
+    if not scale.is_known:
+        lines.append("A point is a hundredth of that scale, and no share of 100.")
     lines.append(mishaps_in_words(summary["mishaps"]))
     if not summary["effects"] and len(summary["harnesses"]) <= _HARNESSES_LISTED:
         lines += [
-            f"  {titled(name, own['title'])}: {score_in_words(own)}; "
+            f"  {titled(name, own['title'])}: {score_in_words(own, scale)}; "
             f"{own['unscored']} of {own['episodes']} episodes unscored"
             for name, own in summary["harnesses"].items()
         ]

@@ -1,5 +1,6 @@
 """Mechanical reasons for a low score, each with its fix."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,11 +8,16 @@ from typing import Any
 
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.rollouts.mishaps import count_mishaps
+from harness_space.steps import CallLog
+from harness_space.text import is_clipped
 
 _LOW_SCORE = 0.5
 # A limit that the user set is worth knowing of as soon as it is common. Bad calls under only some
 # harnesses are what an evaluation is there to find, so those must be nearly everywhere.
 _COMMON, _MOST, _NEARLY_ALL = 0.2, 0.5, 0.8
+# Nobody asked for a cut, and the model is not to blame for what it never saw.
+_RARE = 0.05
+_BROKEN_JSON = re.compile("not valid JSON|not a JSON object|after its JSON object")
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,12 @@ class Cause:
 
 
 CAUSES = {
+    "result_cut": Cause(
+        "Tools' results were cut to our limit, so the model never saw their middle",
+        "Have the tool return less at a time, or raise the limit with "
+        """--env-args '{"limits": {"output_chars": 64000}}'.""",
+        _RARE,
+    ),
     "scorer_failed": Cause(
         "The scorer failed on the policy's work",
         "Each of those scores 0. Their records have its traceback. If that work deserves marks, "
@@ -49,14 +61,21 @@ CAUSES = {
     ),
     "overflow": Cause(
         "The prompt outgrew the model's window",
-        "Give the server a larger window (--max-model-len in vLLM, --ctx-size in llama.cpp), or "
-        "lower --max-tokens, which many servers set aside from it.",
+        "The server refused or cut it. Give the server a larger window (--max-model-len in vLLM, "
+        "--ctx-size in llama.cpp, OLLAMA_CONTEXT_LENGTH in Ollama), or lower --max-tokens, which "
+        "many servers set aside from it.",
         _COMMON,
     ),
     "unreadable_calls": Cause(
         "The model's calls could not be read",
         "Check that the server parses this model's calls (--tool-call-parser in vLLM, --jinja in "
         "llama.cpp). With --local, name their form with --call-format.",
+        _COMMON,
+    ),
+    "broken_json": Cause(
+        "The model wrote broken JSON in its calls",
+        "Their form was right, so this is the model's own mistake. Try a lower temperature, "
+        "constrained decoding, or a model that is better at calls.",
         _COMMON,
     ),
     "no_call": Cause(
@@ -86,7 +105,11 @@ CAUSES = {
         _MOST,
     ),
 }
+NOT_THE_MODELS = ("result_cut", "scorer_failed", "timed_out", "filtered", "cut_off", "overflow")
+"""Causes that lie with us, a server or a scorer. They are named before the others."""
 FIXES_IN_TRAINING = {
+    "result_cut": "Have the tool return less at a time, or raise the recipe's "
+    "env.arguments.limits.output_chars.",
     "cut_off": "Raise the recipe's tokens.reply.",
     "overflow": "Raise the recipe's tokens.response, or its tokens.prompt.",
     "unreadable_calls": "If this does not fall as training goes on, check the recipe's "
@@ -116,7 +139,12 @@ def cause_of(record: EpisodeRecord) -> str:
     for cause in ("timed_out", "filtered", "cut_off"):
         if 2 * mishaps[f"replies_{cause}"] >= max(1, len(record.steps)):
             return cause
-    statuses = Counter(c.status for s in record.steps for c in s.calls if c.status != "not_run")
+    calls = [call for step in record.steps for call in step.calls if call.status != "not_run"]
+    if not mishaps["overflows"] and any(call.tool and is_clipped(call.output) for call in calls):
+        return "result_cut"
+    if 2 * sum(map(_has_broken_json, calls)) > len(calls):
+        return "broken_json"
+    statuses = Counter(call.status for call in calls)
     for status, cause in _CAUSE_OF_STATUS.items():
         if 2 * statuses[status] > statuses.total():  # type: ignore[index]
             return cause
@@ -127,8 +155,12 @@ def cause_of(record: EpisodeRecord) -> str:
     return "turn_limit" if record.end_reason in ("max_turns", "time_limit") else ""
 
 
+def _has_broken_json(call: CallLog) -> bool:
+    return call.status == "format_error" and _BROKEN_JSON.search(call.output) is not None
+
+
 def common_causes(of_scored_episodes: Iterable[str]) -> list[dict[str, Any]]:
-    """As `summary.json` holds them, the commonest first."""
+    """As `summary.json` holds them: those that are not the model's first, then by count."""
     counts = Counter(of_scored_episodes)
     scored = counts.total()
     return [
@@ -140,6 +172,6 @@ def common_causes(of_scored_episodes: Iterable[str]) -> list[dict[str, Any]]:
             f"scored under {100 * _LOW_SCORE:.0f} points.",
             "fix": CAUSES[name].fix,
         }
-        for name, count in counts.most_common()
+        for name, count in sorted(counts.most_common(), key=lambda c: c[0] not in NOT_THE_MODELS)
         if name and count >= CAUSES[name].share * scored
     ]

@@ -21,7 +21,7 @@ CURVES = "curves.json"
 SAMPLED_EPISODES = "sampled-episodes.jsonl"
 
 _MOST_POINTS = 40
-_SCORE = "score, out of 100"
+_SCORE = "score, in points"
 _TROUBLE = {
     "format_errors": "calls with a format error",
     "ends/max_turns": "episodes at the turn limit",

@@ -1,10 +1,12 @@
 """Puts the figures into plain words."""
 
+from collections import Counter
 from collections.abc import Mapping
 from statistics import fmean
 from typing import Any
 
 from harness_gym.report.behaviour import COUNTS, spelt_out
+from harness_gym.report.causes import CAUSES, NOT_THE_MODELS
 from harness_gym.report.effects import Effects
 from harness_gym.report.phrases import counted, interval, points, titled
 from harness_gym.report.rows import Row
@@ -36,7 +38,8 @@ def findings_of(
             ]
             if partners:
                 text += f" That is an average, and it depends on {' and '.join(partners)}."
-            text += _symptom(by_realization[name], by_realization.get(against[0], []))
+            sides = by_realization[name], by_realization.get(against[0], [])
+            text = _outside_cause(*sides, effects.main[name]["estimate"]) + text + _symptom(*sides)
         else:
             headline, text = _interaction(where, effects.interactions[name], owners)
         found.append(
@@ -64,8 +67,6 @@ def without_findings(summary: Mapping[str, Any]) -> str:
     if not bounded:
         return "There are too few tasks or episodes for an interval, so nothing was tested."
     reach = max(max(-term["low"], term["high"]) for term in bounded)
-    if reach == 0:
-        return "Every effect is exactly zero, on every task."
     return (
         "No part of the harness has an effect that survives the correction for multiple "
         f"comparisons. The intervals still allow effects of up to {points(reach)} points."
@@ -135,6 +136,16 @@ def _interaction(
         f"Together, {first} and {second} score {size} points {'less' if sign < 0 else 'more'} "
         f"than each one alone would predict{interval(term, sign)}.",
     )
+
+
+def _outside_cause(changed: list[Row], base: list[Row], effect: float) -> str:
+    """A cause that is not the model's, if the worse side has enough more for half the effect."""
+    worse, better = (changed, base) if effect < 0 else (base, changed)
+    here, there = (Counter(row.cause for row in rows) for rows in (worse, better))
+    for name in NOT_THE_MODELS:
+        if better and here[name] / len(worse) - there[name] / len(better) >= abs(effect) / 2:
+            return f"{CAUSES[name].headline}, which may explain this. "
+    return ""
 
 
 def _symptom(changed: list[Row], base: list[Row]) -> str:

@@ -1,10 +1,12 @@
 """Numbers and codes in words. A point is a hundredth of the score."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
+from harness_gym.stats import Scale
 from harness_space import Space, UsageError
 
+CAPPED = "the cap on tokens stopped it"
 ENDINGS = {
     "answer": "gave its final message",
     "done": "was ended by the task",
@@ -42,6 +44,12 @@ def left_out_in_words(tasks: int) -> list[str]:
     return [said] if tasks else []
 
 
+def unplayed_in_words(played: int, asked: Sized | None) -> str:
+    """Empty if every episode that was asked for has been played."""
+    is_short = asked is not None and played < len(asked)
+    return f"only {played:,} of {len(asked or ()):,} episodes have been played" * is_short
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{('es' if noun.endswith('s') else 's') * (number != 1)}"
 
@@ -51,25 +59,30 @@ def points(score: float, sign: str = "") -> str:
 
 
 def interval(term: Mapping[str, Any], scale: int = 1) -> str:
-    if term["low"] is None:
-        return ""
+    # Earlier releases stored a point where all tasks agreed.
     if term["low"] == term["high"]:
-        return " (the same on every task)"
+        return ""
     low, high = sorted((scale * term["low"], scale * term["high"]))
     return f" (95% interval {points(low)} to {points(high)})"
 
 
-def score_in_words(group: Mapping[str, Any]) -> str:
+def units(scale: Scale) -> str:
+    return "out of 100" if scale.is_known else "in hundredths of the task's own scale"
+
+
+def score_in_words(group: Mapping[str, Any], scale: Scale | None = None) -> str:
+    """Without the `scale` of the episodes' scores, it goes by the mean and its interval."""
     if group["score"] is None:
         return "no score"
     ends = {"low": group["score_low"], "high": group["score_high"]}
-    return f"{points(group['score'])} out of 100{interval(ends)}"
+    if (scale or Scale.of([group["score"], *ends.values()])).is_known:
+        return f"{points(group['score'])} out of 100{interval(ends)}"
+    within = "" if ends["low"] == ends["high"] else " (95% interval {low:z.2f} to {high:z.2f})"
+    return f"{group['score']:z.2f} on the task's own scale{within.format(**ends)}"
 
 
 def bounds(term: Mapping[str, Any], sign: str = "") -> str:
     """An interval, as a table shows it."""
-    if term["low"] is None:
-        return "no interval"
     if term["low"] == term["high"]:
-        return "no variation"
+        return "no interval"
     return f"{points(term['low'], sign)} to {points(term['high'], sign)}"

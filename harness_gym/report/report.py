@@ -17,6 +17,7 @@ from harness_gym.report.sections import Section
 from harness_gym.report.spreadsheet import episodes_csv
 from harness_gym.report.summary import Summary, summarize
 from harness_gym.rollouts import EpisodeRecord
+from harness_gym.stats import Scale
 from harness_gym.storage import formats
 from harness_gym.storage.atomic_write import write_atomically
 from harness_gym.storage.json_files import read_stamped, write_json
@@ -76,6 +77,10 @@ class Report:
     def played(self) -> int:
         """How many records it was given."""
         return len(self._rows)
+
+    @property
+    def scale(self) -> Scale:
+        return Scale.of(row.score for row in self._rows)
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
         """Writes `report.html`, and with episodes `summary.json` and `episodes.csv` too.

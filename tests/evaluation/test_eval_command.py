@@ -20,6 +20,7 @@ from support.episodes import episode
 from support.model_server import ModelServer, failure
 from support.planted import TellingEnv, is_under, noise, tally_policy
 from support.processes import eventually
+from support.stored_figures import without_uncertainty
 
 WEAK_IN_T2 = tally_policy(lambda request: 8 * is_under(request, "T2") + noise(request, 3))
 REQUESTS_AN_EPISODE = 5
@@ -158,10 +159,11 @@ def test_report_and_compare_read_the_stored_sample(run_here, tmp_path):
     assert code == 0
     assert "Model-judged by scripted judge: instruction following 0.80" in said
     stored, fresh = (json.loads((f / "summary.json").read_text()) for f in (sample, tmp_path))
+    stored, fresh = without_uncertainty([stored, fresh])
     assert only_the_keys_of(stored, fresh) | {"harness_gym": ""} == stored | {"harness_gym": ""}
 
     code, said, _ = run_here("compare", sample, sample, "--json")
     stored = json.loads((sample / "comparison.json").read_text())
     assert code == 0
     assert json.loads(said).keys() >= stored.keys()
-    assert json.loads(said)["change"] == stored["change"]
+    assert without_uncertainty(json.loads(said)["change"]) == without_uncertainty(stored["change"])

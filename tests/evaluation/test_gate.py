@@ -24,7 +24,7 @@ def folder(tmp_path_factory):
     ("flags", "failure"),
     [
         ("--min-score 0.9 --max-drop 0.3 --max-unscored 0.17", ""),
-        ("--min-score 0.91", "the score is 0.9, under --min-score 0.91"),
+        ("--min-score 0.91 --max-unscored 1", "the score is 0.9, under --min-score 0.91"),
         (
             "--max-drop 0.2 --max-unscored 0",
             "the score drops by 0.3 under T2, over --max-drop 0.2; "

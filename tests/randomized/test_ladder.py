@@ -1,6 +1,7 @@
 """The ladder, and which draws matter. Every policy here is scripted."""
 
 import json
+import re
 from random import Random
 
 import pytest
@@ -9,7 +10,7 @@ from harness_gym.demo.scripted import NameMemoriser
 from harness_gym.envs.crm import CRM
 from harness_gym.envs.crm.book import TOOLS
 from harness_gym.evaluation import evaluate, evaluate_ladder
-from harness_gym.evaluation.ladder import BASE, HELD_OUT, UNSEEN, LadderResult, memorised_in_words
+from harness_gym.evaluation.ladder import BASE, HELD_OUT, UNSEEN, LadderResult, drop_in_words
 from harness_gym.evaluation.result import EvaluationResult
 from harness_gym.report.draws import draw_effects
 from harness_gym.report.rows import Row
@@ -56,7 +57,7 @@ def test_remembering_names_passes_the_held_out_set_and_fails_unseen(
         (UNSEEN, 72, 0),
     ]
     assert json.loads((out / "ladder.json").read_text()) == ladder
-    assert "that drop is what it has memorised" in (out / "report.html").read_text()
+    assert "names: it lost 100.0 points" in (out / "report.html").read_text()
 
     played = (out / "unseen/episodes.jsonl").read_bytes()
     program = program_run(tmp_path / "program.jsonl")
@@ -118,16 +119,33 @@ def rungs(held_out, unseen):
 @pytest.mark.parametrize(
     ("held_out", "unseen", "words"),
     [
-        ([1, 1, 1, 1], [0.5, 0.6, 0.4, 0.5], "50.0 points (95% interval 37.0 to 63.0). The two"),
+        ([1, 1, 1, 1], [0.5, 0.6, 0.4, 0.5], "that may be noise"),
         ([1, 0, 1, 0], [0, 1, 0, 0], "may be noise"),
-        ([0.5, 0.5], [1, 1], "Nothing suggests"),
+        ([1] * 9, [0] * 9, "shows no memorising"),
         ([0, 0], [0, 0], "says nothing"),
         ([1], [0], "no interval"),
         ([1, 1], [None, None], "Too few episodes"),
     ],
 )
-def test_the_drop_is_called_memorising_only_when_it_is_clear(held_out, unseen, words):
-    assert words in memorised_in_words(rungs(held_out, unseen).memorised)
+def test_a_drop_is_called_a_drop(held_out, unseen, words):
+    ladder = rungs(held_out, unseen)
+    assert words in drop_in_words(ladder.drop, ladder.memorised)
+
+
+@pytest.mark.parametrize(
+    "slip", [str.lower, lambda name: re.sub("(?<=.)([A-Z])", r"_\1", name).lower()]
+)
+def test_stumbling_on_a_style_is_a_drop_and_no_memory(tmp_path, slip):
+    def stumbles(observation):
+        tools = [tool["function"] for tool in observation["tools"]]
+        if observation["messages"][-1]["role"] == "tool" or not tools:
+            return "Done."
+        tool = next((each for each in tools if "running total" in each["description"]), tools[0])
+        return call(slip(tool["name"]), dict.fromkeys(tool["parameters"]["properties"], 20))
+
+    ladder = evaluate_ladder(tally_env, stumbles, out=tmp_path, limit=2, concurrency=1)
+    assert ladder["drop"]["estimate"] > 0.1 and ladder["memorised"]["estimate"] == 0
+    assert "it shows no memorising" in LadderResult(**ladder).text()
 
 
 def test_a_stored_ladder_opens(tmp_path):

@@ -67,7 +67,7 @@ def test_a_training_run_is_told_the_recipe_s_key_and_no_flag(tmp_path, capsys):
     _, said, _ = run_command(capsys, f"report {tmp_path}")
     assert "tokens.response" in said.splitlines()[0]
     assert "--max-tokens" not in (tmp_path / "report/report.html").read_text()
-    assert FIXES_IN_TRAINING.keys() == BROKEN.keys() < CAUSES.keys()
+    assert BROKEN.keys() <= FIXES_IN_TRAINING.keys() < CAUSES.keys()
 
 
 def test_a_wrong_answer_has_no_mechanical_cause():

@@ -17,9 +17,9 @@ def test_intervals_on_few_tasks_stay_on_the_scale():
     records = [episode(f"t{n}", PLAIN, float(n > 0)) for n in range(4)]
     records += [episode(f"t{n}", OPAQUE, 0.0) for n in range(4)]
     summary = Report(records).summary
-    assert (summary["score_low"], summary["harnesses"][PLAIN]["score_high"]) == (0, 1)
+    assert summary["score_low"] == 0 and 0.99 < summary["harnesses"][PLAIN]["score_high"] < 1
     assert (summary["effects"]["T2"]["low"], summary["base_gap"]["high"]) == (-1, 1)
-    assert summary["effects"]["T2"]["high"] == pytest.approx(0.0456, abs=1e-4)
+    assert summary["effects"]["T2"]["high"] == pytest.approx(0.172, abs=1e-3)
 
 
 def test_the_ladder_s_intervals_stay_on_the_scale():
@@ -27,8 +27,9 @@ def test_the_ladder_s_intervals_stay_on_the_scale():
         [Row(t, "h", s) for t, s in zip("ab", own, strict=True)] for own in ([1, 0], [0, 0])
     )
     ladder = LadderResult.of({BASE: seen, HELD_OUT: seen, UNSEEN: unseen}).to_dict()
-    found = ladder["rungs"][0]["score"], ladder["rungs"][2]["from_base"], ladder["memorised"]
-    assert [(each["low"], each["high"]) for each in found] == [(0, 1), (-1, 1), (-1, 1)]
+    found = ladder["rungs"][0]["score"], ladder["rungs"][2]["from_base"], ladder["drop"]
+    assert 0 < found[0]["low"] < found[0]["high"] < 1
+    assert (found[1]["low"], found[2]["high"]) == (-1, 1)
 
 
 def test_an_unknown_scale_cuts_no_interval_and_the_page_says_why(tmp_path):

@@ -21,7 +21,7 @@ BROKEN = {
     "cut_off": (is_cut_off, "cut off by the token limit", "--max-tokens"),
     "no_call": (lambda _: "I have no way to add.", "never called a tool", "chat template"),
     "unknown_tools": (lambda _: call("functions.add", {}), "were not offered", "parser"),
-    "unreadable_calls": (lambda _: "<tool_call>{oops</tool_call>", "not be read", "--call-format"),
+    "unreadable_calls": (lambda _: "add_to_tally(amount=3)", "not be read", "--call-format"),
     "bad_arguments": (lambda _: call("add_to_tally", {}), "did not fit", "schemas"),
     "turn_limit": (lambda _: call("say_back", {"text": "Hm."}), "out of turns", "--max-turns"),
 }

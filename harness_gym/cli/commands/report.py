@@ -75,7 +75,7 @@ def _training(run: Path, folder: Path, space: str | None) -> Result:
 def _from_episodes(run: StoredRun, folder: Path, space: str | None) -> Result:
     report = run.rebuild(folder, space, with_verdicts(run))
     if run.manifest.kind != "ablation":
-        return EvaluationResult.of(report)
+        return EvaluationResult.of(report, run.manifest.jobs)
     # An ablation's pooled score would mean nothing.
     if (result := AblationResult.read(run.episodes.parent)) is None:
         raise UsageError(f"the ablation in {run.episodes.parent} is unfinished; run it again")

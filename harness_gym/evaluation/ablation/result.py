@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from harness_gym.evaluation.ablation.agent import FULL
 from harness_gym.evaluation.ablation.allocation import FEWEST_TO_HOLD_OUT
 from harness_gym.report import Result, Section
-from harness_gym.report.phrases import interval, points, score_in_words
+from harness_gym.report.phrases import CAPPED, interval, points, score_in_words
 from harness_gym.report.result import GateFigures
 from harness_gym.report.sections import MarkedText, Passage
 from harness_gym.rollouts.giving_up import why_no_score
@@ -21,8 +21,8 @@ LEAN_PROMPT = "lean-prompt.txt"
 TOLERATED_LOSS = 0.1
 
 _METHOD = (
-    "Each figure is the score without that part, minus the score with everything, in points out of "
-    "100 and with a 95% interval over tasks. Coloured parts survive Holm's correction. Those that "
+    "Each figure is the score without that part, minus the score with everything, in points "
+    "and with a 95% interval over tasks. Coloured parts survive Holm's correction. Those that "
     "are struck out could go. Click a figure for its transcripts."
 )
 _UNTESTED_NEEDS = (
@@ -144,9 +144,11 @@ class AblationResult(Result):
         return self.score is None
 
     def gate_figures(self) -> GateFigures:
-        drops = [(-p.estimate, f"without {p.name}") for p in self.parts if p.estimate is not None]
-        worst = max(drops) if len(drops) == len(self.parts) else None
-        return GateFigures(self.score, worst, self.unscored / self.episodes)
+        """Needing a part is no fault, so the drop is what a part clearly costs by being there."""
+        drops = [(p.significant * (p.estimate or 0), f"because of {p.name}") for p in self.parts]
+        worst = max(drops) if all(part.p is not None for part in self.parts) else None
+        share = self.unscored / self.episodes
+        return GateFigures(self.score, worst, share, CAPPED * self.stopped_at_cap)
 
     def write(self, folder: Path) -> None:
         super().write(folder)

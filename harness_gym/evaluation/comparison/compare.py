@@ -1,21 +1,28 @@
 """`compare`, from its arguments to the files that it leaves."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from harness_gym.evaluation.ablation.agent import FULL
 from harness_gym.evaluation.comparison.figures import ComparedRun, Comparison, Pairing
-from harness_gym.evaluation.comparison.findings import notes_on
 from harness_gym.evaluation.comparison.result import ComparisonResult
 from harness_gym.report.episodes import Episodes
 from harness_gym.report.html import render_page
+from harness_gym.report.phrases import counted, unplayed_in_words
 from harness_gym.report.report import PAGE
 from harness_gym.report.rows import row_of, with_distinct_tasks
+from harness_gym.rollouts import EpisodeRecord
 from harness_gym.rollouts.record_lines import EPISODES
-from harness_gym.runs.folder import StoredRun, check_holds_no_episodes, check_page_may_go
+from harness_gym.runs.folder import (
+    EVALUATION,
+    StoredRun,
+    check_holds_no_episodes,
+    check_page_may_go,
+)
 from harness_gym.storage.atomic_write import write_atomically
 from harness_gym.storage.json_files import write_json
-from harness_space import Space, load_space
+from harness_space import Space, UsageError, load_space
 
 
 def compare(
@@ -28,7 +35,7 @@ def compare(
     """Sets each later run against the first, on the tasks that all of them scored.
 
     Episodes are paired by task and harness. If the runs share under half of those pairs, they are
-    paired by task alone, and effects are not compared.
+    paired by task alone, and effects are not compared. Of an ablation, only the whole agent counts.
 
     Args:
         first: An evaluation's folder, or a file of episodes. Every change is measured from it.
@@ -51,21 +58,34 @@ def compared(
     if out is not None:
         check_holds_no_episodes(Path(out))
     stored = [StoredRun.at(where) for where in places]
+    for run in stored:
+        if run.manifest.kind not in (EVALUATION, "ablation"):
+            raise UsageError(
+                f"{run.episodes.parent} holds a run of another kind, {run.manifest.kind}, whose "
+                "pooled score would mean nothing; compare evaluations or ablations"
+            )
     space = load_space(space or stored[0].manifest.space)
-    episodes, runs = Episodes(), []
+    episodes, runs, unplayed = Episodes(), [], []
     for name, run in zip(_names(stored), stored, strict=True):
         if out is None:
-            rows = with_distinct_tasks(list(map(row_of, run.records())))
+            rows = with_distinct_tasks(list(map(row_of, _records(run))))
         else:
-            rows = episodes.add(run.records(), name)
+            rows = episodes.add(_records(run), name)
         runs.append(ComparedRun(name, run, rows))
+        played = sum(1 for _ in run.records()) if run.manifest.kind == "ablation" else len(rows)
+        if short := unplayed_in_words(played, run.manifest.jobs):
+            unplayed.append(f'in "{name}", {short}')
+        elif lacking := {row.task for row in runs[0].rows} - {row.task for row in rows}:
+            unplayed.append(f'"{name}" lacks {counted(len(lacking), "task")} of the first run')
     pairing = Pairing(runs, space)
-    result = ComparisonResult(figures=pairing.figures(), task_scores=pairing.task_scores)
+    result = ComparisonResult(
+        figures=pairing.figures(), task_scores=pairing.task_scores, unplayed=unplayed
+    )
     if out is not None:
         check_page_may_go(Path(out), "comparison")
         page = render_page(
             title=f"{len(runs)} runs compared" if len(runs) > 2 else "Two runs compared",
-            notes=notes_on(result.figures),
+            notes=result.caveats(),
             sections=result.sections(),
             space=space,
             episodes=episodes,
@@ -73,6 +93,11 @@ def compared(
         write_json(Path(out, "comparison.json"), result.figures)
         write_atomically(Path(out, PAGE), page)
     return result
+
+
+def _records(run: StoredRun) -> Iterator[EpisodeRecord]:
+    """An ablation's variants are not the agent, and each ablation plays different ones."""
+    return (r for r in run.records() if run.manifest.kind != "ablation" or r.harness == FULL)
 
 
 def _names(runs: Sequence[StoredRun]) -> list[str]:

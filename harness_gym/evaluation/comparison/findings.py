@@ -17,7 +17,7 @@ def findings_of(comparison: Comparison) -> list[Finding]:
     runs, pairs = whole["runs"], whole["pairs"]
     found = [
         Finding(
-            f"In {quoted(run)}, {cause['headline'].lower()}",
+            f"In {quoted(run)}, {cause['headline'][0].lower()}{cause['headline'][1:]}",
             cause["text"],
             "cause",
             episodes_address(run=run["name"], cause=cause["cause"]),
@@ -64,8 +64,6 @@ def notes_on(comparison: Comparison) -> list[str]:
     if any(run["unscored"] for run in runs):
         shares = (f"{r['unscored']:,} of {r['episodes']:,} episodes in {quoted(r)}" for r in runs)
         said.append(f"Unscored, and left out: {', '.join(shares)}.")
-    if comparison["tasks"] == 2:
-        said.append("Two tasks can agree by chance. Play more before you trust a finding.")
     if comparison["paired_by"] == "task":
         said.append("The runs used different harnesses, and the change includes that difference.")
     if any(run["sources"] != runs[0]["sources"] for run in runs):
@@ -150,6 +148,6 @@ def _highest(runs: list[Described], pairs: list[Term]) -> Finding:
     lead = f"not clearly ahead of {', '.join(close)}" if close else "clearly ahead of every other"
     return Finding(
         f"{quoted(runs[best])} scores highest, and is {lead}",
-        f"Out of 100: {ranking}.",
+        f"In points: {ranking}.",
         address=episodes_address(run=runs[best]["name"]),
     )

@@ -13,19 +13,24 @@ from harness_gym.evaluation.comparison.findings import (
     remarks_on,
 )
 from harness_gym.report import Finding, IntervalPlot, Result, Section, Table
-from harness_gym.report.phrases import bounds, points, titled
+from harness_gym.report.phrases import bounds, points, titled, units
+from harness_gym.report.result import GateFigures
 from harness_gym.report.sections import Cell, Figure, episodes_address
-from harness_gym.stats import Estimate
+from harness_gym.stats import Estimate, Scale
 
 _TASKS_SHOWN = 10
 _OVERALL = "Overall"
 
 
 class ComparisonResult(Result):
-    """`figures` are what `comparison.json` holds. `task_scores` has each run's on each task."""
+    """`figures` are what `comparison.json` holds. `task_scores` has each run's on each task.
+
+    `unplayed` says which runs are short of episodes.
+    """
 
     figures: Comparison
     task_scores: list[dict[str, float]]
+    unplayed: list[str]
 
     def to_dict(self) -> Comparison:
         return self.figures
@@ -42,18 +47,37 @@ class ComparisonResult(Result):
         ]
         plots = [_plot(runs[0], run, own) for run, own in zip(runs[1:], changes, strict=True)]
         legend = "Changes in the score, in points. Coloured ones are unlikely to be chance."
+        scale = Scale.of(score for own in self.task_scores for score in own.values())
         sections = [
             Section("Findings", items=findings_of(self.figures)),
             Section("Runs", items=[_runs(runs)]),
-            Section("Scores", "Out of 100. Each leads to its episodes.", [_scores(runs, changes)]),
+            Section(
+                "Scores",
+                f"Each is {units(scale)}, and leads to its episodes.",
+                [_scores(runs, changes)],
+            ),
             Section("Changes", " ".join([legend, *remarks_on(self.figures)]), plots),
         ]
         moved = _moved(runs, self.task_scores)
         return sections + [Section("Tasks that moved most", items=[moved])] * bool(moved.rows)
 
     def brief(self) -> list[Section]:
-        said = [Finding("", line) for line in remarks_on(self.figures) + notes_on(self.figures)]
+        said = [Finding("", line) for line in remarks_on(self.figures) + self.caveats()]
         return [Section("", items=findings_of(self.figures) + said)]
+
+    def caveats(self) -> list[str]:
+        return notes_on(self.figures) + [f"Incomplete: {each}." for each in self.unplayed]
+
+    def gate_figures(self) -> GateFigures:
+        """Those of the worst of the later runs, on the tasks that all have scored."""
+        first, *later = runs = in_one_shape(self.figures)["runs"]
+        worst = min(later, key=lambda run: run["score"])
+        return GateFigures(
+            worst["score"],
+            (first["score"] - worst["score"], f"from {quoted(first)} to {quoted(worst)}"),
+            max(run["unscored"] / run["episodes"] for run in runs),
+            ", and ".join(self.unplayed),
+        )
 
 
 def _runs(runs: list[Described]) -> Table:
