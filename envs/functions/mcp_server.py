@@ -131,7 +131,7 @@ class _Connection:
     def opens_within(self, seconds: float) -> bool:
         settled: Future[None] = Future()
         for each in (self.listed, self.held):
-            each.add_done_callback(lambda _: settled.done() or settled.set_result(None))
+            each.add_done_callback(lambda _: None if settled.done() else settled.set_result(None))
         with suppress(TimedOut):
             self.loop.result(settled, self._owner, seconds)
         return self.listed.done()

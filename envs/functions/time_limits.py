@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from contextvars import copy_context
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
@@ -50,7 +51,7 @@ class EpisodeThread:
     def run(self, work: Callable[[], Any], seconds: float | None) -> Any:
         _running.add(future := self._submit(work))
         try:
-            _wait_for(future, seconds)
+            _wait_for(future, seconds, self._cpu_time)
         except BaseException:
             self._stop_call()
             raise
@@ -67,6 +68,7 @@ class EpisodeThread:
             target=copy_context().run, args=(_serve, self._jobs), name="tools", daemon=True
         )
         self._thread.start()
+        self._cpu_time = _cpu_clock(self._thread)
         self._end = weakref.finalize(self, self._jobs.put, None)
 
     def _submit(self, work: Callable[[], Any]) -> Future[Any]:
@@ -82,13 +84,19 @@ class EpisodeThread:
             self._start()
 
 
-def _wait_for(future: Future[Any], seconds: float | None) -> None:
-    """Threads share one interpreter, so the time in which it is busy is split among the calls."""
-    used, wall, cpu = 0.0, time.monotonic(), time.process_time()
+def _cpu_clock(thread: threading.Thread) -> Callable[[], float]:
+    """macOS has none for another thread, so there it is the process's."""
+    if not hasattr(time, "pthread_getcpuclockid"):
+        return time.process_time
+    return partial(time.clock_gettime, time.pthread_getcpuclockid(thread.ident or 0))
+
+
+def _wait_for(future: Future[Any], seconds: float | None, cpu_time: Callable[[], float]) -> None:
+    """Threads share one interpreter, so a call that computes is charged only its share of time."""
+    used, wall, cpu = 0.0, time.monotonic(), cpu_time()
     while wait([future], POLL_SECONDS).not_done:
-        passed, busy = time.monotonic() - wall, time.process_time() - cpu
-        wall, cpu = wall + passed, cpu + busy
-        used += passed - min(busy, passed) * (1 - 1 / len(_running))
+        before, cpu_before, wall, cpu = wall, cpu, time.monotonic(), cpu_time()
+        used += (wall - before) / (len(_running) if cpu > cpu_before else 1)
         if seconds is not None and used >= seconds:
             raise TimedOut(seconds)
 

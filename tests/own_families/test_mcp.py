@@ -65,7 +65,7 @@ def test_errors_pictures_and_slow_calls_are_results(notebook, server):
     env = notebook(server, limits={"command_seconds": 1})
     assert use(env, "rest", seconds=30).output == "Error: the call timed out after 1 seconds."
     assert use(env, "read").status == "failed"
-    assert use(env, "notebook_append", line="a", times="2").status == "bad_arguments"
+    assert use(env, "notebook_append", line="a", times="two").status == "bad_arguments"
     assert use(env, "sketch").output == "[image/png: not text, so not shown]"
 
 

@@ -80,6 +80,17 @@ def test_a_call_is_not_charged_for_its_neighbours_time(own, kind):
     assert at_once(lambda env: use(env, kind).status, envs) == ["ok"] * 8
 
 
+@pytest.mark.heavy
+def test_tools_that_compute_are_each_charged_their_share(own):
+    def computes():
+        end = time.thread_time() + 0.15
+        while time.thread_time() < end:
+            pass
+
+    envs = [own([computes], {"command_seconds": 2}) for _ in range(24)]
+    assert at_once(lambda env: use(env, "computes").status, envs) == ["ok"] * 24
+
+
 def test_an_async_tool_that_blocks_for_good_holds_up_no_other(own):
     let_go = threading.Event()
 
