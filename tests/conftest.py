@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import harness_gym  # noqa: F401
+from harness_gym.rollouts import own_files
 from support.containers import configure_podman
 from support.tasks import PROJECT, require_backend
 
@@ -21,10 +22,8 @@ configure_podman()
 
 
 def pytest_configure(config):
-    # Many tests cause these on purpose: the tally's argument has no description, and a run that
-    # is stopped by one script is resumed with another.
-    for message in ("amount of add_to_tally", "holds scores from another function"):
-        config.addinivalue_line("filterwarnings", f"ignore:.*{message}:UserWarning")
+    # Many tests cause this on purpose: the tally's argument has no description.
+    config.addinivalue_line("filterwarnings", "ignore:.*amount of add_to_tally:UserWarning")
     # Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile all anew.
     if not hasattr(config, "workerinput"):
         for package in ("envs", "harness_gym", "harness_space", "orthogonal_designs"):
@@ -59,6 +58,15 @@ def make():
     yield make_env
     for env in made:
         env.close()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _scripts_are_a_library():
+    """A scripted policy stands for a model, so one may stop a run and another resume it."""
+    folders = (*own_files.library_folders(), f"{PROJECT.resolve() / 'tests'}{os.sep}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(own_files, "library_folders", lambda: folders)
+        yield
 
 
 @pytest.fixture(autouse=True)

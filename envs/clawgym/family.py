@@ -72,6 +72,15 @@ class ClawGym(Family):
         files = sorted((file.path, file.content or b"") for file in task.inputs)
         return repr((task.prompt, files)).encode()
 
+    def task_definition(self, task_id: str) -> object:
+        """What a rerun compares. A copy of a task has other times, and may have other modes."""
+        task = self.tasks.load(task_id)
+        files = [
+            {file.path: file.content for file in each if "__pycache__" not in file.path}
+            for each in (task.inputs, task.reward)
+        ]
+        return task.prompt, files, task.pages, task.rubric
+
     def close(self) -> None:
         self.sandboxes.close()
 

@@ -13,6 +13,7 @@ from harness_gym.envs.harbor.settings import Settings
 from harness_gym.envs.harbor.tasks import HarborTask, load_task, task_folders
 from harness_gym.envs.harbor.trials import left_out_reason, sound_trial
 from harness_gym.envs.harbor.world import HarborWorld
+from harness_gym.storage.downloads import tree_digest
 from harness_space import UsageError
 
 _NAMES_SHOWN = 5
@@ -61,6 +62,12 @@ class Harbor(Family):
             return self._load(task_id).instruction().encode()
         except BrokenTask:
             return b""
+
+    def task_definition(self, task_id: str) -> object:
+        """What a rerun compares."""
+        task = self._load(task_id)
+        folders = [tree_digest(task.folder / name) for name in ("environment", "tests")]
+        return task.instruction(), (task.folder / "task.toml").read_bytes(), folders
 
     def _load(self, task_id: str) -> HarborTask:
         return load_task(self._folders[task_id])

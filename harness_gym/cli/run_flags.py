@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -93,8 +93,11 @@ class RunFlags:
     def _print_estimate(self, study: Study[Any]) -> None:
         with prints_to_stderr():
             plan, spending = study.make_plan(), self._spending
+            records = study.episodes_file()
+            if study.fresh:
+                plan, records = replace(plan, parts=None), None
             estimate = estimate_cost(
-                plan, study.setup(plan), study.episodes_file(), self._stand_in, self.assume_turns
+                plan, study.setup(plan), records, self._stand_in, self.assume_turns
             )
         if self.as_json:
             print(json.dumps(estimate.to_dict(spending.prices), indent=2))

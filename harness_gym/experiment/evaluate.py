@@ -14,10 +14,16 @@ from harness_gym.experiment.definition import ArmRun, Test, folder_name
 from harness_gym.experiment.run_state import ScoredTest, asked_of
 from harness_gym.policies import OpenAIPolicy, TransformersPolicy
 from harness_gym.policies.connections import Connections
-from harness_gym.rollouts import CollectionError, Policy
-from harness_gym.training.launcher import free_port, gpu_sizes, stopped_at_exit, visible_gpus
+from harness_gym.rollouts import CollectionError, Policy, run_episode
+from harness_gym.rollouts.child_process import stopped_at_exit
+from harness_gym.rollouts.record_lines import EPISODES
+from harness_gym.rollouts.run_store import RunStore
+from harness_gym.rollouts.settings import RunSettings
+from harness_gym.rollouts.worker import WorkerSetup
+from harness_gym.training.launcher import free_port, gpu_sizes, visible_gpus
 from harness_gym.training.plan import load_tokenizer
 
+TESTS = "tests"
 _SERVER_START_SECONDS = 1800
 # Of a GPU, for a local model's batch. At its peak that takes some times as much.
 _CACHE_SHARE = 0.2
@@ -25,7 +31,7 @@ _CACHE_SHARE = 0.2
 
 def take_test(run: ArmRun, name: str, policy: Policy) -> ScoredTest:
     """Every run meets the same tasks, harnesses and draws, since the test's seed is not its own."""
-    test, folder = run.experiment.tests[name], run.folder / "tests" / folder_name(name)
+    test, folder = run.experiment.tests[name], _folder_of(run, name)
     summary = evaluate(
         policy=policy,
         out=folder,
@@ -37,9 +43,23 @@ def take_test(run: ArmRun, name: str, policy: Policy) -> ScoredTest:
     )
     if summary["score"] is None:
         raise CollectionError(f"too few episodes were scored; see {folder / 'report.html'}")
-    return ScoredTest(
-        asked_of(run, test), summary["score"], summary["episodes"], summary["unscored"]
-    )
+    score, episodes, unscored = summary["score"], summary["episodes"], summary["unscored"]
+    return ScoredTest(asked_of(run, test), score, episodes, unscored, summary.get("mixed", []))
+
+
+def check_edits(run: ArmRun, name: str, keep_scores: bool) -> list[str]:
+    """As the test itself would, but with no model. Returns the changes that its scores predate."""
+    if not (file := _folder_of(run, name) / EPISODES).exists():
+        return []
+    study = Evaluation(out=file.parent, **_arguments(run.experiment.tests[name]))
+    setup = WorkerSetup(study.env, study.env_kwargs, study.policy, run_episode)
+    with RunStore(file) as store:
+        store.check_edits(RunSettings(**vars(setup)), setup, keep_scores)
+        return store.mixed()
+
+
+def _folder_of(run: ArmRun, name: str) -> Path:
+    return run.folder / TESTS / folder_name(name)
 
 
 def episodes_in(test: Test) -> int:

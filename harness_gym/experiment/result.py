@@ -11,6 +11,7 @@ from harness_gym.experiment.run_state import RunState
 from harness_gym.report import Finding, IntervalPlot, LinePlot, Result, Section, Series, Table
 from harness_gym.report.curves import Curves
 from harness_gym.report.phrases import points
+from harness_gym.rollouts.run_store import mixed_in_words
 from harness_gym.stats import (
     Estimate,
     Scale,
@@ -52,13 +53,14 @@ class ExperimentResult(Result):
 
     @classmethod
     def gather(cls, experiment: Experiment) -> Self:
-        finished = []
+        finished, mixed = [], set[str]()
         for run in experiment.runs():
             if (state := RunState.of(run)).is_finished(run):
                 tests = state.scored_tests(run)
                 scores = {name: each.score for name, each in tests.items()}
                 episodes = sum(each.episodes for each in tests.values())
                 unscored = sum(each.unscored for each in tests.values())
+                mixed.update(*(each.mixed for each in tests.values()))
                 curve = _curve(Path(run.recipe.out))
                 finished.append(RunResult(run.arm, run.seed, scores, episodes, unscored, curve))
         return cls(
@@ -69,6 +71,8 @@ class ExperimentResult(Result):
             drop=experiment.evaluation.drop,
             seeds=experiment.seeds,
             runs=finished,
+            mixed=sorted(mixed),
+            notes=mixed_in_words(sorted(mixed)),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -190,7 +194,10 @@ class ExperimentResult(Result):
             )
         if unscored := sum(run.unscored for run in self.runs):
             episodes = sum(run.episodes for run in self.runs)
-            notes.append(f"Unscored, and left out: {unscored:,} of {episodes:,} test episodes.")
+            notes.append(
+                f"Unscored, and left out: {unscored:,} of {episodes:,} test episodes. "
+                "Run again to play them."
+            )
         return notes
 
 

@@ -19,12 +19,13 @@ _TOLD_TO_A_MODEL = {"model", "chat_template", "call_format", "tokens"}
 
 @dataclass(frozen=True)
 class ScoredTest:
-    """`asked` is the test as it then stood."""
+    """`asked` is the test as it then stood, and `mixed` the changes that some scores predate."""
 
     asked: dict[str, Any]
     score: float
     episodes: int
     unscored: int
+    mixed: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -56,6 +57,13 @@ class RunState:
             for name, test in run.experiment.tests.items()
             if name in self.tests and self.tests[name].asked == asked_of(run, test)
         }
+
+    def tests_to_take(self, run: ArmRun) -> list[str]:
+        """Those too that lost episodes, as to an outage."""
+        scored = self.scored_tests(run)
+        return [
+            name for name in run.experiment.tests if name not in scored or scored[name].unscored
+        ]
 
     def is_finished(self, run: ArmRun) -> bool:
         return len(self.scored_tests(run)) == len(run.experiment.tests)

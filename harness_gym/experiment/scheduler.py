@@ -1,22 +1,27 @@
 """Gives an experiment's unfinished runs to worker processes."""
 
 import os
-import signal
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack
+from dataclasses import replace
 from math import ceil
 from multiprocessing import get_context, parent_process
+from pathlib import Path
 from typing import NamedTuple
 
 from harness_gym.experiment.definition import ArmRun
-from harness_gym.experiment.evaluate import episodes_in
-from harness_gym.experiment.run_state import RunState
+from harness_gym.experiment.evaluate import TESTS, check_edits, episodes_in
+from harness_gym.experiment.run_state import STATE, RunState
 from harness_gym.experiment.warm_start import needs_warm_start
-from harness_gym.experiment.worker import finish, make_warm_start
+from harness_gym.experiment.worker import LOG, finish, make_warm_start
 from harness_gym.rollouts import CollectionError
+from harness_gym.rollouts.run_store import set_aside
+from harness_gym.storage.locks import locked
 from harness_gym.training.launcher import take_gpus, visible_gpus
+from harness_space import UsageError
 
 
 class News(NamedTuple):
@@ -24,14 +29,39 @@ class News(NamedTuple):
     is_failure: bool = False
 
 
-def episodes_left(runs: Sequence[ArmRun]) -> str:
+def start_afresh(run: ArmRun) -> None:
+    with locked(run.folder / STATE):
+        own = [run.folder / name for name in (TESTS, LOG, STATE)]
+        set_aside(run.folder, [Path(run.recipe.out), *own])
+
+
+def check_scores(run: ArmRun, keep_scores: bool) -> None:
+    """A finished test is never opened again, so an edit since would otherwise go unseen."""
+    if not (run.folder / STATE).exists():
+        return
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(run.folder / STATE))
+        except UsageError:
+            # Whoever has the run has checked it.
+            return
+        state = RunState.of(run)
+        for name in run.experiment.tests:
+            mixed = check_edits(run, name, keep_scores)
+            if name in state.tests and mixed and mixed != state.tests[name].mixed:
+                state.tests[name] = replace(state.tests[name], mixed=mixed)
+                state.write(run)
+
+
+def episodes_left(runs: Sequence[ArmRun], fresh: bool = False) -> str:
     """In words. A training or a test that is partly done counts in full."""
     sizes = {name: episodes_in(test) for name, test in runs[0].experiment.tests.items()}
     training = testing = 0
     for run in runs:
-        state = RunState.of(run)
+        state = RunState({}) if fresh else RunState.of(run)
         training += run.recipe.most_episodes if run.is_trained and state.model is None else 0
-        testing += sum(size for name, size in sizes.items() if name not in state.scored_tests(run))
+        scored = state.scored_tests(run)
+        testing += sum(scored[name].unscored if name in scored else sizes[name] for name in sizes)
     return (
         f"Episodes to play: up to {training + testing:,} "
         f"({training:,} in training, and {testing:,} in tests)."
@@ -40,7 +70,7 @@ def episodes_left(runs: Sequence[ArmRun]) -> str:
 
 def work_through(runs: Sequence[ArmRun], parallel: int, processes: int | None) -> Iterator[News]:
     """A run that fails does not hold up the rest, unless the mistake is the user's."""
-    waiting = [run for run in runs if not RunState.of(run).is_finished(run)]
+    waiting = [run for run in runs if RunState.of(run).tests_to_take(run)]
     if not waiting:
         return
     gpus = processes or max(_gpus_of(run) for run in waiting)
@@ -52,6 +82,7 @@ def work_through(runs: Sequence[ArmRun], parallel: int, processes: int | None) -
     sharing = ceil(parallel / max(len(visible_gpus()) // (gpus or 1), 1))
     workers = [_worker(gpus, slot) for slot in range(parallel)]
     busy: dict[Future[bool], tuple[int, ArmRun]] = {}
+    taken: list[ArmRun] = []
     try:
         while waiting or busy:
             idle = set(range(parallel)) - {slot for slot, _ in busy.values()}
@@ -62,7 +93,10 @@ def work_through(runs: Sequence[ArmRun], parallel: int, processes: int | None) -
             for done in wait(busy, return_when=FIRST_COMPLETED).done:
                 slot, run = busy.pop(done)
                 try:
-                    yield News(f"{run}: {_scores(run) if done.result() else 'taken elsewhere'}")
+                    if done.result():
+                        yield News(f"{run}: {_scores(run)}")
+                    else:
+                        taken.append(run)
                 except (CollectionError, BrokenProcessPool) as error:
                     yield News(f"{run}: {error}", is_failure=True)
                     # Whatever went wrong may have left its process, or its GPU, unusable.
@@ -71,6 +105,9 @@ def work_through(runs: Sequence[ArmRun], parallel: int, processes: int | None) -
     finally:
         for worker in workers:
             worker.shutdown()
+    for run in taken:
+        if not RunState.of(run).is_finished(run):
+            yield News(f"{run}: another process has it, and has not finished it", is_failure=True)
 
 
 def _gpus_of(run: ArmRun) -> int:
@@ -95,9 +132,7 @@ def _start_worker(gpus: int, slot: int) -> None:
 
 
 def _end_with_parent() -> None:
-    """First as Ctrl-C would, so that a trainer or a server that it started is stopped too."""
+    """At once, so that a rerun finds the run free. Its trainer or its server ends with it."""
     if parent := parent_process():
         parent.join()
-        signal.raise_signal(signal.SIGINT)
-        threading.Event().wait(30)
         os._exit(1)

@@ -44,7 +44,7 @@ def finish(run: ArmRun, processes: int | None, sharing: int) -> bool:
             for checkpoint in Path(run.recipe.out).glob("checkpoint-*"):
                 shutil.rmtree(checkpoint)
             _free_memory()
-        if not state.is_finished(run):
+        if state.tests_to_take(run):
             _test(run, state, sharing)
         return True
 
@@ -64,10 +64,9 @@ def _train(run: ArmRun, processes: int | None) -> Path:
 def _test(run: ArmRun, state: RunState, sharing: int) -> None:
     model = str(run.folder / state.model) if state.model else run.starting_recipe.model
     with policy_for(run, model, sharing) as policy:
-        for name in run.experiment.tests:
-            if name not in state.scored_tests(run):
-                state.tests[name] = take_test(run, name, policy)
-                state.write(run)
+        for name in state.tests_to_take(run):
+            state.tests[name] = take_test(run, name, policy)
+            state.write(run)
 
 
 @contextmanager

@@ -46,6 +46,7 @@ class Result(BaseModel):
     causes: list[dict[str, Any]] = []
     left_out: int = 0
     stopped_at_cap: bool = False
+    mixed: list[str] = []
 
     @abstractmethod
     def sections(self) -> list[Section]:

@@ -1,4 +1,4 @@
-"""Tells one function from another, for policies and envs that have no `settings`."""
+"""The digest of a function that records hold up to 0.3.1. It must stay as it is."""
 
 from functools import partial
 from inspect import ismethod

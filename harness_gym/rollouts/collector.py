@@ -1,6 +1,7 @@
 """Plays many episodes at once, records each, and resumes from its records."""
 
 import os
+import warnings
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from harness_gym.rollouts.processes import Processes, is_safe_to_copy
 from harness_gym.rollouts.progress import Counts, ProgressDisplay, announce_resuming, log_ending
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.rollouts.record_file import encode
-from harness_gym.rollouts.run_store import RunStore, warn_of_edited_tasks
+from harness_gym.rollouts.run_store import RunStore, mixed_in_words
 from harness_gym.rollouts.settings import RunSettings
 from harness_gym.rollouts.spending import Spending
 from harness_gym.rollouts.threads import JobThreads
@@ -41,6 +42,8 @@ def collect(
     give_up_after: int | None = None,
     processes: int | None = None,
     spending: Spending | None = None,
+    fresh: bool = False,
+    keep_scores: bool = False,
 ) -> Generator[EpisodeRecord, None, None]:
     """Plays many episodes at once. Nothing runs until you iterate.
 
@@ -64,6 +67,8 @@ def collect(
             one is short of CPU.
         spending: Counts the run's tokens. Under a cap, the jobs that share a task and a seed are
             played together or not at all, and those that do not fit give no record.
+        fresh: Moves the records in `out` to a subfolder beside it, and plays every job.
+        keep_scores: Resumes after an edit to your code or tasks, which is otherwise refused.
 
     Yields:
         One record for each job, as they finish.
@@ -87,7 +92,14 @@ def collect(
     def records() -> Generator[EpisodeRecord, None, None]:
         with ExitStack() as stack:
             if out is not None:
-                collector.store = stack.enter_context(RunStore(out))
+                store = collector.store = stack.enter_context(RunStore(out))
+                if fresh:
+                    store.set_aside()
+                if isinstance(jobs, Sequence) and store.records.has_scores:
+                    store.check_records(collector.settings, (name for name, _ in with_ids(jobs)))
+                store.check_edits(collector.settings, collector.setup, keep_scores)
+                for note in mixed_in_words(store.mixed()):
+                    warnings.warn(note, stacklevel=2)
             count = len(jobs) if isinstance(jobs, Sized) else None
             stack.enter_context(collector.spending.counting(count))
             yield from collector.records(jobs)
@@ -140,11 +152,9 @@ class Collector:
         self.settings = RunSettings(setup.env, setup.env_kwargs, setup.policy, setup.play)
 
     def records(self, jobs: Iterable[Job]) -> Generator[EpisodeRecord, None, None]:
-        store, at_once = self.store, self.concurrency
+        at_once = self.concurrency
         if isinstance(jobs, Sized):
             at_once = min(at_once, len(jobs) or at_once)
-        if store is not None and (written_at := store.records.written_at):
-            warn_of_edited_tasks(self.setup.env_kwargs.get("tasks"), store.path, written_at)
         counts = Counts()
         with ExitStack() as stack:
             workers = _workers(self.setup, at_once, self.ray, self.processes, stack)
@@ -166,7 +176,7 @@ class Collector:
             for job_id, job in named:
                 groups.setdefault((job.task, job.seed), []).append((job_id, job))
             named = chain.from_iterable(groups.values())
-        if store is not None and is_listed and store.records.written_at:
+        if store is not None and is_listed and store.records.has_scores:
             # Other settings and damaged records must be refused before one episode is added.
             listed = sorted(named, key=lambda pair: not store.records.is_scored(pair[0]))
             store.check_records(self.settings, (job_id for job_id, _ in listed))

@@ -56,6 +56,7 @@ class EpisodeRecord:
     the world's optional `evidence()` gave once the episode had ended. The collector fills in
     `labels`, the `job`'s id and the run's `settings`. `scored_by` is harness-gym's version.
     `draws` names the option that the seed drew for each of the harness's distributions.
+    `task_digest` stands for the task and its checker, as they were then.
     """
 
     env: str
@@ -80,6 +81,7 @@ class EpisodeRecord:
     error_origin: str = ""
     traceback: str = ""
     draws: dict[str, str] = field(default_factory=dict)
+    task_digest: str = ""
 
     @classmethod
     def of(cls, episode: Episode, env: gym.Env[Any, Any], harness: str, **more: Any) -> Self:

@@ -4,11 +4,11 @@ import json
 import os
 import shutil
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from harness_gym.rollouts.giving_up import BrokenScorer, ScorerWatch
 from harness_gym.rollouts.jobs import CollectionError, plain
@@ -41,26 +41,33 @@ class Provenance:
 class RecordFile:
     """Its holder must have the lock. Each record is one write, which outlives the process.
 
-    Opening it reads only the records' headings. `written_at` is when an earlier run last wrote to
-    it, if that left any score.
+    Opening it reads only the records' headings. `tasks` has the source, the id and the digest of
+    each scored task.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.Lock()
+        self._open()
+
+    def _open(self) -> None:
         self._scored: dict[str, tuple[Line, Provenance]] = {}
+        self.tasks: set[tuple[str, str, str]] = set()
         self._unscored: set[str] = set()
         self._kept: dict[str, EpisodeRecord] = {}
         self._has_replaced = False
         self._scorer = ScorerWatch()
         self._file = self.path.open("a+b", buffering=0)
         try:
-            modified = os.fstat(self._file.fileno()).st_mtime
             self._index()
-            self.written_at = modified if self._scored else None
         except BaseException:
             self._file.close()
             raise
+
+    @property
+    def has_scores(self) -> bool:
+        """From earlier runs."""
+        return bool(self._scored)
 
     def is_scored(self, job: str) -> bool:
         return job in self._scored
@@ -70,7 +77,7 @@ class RecordFile:
 
     def provenance(self, jobs: Iterable[str] | None = None) -> list[Provenance]:
         """Each once, for the scores that earlier runs left for these jobs, or else for any."""
-        chosen = self._scored if jobs is None else filter(self.is_scored, jobs)
+        chosen = self._scored if jobs is None or not self._scored else filter(self.is_scored, jobs)
         return list(dict.fromkeys(self._scored[job][1] for job in chosen))
 
     def finished(self, job: str) -> EpisodeRecord:
@@ -97,12 +104,24 @@ class RecordFile:
                 self._write(data)
                 self._has_replaced |= job in self._unscored
 
+    def amend(self, change: Callable[[EpisodeRecord], None]) -> None:
+        """Rewrites every record, or none."""
+
+        def changed(source: BinaryIO) -> Iterator[bytes]:
+            for _, record in scan(source, self.path, parse):
+                change(record)
+                yield encode(record)
+
+        self._rewrite(changed)
+        self._file.close()
+        self._open()
+
     def close(self) -> None:
         # Readers skip replaced lines anyway, so a full disk here loses nothing.
         with self._lock, self._file, suppress(OSError):
             os.fsync(self._file.fileno())
             if self._has_replaced:
-                self._drop_replaced()
+                self._rewrite(self._without_replaced)
 
     def _watch(self, heading: EpisodeRecord) -> None:
         try:
@@ -131,6 +150,7 @@ class RecordFile:
                         heading.source, heading.harness, heading.settings, heading.scored_by
                     )
                     self._scored[heading.job] = line, known.setdefault(repr(own), own)
+                    self.tasks.add((heading.source, heading.task, heading.task_digest))
         self._file.truncate(end)
         if end and os.pread(self._file.fileno(), 1, end - 1) != b"\n":
             self._write(b"\n")
@@ -149,15 +169,18 @@ class RecordFile:
                 "make room, and run again to resume."
             ) from None
 
-    def _drop_replaced(self) -> None:
+    def _without_replaced(self, source: BinaryIO) -> Iterator[bytes]:
+        replaced = replaced_lines(source, self.path)
+        source.seek(0)
+        return (data for number, data in enumerate(source, 1) if number not in replaced)
+
+    def _rewrite(self, lines_from: Callable[[BinaryIO], Iterable[bytes]]) -> None:
         real = self.path.resolve()
         copy = real.with_name(f".{real.name}.tidying")
         try:
             with real.open("rb") as source, copy.open("wb") as target:
                 shutil.copymode(real, copy)
-                replaced = replaced_lines(source, self.path)
-                source.seek(0)
-                target.writelines(data for n, data in enumerate(source, 1) if n not in replaced)
+                target.writelines(lines_from(source))
                 target.flush()
                 os.fsync(target.fileno())
             copy.replace(real)

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
+from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,6 +18,7 @@ from harness_gym.envs import Limits
 from harness_gym.rollouts.code_digest import code_digest
 from harness_gym.rollouts.record_file import Provenance
 from harness_gym.rollouts.secrets import digest, is_digest, is_key, is_suspect
+from harness_gym.rollouts.sources import Sources
 from harness_space import Space, UsageError, load_space
 from harness_space.hashing import stable_hash
 
@@ -35,12 +37,20 @@ class RunSettings:
         self, env: object, env_kwargs: Mapping[str, Any], policy: object, play: object
     ) -> None:
         given = {"env": env, "policy": policy, "play": play, **env_kwargs}
-        code = {name: code_digest(each) for name, each in given.items() if _is_bare_code(each)}
-        spec = gym.registry.get(env.rpartition(":")[2]) if isinstance(env, str) else None
+        spec = _spec(env) if isinstance(env, str) else None
         # What `register_tasks` was given.
-        own = getattr(spec and spec.kwargs.get("family"), "parts", {})
-        code |= {name: code_digest(part) for name, part in own.items()}
-        self._described = {**describe_run(env, env_kwargs, policy), "code": code}
+        parts = getattr(spec and spec.kwargs.get("family"), "parts", {})
+        self._bare_code = {
+            name: each for name, each in given.items() if _is_bare_code(each)
+        } | parts
+        roles = {name: each for name, each in given.items() if callable(each)} | parts
+        # Each task has a digest of its own, so that more can be added.
+        roles.pop("tasks", None)
+        others = [each for name, each in given.items() if name != "tasks" or type(each) is not str]
+        if spec is not None:
+            others += [spec.entry_point, spec.kwargs.get("family")]
+        self.sources = Sources(roles, others)
+        self._described = {**describe_run(env, env_kwargs, policy), "sources": self.sources.digests}
         self._default_space = spec.kwargs.get("space", "paper") if spec else "paper"
         self._given_space = env_kwargs.get("space")
         self._space: Space | None = None
@@ -67,15 +77,16 @@ class RunSettings:
             return [f"the space's definition of {record.harness} has changed"]
         return changes
 
-    def code_change_since(self, record: Provenance) -> str:
-        """No refusal, since an edit that changes nothing also changes the code."""
-        before, now = record.settings.get("code"), self._described["code"]
-        names = [name for name in now if isinstance(before, dict) and before.get(name) != now[name]]
-        other = "another version of" if {"tasks", "tools"} & {*names} else "another function as"
-        return " and ".join(names) and (
-            f"scores from {other} the {' and '.join(names)}, and they are reused as they stand. "
-            "If the change matters, write somewhere else."
-        )
+    def edits_since(self, settings: Mapping[str, Any]) -> list[str]:
+        """What has changed in the user's code, since a record with these settings."""
+        if settings.get("env") != self._described["env"]:
+            return []
+        if "sources" in settings:
+            return self.sources.changes_since(settings["sources"])
+        # The older digest took in values that differ from one process to the next.
+        before = {} if self.sources.has_computed_values else settings.get("code", {})
+        shared = sorted(before.keys() & self._bare_code.keys())
+        return [f"the {n}" for n in shared if before[n] != code_digest(self._bare_code[n])]
 
     def _definition(self, harness: str) -> str:
         with suppress(UsageError):
@@ -83,6 +94,14 @@ class RunSettings:
                 own = [each.settings for each in self._space.harness(harness).realizations]
                 return f"{stable_hash(self._space.defaults, own) % 2**48:012x}"
         return ""
+
+
+def _spec(env: str) -> gym.envs.registration.EnvSpec | None:
+    module, _, name = env.rpartition(":")
+    # As Gymnasium will, which also reports what is wrong.
+    with suppress(ImportError, ValueError):
+        import_module(module)
+    return gym.registry.get(name)
 
 
 def describe_run(env: object, env_kwargs: Mapping[str, Any], policy: object) -> dict[str, Any]:
@@ -118,7 +137,8 @@ def _is_bare_code(thing: object) -> bool:
 
 def run_differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     """Between two records' `settings`. Those of the first release have no `runtime` to compare."""
-    left_out = dict.fromkeys(["code", *{"runtime"} - (before.keys() & now.keys())])
+    left_out = dict.fromkeys(["code", "sources", "edits"])
+    left_out |= dict.fromkeys({"runtime"} - (before.keys() & now.keys()))
     return differences({**before, **left_out}, {**now, **left_out})
 
 

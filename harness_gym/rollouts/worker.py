@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from typing import Any, Protocol
 
@@ -19,6 +19,7 @@ from harness_gym.rollouts.cancellation import Cancellation, Stopped
 from harness_gym.rollouts.jobs import Job
 from harness_gym.rollouts.loop import Policy
 from harness_gym.rollouts.record import EpisodeRecord
+from harness_gym.rollouts.task_digests import TaskDigests
 from harness_space import UsageError
 
 Play = Callable[..., EpisodeRecord]
@@ -79,9 +80,13 @@ class RolloutWorker:
         with self._cancellation.entered():
             if self._env is None:
                 self._env = build_env(setup.env, setup.env_kwargs)
+                self._digest_of = cache(TaskDigests(self._env, setup.env_kwargs.get("tasks")).of)
             play = play or setup.play
             try:
-                return play(self._env, setup.policy, **pins)
+                digest = self._digest_of(job.task)
+                record = play(self._env, setup.policy, **pins)
+                record.task_digest = digest
+                return record
             except UsageError:
                 raise
             except Exception as error:

@@ -13,7 +13,7 @@ from harness_gym.report.report import PAGE, Additions
 from harness_gym.report.transcripts import object_at
 from harness_gym.rollouts import EpisodeRecord, read_records
 from harness_gym.rollouts.record_lines import EPISODES
-from harness_gym.rollouts.run_store import RunStore
+from harness_gym.rollouts.run_store import RunStore, mixed_in_words
 from harness_gym.rollouts.settings import differences
 from harness_gym.storage import formats
 from harness_gym.storage.json_files import read_stamped, write_json
@@ -39,7 +39,8 @@ class Manifest:
     """`jobs` are the ids of the episodes asked for last; the folder may also hold earlier ones.
 
     `harness_settings` holds, for each outside harness, what shapes its episodes but not its name.
-    `left_out` counts the tasks that the env dropped by default.
+    `left_out` counts the tasks that the env dropped by default. `mixed` lists the changes that some
+    scores are older than.
     """
 
     kind: str = EVALUATION
@@ -52,6 +53,7 @@ class Manifest:
     jobs: list[str] | None = None
     harness_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     left_out: int = 0
+    mixed: list[str] = field(default_factory=list)
 
     def write(self, folder: Path) -> None:
         write_json(folder / MANIFEST, formats.EVALUATION.stamped(asdict(self)))
@@ -175,6 +177,10 @@ class StoredRun:
         )
         if not report.played:
             raise UsageError(f"{self.episodes} holds no episodes yet")
+        report.notes += [
+            note for note in mixed_in_words(manifest.mixed) if note not in report.notes
+        ]
+        report.summary |= {"mixed": manifest.mixed} if manifest.mixed else {}
         if manifest.jobs is not None and report.played < len(manifest.jobs):
             report.notes.append(
                 f"This {manifest.kind} is unfinished: {report.played:,} of its "

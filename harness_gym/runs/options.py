@@ -80,6 +80,10 @@ class RunOptions(Options):
     """A callable from an observation to a reply, such as an `OpenAIPolicy`."""
     out: Path
     """A folder. A run in it is resumed."""
+    fresh: bool = False
+    """Start afresh. The earlier run moves to a subfolder."""
+    keep_scores: bool = False
+    """Resume after a harmless edit to your code or tasks. The result says that it is mixed."""
     limit: Count | None = None
     """Play a sample of so many tasks."""
     seed: Whole = 0

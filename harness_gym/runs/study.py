@@ -9,21 +9,34 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from harness_gym.report import Result
+from harness_gym.report.report import PAGE
 from harness_gym.rollouts import EpisodeRecord, Job, Spending
 from harness_gym.rollouts.building import make_chat_env
 from harness_gym.rollouts.collector import Collector
 from harness_gym.rollouts.giving_up import GiveUpRule
 from harness_gym.rollouts.jobs import with_ids
 from harness_gym.rollouts.record_lines import EPISODES
-from harness_gym.rollouts.run_store import RunStore, run_folder
+from harness_gym.rollouts.run_store import RunStore, mixed_in_words, run_folder
 from harness_gym.rollouts.settings import described
 from harness_gym.rollouts.worker import WorkerSetup
-from harness_gym.runs.folder import Manifest, StoredRun, name_of
+from harness_gym.runs.folder import MANIFEST, Manifest, StoredRun, kind_of, name_of
 from harness_gym.runs.options import ClusterOptions, RunOptions
 from harness_gym.runs.plan import Plan, sample_tasks
-from harness_space import Space
+from harness_space import Space, UsageError
 
 ResultT = TypeVar("ResultT", bound=Result)
+
+# Every job is listed in memory before the first is played.
+_MOST_EPISODES = 10_000_000
+_FEW_REPEATS = 100
+_WRITTEN_BY_ANY = (
+    MANIFEST,
+    "judgements.jsonl",
+    "summary.json",
+    "episodes.csv",
+    "sections.json",
+    PAGE,
+)
 
 
 class Study(RunOptions, Generic[ResultT]):
@@ -47,6 +60,10 @@ class Study(RunOptions, Generic[ResultT]):
     def episodes_file(self) -> Path | None:
         """None if the study records no episodes of its own."""
         return run_folder(self.out) / EPISODES
+
+    def own_files(self) -> list[Path]:
+        """What it writes beside its episodes, which a fresh start moves away with them."""
+        return [self.out / name for name in (*_WRITTEN_BY_ANY, f"{self.kind}.json")]
 
     def write(self, run: "Run", result: ResultT) -> None:
         """Stores the result, and the page with its sections."""
@@ -76,10 +93,23 @@ class Study(RunOptions, Generic[ResultT]):
 
     def make_plan(self) -> Plan:
         with closing(self.open_env()) as env:
+            self._check_size(env)
             plan = self.plan(env)
             # The levers' and the MDP's envs have no space.
             space = plan.space or getattr(env, "space", None)
             return replace(plan, space=space, left_out=len(getattr(env, "left_out", ())))
+
+    def _check_size(self, env: Any) -> None:
+        """Without listing the jobs, which is what would take too long."""
+        for name in ("runs", "rollouts", "budget", "confirm_pairs"):
+            episodes = asked = vars(self).get(name) or 0
+            if name in ("runs", "rollouts") and asked > _FEW_REPEATS:
+                episodes *= self.model_copy(update={name: 1}).plan(env).episodes
+            if episodes > _MOST_EPISODES:
+                raise UsageError(
+                    f"{name} of {asked:,} asks for {episodes:,} episodes, and one run plays at "
+                    f"most {_MOST_EPISODES:,}"
+                )
 
     def execute(self) -> ResultT:
         """Plans the study, plays what its folder still lacks, and writes the result."""
@@ -89,6 +119,8 @@ class Study(RunOptions, Generic[ResultT]):
             result.model, result.scripted = self.model_name, self.scripted
             result.left_out, result.stopped_at_cap = run.plan.left_out, run.is_capped
             result.notes = [*run.spending.notes(), *result.notes]
+            result.mixed = run.mixed()
+            result.notes += [n for n in mixed_in_words(result.mixed) if n not in result.notes]
             self.write(run, result)
         return result
 
@@ -124,22 +156,44 @@ class Run:
     @contextmanager
     def opened(self) -> Iterator[Self]:
         """Refuses a folder that holds another run, before anything in it changes."""
-        plan = self.plan
+        plan, study = self.plan, self._study
         with ExitStack() as stack:
-            if file := self._study.episodes_file():
+            if file := study.episodes_file():
                 self._collector.store = stack.enter_context(RunStore(file))
             elif self._has_manifest:
                 # Only for its lock.
                 stack.enter_context(RunStore(self.stored.episodes))
+            if study.fresh and self.store is not None:
+                self._set_aside(self.store)
             if self._has_manifest:
                 self.stored = self.stored.resumed(self.store)
             if self.store is not None:
                 self.store.check_records(
                     self._collector.settings, self.stored.manifest.jobs or None
                 )
-            self.amend()
+                self.store.check_edits(
+                    self._collector.settings, self._collector.setup, study.keep_scores
+                )
+            listed = (name for name, _ in with_ids(plan.jobs)) if plan.at_most is None else None
+            self.amend(mixed=self.store.mixed(listed) if self.store else [])
             with self.spending.counting(plan.episodes, plan.at_most is not None), self._plays:
                 yield self
+
+    def _set_aside(self, store: RunStore) -> None:
+        """A run of another kind is not this one's to move."""
+        held = kind_of(self.folder) if store.path.name == EPISODES else ""
+        if held and held != self._study.kind:
+            raise UsageError(
+                f"{self.folder} holds a run of another kind, {held}; write somewhere else"
+            )
+        store.set_aside(self._study.own_files() if held else ())
+
+    def mixed(self) -> list[str]:
+        """The changes that some of its scores, or its parts', are older than."""
+        changes = set(self.stored.manifest.mixed)
+        for file in self.plan.parts or ():
+            changes.update(part.mixed if (part := Manifest.read(file.parent)) else ())
+        return sorted(changes)
 
     @property
     def store(self) -> RunStore | None:
@@ -185,7 +239,7 @@ class Run:
             report = result.page(self.stored.manifest.title)
             result.write(self.folder)
         else:
-            self.amend(notes=result.notes)
+            self.amend(notes=[n for n in result.notes if n not in mixed_in_words(result.mixed)])
             report = self.stored.report(self.plan.space, result.sections())
             result.causes = report.summary["causes"]
             result.write(self.folder)

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from hashlib import blake2b
 from itertools import islice
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import SkipValidation
@@ -94,6 +95,10 @@ class Evolution(ClusterOptions, Study[Evolved]):
         note = f"The skill bank was consolidated after every {self.consolidate_every} episodes."
         return replace(super().manifest(first), notes=[note])
 
+    def own_files(self) -> list[Path]:
+        banks = [*self.out.glob("update-[0-9]*.json"), *self.out.glob("batch-[0-9]*.json")]
+        return [*super().own_files(), *banks, self.out / LATEST, self.out / MANIFEST]
+
     def run(self, run: Run) -> Evolved:
         jobs, every, bank = run.plan.jobs, self.consolidate_every, self._first
         run.amend(jobs=super().manifest(run.plan).jobs)
@@ -130,7 +135,7 @@ class Evolution(ClusterOptions, Study[Evolved]):
         if has_results and kind_of(self.out) != self.kind:
             raise UsageError(f"{self.out} holds a run of another kind; write somewhere else")
         store = RunStore(self.out / EPISODES, lock=False)
-        store.claim(MANIFEST, formats.EVOLUTION, identity, has_results, write)
+        store.claim(MANIFEST, formats.EVOLUTION, identity, has_results and not self.fresh, write)
 
 
 def _settled_bank(folder: BankFolder, window: int, scored: int) -> SkillBank | None:

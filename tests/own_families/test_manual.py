@@ -46,6 +46,8 @@ def test_from_nothing_to_a_report_in_15_lines(tmp_path):
         assert (tmp_path / "runs/mine/report.html").is_file()
 
         (tmp_path / "my_agent.py").write_text(program.replace("state ==", "state !="))
+        assert "my_agent.py, the score" in harness_gym(*words, cwd=tmp_path).stderr
+        words.append("--keep-scores")
         again = harness_gym(*words, cwd=tmp_path, env={**os.environ, "PYTHONIOENCODING": "ascii"})
     assert "Be na\\xefve." in again.stdout
-    assert re.search(r"^warning: .* holds scores from .*score", again.stderr, re.MULTILINE)
+    assert "This result is mixed" in again.stdout

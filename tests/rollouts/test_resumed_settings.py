@@ -1,7 +1,5 @@
 import json
-import os
 import sys
-import time
 from functools import partial
 
 import pytest
@@ -11,7 +9,6 @@ from harness_gym.envs.crm import CRM
 from harness_gym.evaluation import evaluate
 from harness_gym.rollouts import EpisodeRecord, Job, collect
 from harness_space import UsageError, load_space
-from support.tasks import write_task
 
 SPACE = "{extends: paper, components: {S: {S3: {prompt: {system: PROMPT}}}}}"
 
@@ -46,10 +43,10 @@ def test_a_resume_across_a_scoring_correction_says_so_once(tmp_path, recwarn):
     assert not [each for each in recwarn if each.category is UserWarning]
     first_release = [json.loads(line) for line in out.read_text().splitlines()]
     for record in first_release:
-        del record["scored_by"], record["settings"]["runtime"], record["settings"]["code"]
+        del record["scored_by"], record["settings"]["runtime"], record["settings"]["sources"]
     out.write_text("".join(json.dumps(record) + "\n" for record in first_release))
     run = partial(run, env_kwargs={"python": "/usr/bin/python3"})
-    with pytest.warns(UserWarning, match=r"harness-gym 0\.1\.0 scored.*CHANGELOG") as said:
+    with pytest.warns(UserWarning, match=r"mixed.*since 0\.1\.0.*CHANGELOG") as said:
         assert [record.scored_by for record in run(jobs)] == ["0.1.0", "0.1.0", __version__]
     assert len(said) == 1
 
@@ -83,25 +80,6 @@ def test_a_space_may_be_edited_except_where_it_has_a_score(tmp_path, given):
         run("Be bold.", "S3T0O0C0W0")
 
 
-def test_a_rerun_warns_of_a_checker_edited_since(tmp_path):
-    def run(tasks):
-        jobs, out = [Job("one", "S0T0O0C0W0", 0)], tasks / "runs/episodes.jsonl"
-        arguments = {"env_kwargs": {"tasks": tasks}, "out": out}
-        list(collect("HarnessScaled-ClawGym-v0", lambda _: "Done.", jobs, **arguments))
-
-    for name in ("same", "edited"):
-        write_task(tmp_path / name / "one")
-        run(tmp_path / name)
-    later = (time.time() + 5,) * 2
-    (tmp_path / "same/runs/report.html").touch()
-    os.utime(tmp_path / "same/runs/report.html", later)
-    os.utime(tmp_path / "edited/one/reward/reward.sh", later)
-    with pytest.warns(UserWarning, match="is newer than") as caught:
-        run(tmp_path / "same")
-        run(tmp_path / "edited")
-    assert ["edited/one/reward/reward.sh" in str(each.message) for each in caught] == [True]
-
-
 def test_another_interpreter_or_no_sandbox_is_another_run(tmp_path):
     out, jobs = tmp_path / "episodes.jsonl", [Job(CRM().task_ids[0], "S0T0O0C0W0", 0)]
     run = partial(collect, "HarnessScaled-CRM-v0", lambda _: "Done.", jobs, out=out)
@@ -114,16 +92,6 @@ def test_another_interpreter_or_no_sandbox_is_another_run(tmp_path):
 
 def answering(text):
     return lambda observation: text
-
-
-@pytest.mark.parametrize("second", [lambda observation: "Done.", answering("No."), str])
-def test_a_second_function_in_one_folder_is_warned_of(tmp_path, recwarn, second):
-    run = partial(evaluate, "HarnessScaled-CRM-v0", out=tmp_path, limit=1, harnesses="S0T0O0C0W0")
-    for _ in range(2):
-        run(answering("Done."), model="mine")
-    assert not [each for each in recwarn if each.category is UserWarning]
-    with pytest.warns(UserWarning, match="scores from another function as the policy"):
-        run(second, model="mine")
 
 
 def test_a_resumed_evaluation_reads_each_transcript_once(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from harness_gym.experiment.definition import ArmRun, Experiment, load_experimen
 from harness_gym.experiment.output import write_files
 from harness_gym.experiment.result import ExperimentResult
 from harness_gym.experiment.run_state import RunState
-from harness_gym.experiment.scheduler import episodes_left, work_through
+from harness_gym.experiment.scheduler import check_scores, episodes_left, start_afresh, work_through
 from harness_gym.runs import Count, Options
 from harness_gym.training.running import check_recipe
 from harness_gym.training.settings_files import read_override
@@ -29,6 +29,10 @@ class _Flags(Options):
     """Runs at once on this machine."""
     processes: Count | None = None
     """Of each training, as in `train`."""
+    fresh: bool = False
+    """Train and test afresh. Each run's earlier files move to a subfolder."""
+    keep_scores: bool = False
+    """Resume after a harmless edit to your code or tasks. The result says that it is mixed."""
     show: bool = False
     """Print the file, and stop."""
     dry_run: bool = False
@@ -57,11 +61,15 @@ def command(
         for name in chosen.imported_names:
             find_users_module(name)
         chosen.check_envs()
-        typer.echo(episodes_left(runs), err=not (flags.check or flags.dry_run))
+        typer.echo(episodes_left(runs, flags.fresh), err=not (flags.check or flags.dry_run))
         if flags.check:
             _check(chosen, runs)
         if flags.check or flags.dry_run:
             return
+        for run in runs:
+            if flags.fresh:
+                start_afresh(run)
+            check_scores(run, flags.keep_scores)
         for news in work_through(runs, flags.parallel, flags.processes):
             typer.echo(f"{'error: ' * news.is_failure}{news.text}", err=True)
             has_failed |= news.is_failure

@@ -28,7 +28,9 @@ class RolloutResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """It is never stored, so it has no format."""
-        return self.model_dump(exclude={"error", *Result.model_fields} - {"left_out"})
+        return self.model_dump(exclude={"error", *Result.model_fields} - {"left_out"}) | (
+            {"mixed": self.mixed} if self.mixed else {}
+        )
 
     def sections(self) -> list[Section]:
         endings = ", ".join(f"{reason} {count}" for reason, count in self.end_reasons.items())

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import SkipValidation
@@ -81,6 +82,9 @@ class TuningStudy(Study[Tuning]):
     def manifest(self, plan: Plan) -> Manifest:
         return replace(super().manifest(plan), title=f"Tuning on {self._problem.source}")
 
+    def own_files(self) -> list[Path]:
+        return [*super().own_files(), *self.out.glob("log.sqlite*")]
+
     def _plan(self, problem: TuningProblem, searches: int, pairs: int) -> Plan:
         self._problem, self._pairs = problem, pairs
         self._settings = {**problem.settings, "seed": self.seed}
@@ -101,6 +105,8 @@ class TuningStudy(Study[Tuning]):
             for name in ("controller.json", "log.sqlite"):
                 if (out / name).exists():
                     raise UsageError(f"{out} holds the {name} of another run; write somewhere else")
+            return
+        if self.fresh:
             return
         store = RunStore(out / EPISODES, lock=False)
         for record in (each for each in read_records(out) if each.score is not None):
@@ -169,6 +175,9 @@ class Search(TuningStudy):
     """A result of `compile_static`. Its demonstrations join every episode, and it starts warm."""
     max_violations: Count | None = None
     """End the search once so many episodes have broken a rule."""
+
+    def own_files(self) -> list[Path]:
+        return [*super().own_files(), self.out / "controller.json"]
 
     def plan(self, env: Any) -> Plan:
         budget, pairs = self.budget, self.confirm_pairs
