@@ -31,8 +31,9 @@ def write_records(path, records):
 
 @pytest.fixture
 def runs(tmp_path):
-    """A real model's episodes, and the same with made-up scores of 1 and of 0."""
-    real = list(read_records(SAMPLES / "episodes-smollm2-v1.jsonl"))
+    """A real model's episodes, copied to more tasks, and the same with scores of 1 and of 0."""
+    sample = list(read_records(SAMPLES / "episodes-smollm2-v1.jsonl"))
+    real = [replace(r, task=f"{r.task}-{n}", job="") for n in range(5) for r in sample]
     made_up = {
         name: [replace(record, score=score, reward=score) for record in real]
         for name, score in (("perfect", 1.0), ("collapsed", 0.0))
