@@ -2,19 +2,15 @@
 
 import os
 import socket
-import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from harness_gym.rollouts.child_process import stopped_at_exit
 from harness_gym.training.recipe import Recipe
 from harness_space import UsageError
 
 SHARDING = Path(__file__).parent / "recipes" / "launchers" / "fsdp.yaml"
-
-_SECONDS_TO_STOP = 25
 
 
 def is_launched() -> bool:
@@ -65,20 +61,6 @@ def train_apart(recipe: Recipe, processes: int) -> int:
         command = [sys.executable, *launcher, "-m", "harness_gym", "train", str(path)]
         with stopped_at_exit([*command, "--processes", "1"]) as child:
             return child.wait()
-
-
-@contextmanager
-def stopped_at_exit(command: list[str]) -> Iterator["subprocess.Popen[bytes]"]:
-    """It is asked first. Killed outright, it would leave its own children on the GPUs."""
-    with subprocess.Popen(command) as child:
-        try:
-            yield child
-        finally:
-            child.terminate()
-            try:
-                child.wait(_SECONDS_TO_STOP)
-            except subprocess.TimeoutExpired:
-                child.kill()
 
 
 def free_port() -> int:
