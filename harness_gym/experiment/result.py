@@ -144,7 +144,7 @@ class ExperimentResult(Result):
             for test in self.tests:
                 own, ahead = self.by_seed(arm, test), self.by_seed(self.reference, test)
                 if arm != self.reference and (paired := paired_comparison(own, ahead)):
-                    leads[arm, test] = _doubting_ties(paired.change)
+                    leads[arm, test] = paired.change
         tested = {key: lead.p for key, lead in leads.items() if lead.p is not None}
         for key, p in zip(tested, holm(list(tested.values())), strict=True):
             leads[key] = replace(leads[key], p=p)
@@ -207,11 +207,6 @@ def _cell(value: Estimate | None, sign: str = "") -> str:
     if value.low is None or value.high is None or value.low == value.high:
         return points(value.estimate, sign)
     return f"{points(value.estimate, sign)} [{points(value.low)}, {points(value.high)}]"
-
-
-def _doubting_ties(lead: Estimate) -> Estimate:
-    """Scores are coarse, so a few seeds can agree exactly by chance. That proves nothing."""
-    return Estimate(lead.estimate) if lead.low == lead.high else lead
 
 
 def _curve(folder: Path) -> list[tuple[float, float]]:

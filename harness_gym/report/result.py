@@ -65,7 +65,7 @@ class Result(BaseModel):
         raise UsageError("a gate needs an evaluation, a ladder or an ablation")
 
     def to_dict(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        return self.model_dump(mode="json", exclude=None if self.mixed else {"mixed"})
 
     def text(self, folder: Path | None = None) -> str:
         """For a terminal. `folder` is where the page is."""

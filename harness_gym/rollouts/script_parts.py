@@ -33,6 +33,8 @@ def parts_used(
     new = chosen
     while new:
         read.update(*map(_names_read, new))
+        # What they decorate is used too.
+        read.update(node.name for node in new if isinstance(node, _Definition))
         found = [node for node, names in waiting.items() if names & read]
         waiting = {node: names for node, names in waiting.items() if not names & read}
         new = [_heading(node) for node in found]

@@ -59,6 +59,20 @@ from shop_agent import Agent
 if __name__ == "__main__":
     summary = evaluate("HarnessScaled-Shop-v0", Agent("4"), out="out", harnesses="base", runs=1)
 """
+TABLES = """
+RULES, LIMITS = [], {}
+def rule(function):
+    RULES.append(function)
+@rule
+def exact():
+    return 111
+for key in range(222):
+    LIMITS[key] = 333
+LIMITS.update(last=444)
+unused = 555
+def policy(observation):
+    return RULES, LIMITS
+"""
 EDITS = [
     ("shop_rates.py", "RATE = 2", "RATE = 3", "shop_rates.py"),
     ("shop_rates.py", "n * RATE", "n + RATE", "shop_rates.py"),
@@ -157,6 +171,17 @@ def test_a_script_may_change_how_it_starts_the_run_and_no_more(project, edit):
     project.edit(*edit[:3])
     with pytest.raises(UsageError, match=r"change to shop\.py"):
         project.script()
+
+
+@pytest.mark.parametrize("edited", ["111", "222", "333", "444"])
+def test_a_script_is_followed_through_tables_and_decorators(tmp_path, edited):
+    def digests(text):
+        (script := tmp_path / "script.py").write_text(text)
+        policy = runpy.run_path(str(script), run_name="__main__")["policy"]
+        return RunSettings("", {}, policy, None).sources.digests
+
+    assert digests(TABLES) == digests(TABLES.replace("555", "0"))
+    assert digests(TABLES) != digests(TABLES.replace(edited, "0"))
 
 
 def test_a_notebook_has_its_helpers_and_constants_checked(tmp_path):
