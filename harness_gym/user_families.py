@@ -198,7 +198,7 @@ def _env_id(name: str) -> str:
 
 
 def _prompt_text(prompt: object) -> str:
-    from harness_gym.storage.json_input import read_text
+    from harness_gym.storage.json_files import read_text
     from harness_space import UsageError
 
     if not isinstance(prompt, str | os.PathLike):

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from harness_gym.envs.bfcl.dataset import MODULES, answers_file, tasks_file, tools_file
 from harness_gym.envs.bfcl.upstream import Upstream
-from harness_gym.storage.json_input import read_records
+from harness_gym.storage.json_files import read_rows
 from harness_space import ToolCall, ToolSpec, UsageError
 
 TOOLS_ADDED = "You have more tools now. Please try my last request again."
@@ -57,9 +57,9 @@ class Task:
 
 @cache
 def read_category(folder: Path, category: str, upstream: Upstream) -> dict[str, Task]:
-    answers = {each.id: each for each in read_records(folder / answers_file(category), _Answer)}
+    answers = {each.id: each for each in read_rows(folder / answers_file(category), _Answer)}
     tasks = {}
-    for entry in read_records(folder / tasks_file(category), _Entry):
+    for entry in read_rows(folder / tasks_file(category), _Entry):
         try:
             turns = tuple(_turns(entry, answers[entry.id], folder, upstream))
         except (KeyError, IndexError, ValueError, TypeError, SyntaxError) as error:
@@ -104,7 +104,7 @@ _signature = cache(inspect.signature)
 def _specs(folder: Path, class_name: str) -> tuple[ToolSpec, ...]:
     if class_name not in MODULES:
         raise KeyError(class_name)
-    schemas = read_records(folder / tools_file(class_name), _Schema)
+    schemas = read_rows(folder / tools_file(class_name), _Schema)
     return tuple(
         ToolSpec(each.name, _own_words_first(each.description), _as_json_schema(each.parameters))
         for each in schemas

@@ -20,7 +20,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from harness_gym.envs.bfcl.dataset import CODE, CODE_DIGEST, MODULES
-from harness_gym.storage.json_input import read_bytes
+from harness_gym.storage.json_files import read_bytes
 from harness_space import ToolCall, UsageError
 
 FAILED = "Error during execution: "

@@ -8,7 +8,7 @@ from harness_gym.envs.alfworld import goals
 from harness_gym.envs.alfworld.family import ACT
 from harness_gym.envs.alfworld.wording import NOTHING_HAPPENS, WELCOME
 from harness_gym.envs.bpe.belief import Belief, call_text
-from harness_gym.envs.core.notes import READ_NOTE
+from harness_gym.envs.core.wrappers import READ_NOTE
 from harness_space import ToolCall, ToolResult
 
 _NAME = r"[a-z]+ \d+"

@@ -9,7 +9,7 @@ from typing import Any
 from harness_gym.envs.bpe.bank import SkillBank
 from harness_gym.storage import formats
 from harness_gym.storage.atomic_write import write_atomically
-from harness_gym.storage.json_input import decoded, read_bytes, validated
+from harness_gym.storage.json_files import decoded, read_bytes, validated
 from harness_space import UsageError
 from harness_space.text import encodable
 

@@ -7,10 +7,10 @@ from functools import partial
 from harness_gym.envs.clawgym.checker_trials import CheckerTrials
 from harness_gym.envs.clawgym.grading import Grader
 from harness_gym.envs.clawgym.imports import missing_imports
-from harness_gym.envs.clawgym.judging import Judge
 from harness_gym.envs.clawgym.live_web import LiveWeb
 from harness_gym.envs.clawgym.sources import open_source
 from harness_gym.envs.clawgym.task import BrokenTask, TaskSource
+from harness_gym.envs.clawgym.task_judge import Judge
 from harness_gym.envs.clawgym.unsound import unsound_tasks
 from harness_gym.envs.clawgym.world import ClawGymWorld
 from harness_gym.envs.core.arguments import require_network

@@ -9,10 +9,10 @@ from typing import Any
 
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task, TaskSource
 from harness_gym.envs.clawgym.task_files import breaking_one_task, read_tree
+from harness_gym.envs.sandbox.copy_files import TaskFile
 from harness_gym.envs.sandbox.layout import WORKSPACE
-from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.storage.ignored_files import may_hold_tasks
-from harness_gym.storage.json_input import read_json
+from harness_gym.storage.json_files import read_json
 from harness_space import UsageError
 
 ENTRY = "data_entry.json"

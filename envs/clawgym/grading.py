@@ -10,13 +10,13 @@ from importlib.resources import files
 from importlib.util import MAGIC_NUMBER
 from typing import Any
 
-from harness_gym.envs.clawgym.judging import Judge, JudgeError
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, Task
+from harness_gym.envs.clawgym.task_judge import Judge, JudgeError
 from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.sandbox import WORKSPACE, Sandbox, Sandboxes
-from harness_gym.envs.sandbox.grading_turns import grading_turn
+from harness_gym.envs.sandbox.checker_slots import checker_slot
+from harness_gym.envs.sandbox.copy_files import TaskFile
 from harness_gym.envs.sandbox.layout import ROOT, SHIMS
-from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.envs.sandbox.program import Completed
 from harness_space.text import clip
 
@@ -94,7 +94,7 @@ class Grader:
             *(SHIMS, *(f"{SHIMS}/{name}" for name in ("python", "python3", "pytest"))),
         ]
         before = sandbox.stamps(watched)
-        with grading_turn():
+        with checker_slot():
             completed = sandbox.run(
                 f"{_EMPTY_BYTECODE}export PYTHONPATH={_GUARD}${{PYTHONPATH:+:$PYTHONPATH}}; "
                 f"exec bash {REWARD_FOLDER}/reward.sh",

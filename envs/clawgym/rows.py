@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task, TaskSource, reward_script
-from harness_gym.envs.sandbox.placing import TaskFile
-from harness_gym.storage.lines import numbered_lines, parse_line
+from harness_gym.envs.sandbox.copy_files import TaskFile
+from harness_gym.storage.json_lines import numbered_lines, parse_line
 from harness_space import UsageError
 
 # Inside a JSON string a quote is escaped, so this finds the key without parsing the whole row.

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness_gym.envs.clawgym.judging import Rubric
+from harness_gym.envs.clawgym.task_judge import Rubric
 from harness_gym.envs.core.failures import Outage
 from harness_gym.envs.core.limits import Limits
+from harness_gym.envs.sandbox.copy_files import TaskFile
 from harness_gym.envs.sandbox.layout import WORKSPACE
-from harness_gym.envs.sandbox.placing import TaskFile
 from harness_space import ToolCall
 
 REWARD_FOLDER = f"{WORKSPACE}/reward"

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness_gym.envs.clawgym.task import BrokenTask
-from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.envs.sandbox.copy_files import TaskFile
 from harness_gym.storage.ignored_files import is_ignored
 from harness_space import UsageError
 

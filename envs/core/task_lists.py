@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness_gym.storage import formats
 from harness_gym.storage.atomic_write import write_atomically
-from harness_gym.storage.json_input import read_text
+from harness_gym.storage.json_files import read_text
 from harness_space.errors import UsageError, suggestion
 
 Only = str | os.PathLike[str] | Iterable[str] | None

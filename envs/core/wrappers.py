@@ -7,7 +7,6 @@ from functools import lru_cache, partial
 
 from harness_gym.envs.core.failures import result_or_error, retried
 from harness_gym.envs.core.family import World, WorldWrapper
-from harness_gym.envs.core.notes import NotesWrapper
 from harness_space import Harness, Space, ToolCall, ToolResult, ToolSpec
 
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
@@ -68,3 +67,36 @@ def _described(spec: ToolSpec) -> ToolSpec:
 
 def _in_words(name: str) -> str:
     return f"{_BETWEEN_WORDS.sub(' ', name).strip().capitalize()}."
+
+
+READ_NOTE = ToolSpec(
+    "read_note",
+    "Show a side file that was saved for you earlier in this conversation.",
+    {"name": {"type": "string", "description": "What the side file is called."}},
+)
+# For a world that has a `read_note` of its own.
+_READ_SIDE_FILE = replace(READ_NOTE, name="read_side_file")
+
+
+class NotesWrapper(WorldWrapper):
+    """Keeps side files for a world that has no files of its own."""
+
+    def __init__(self, world: World) -> None:
+        is_taken = any(tool.name == READ_NOTE.name for tool in world.briefing.tools)
+        self._tool = _READ_SIDE_FILE if is_taken else READ_NOTE
+        self._notes: dict[str, str] = {}
+        super().__init__(world)
+
+    def offered(self, tools: Sequence[ToolSpec]) -> tuple[ToolSpec, ...]:
+        return (*tools, self._tool)
+
+    def save_note(self, name: str, text: str) -> str:
+        self._notes[name] = text
+        return f"the side file {name}"
+
+    def call(self, call: ToolCall) -> ToolResult:
+        if call.tool != self._tool.name:
+            return self.world.call(call)
+        if call.arguments["name"] in self._notes:
+            return ToolResult(self._notes[call.arguments["name"]])
+        return ToolResult(f"No such side file. Saved: {', '.join(self._notes) or 'none'}.", 1)

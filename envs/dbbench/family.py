@@ -14,7 +14,7 @@ from harness_gym.envs.small.answers import stated_answer
 from harness_gym.envs.small.family import Selection, SmallFamily, Tasks, locate
 from harness_gym.envs.small.words import claims_undone
 from harness_gym.envs.small.world import ANSWERED, Refusal, SmallWorld, calls_work, outcome, replies
-from harness_gym.storage.json_input import read_records
+from harness_gym.storage.json_files import read_rows
 from harness_space import ToolCall, ToolResult
 
 _CLAIMS = {"inserted|added|recorded|updated|changed|modified": ["write"]}
@@ -98,7 +98,7 @@ class DBBench(SmallFamily[TableTask]):
 
     def __init__(self, tasks: Tasks = None, runtime: Runtime | None = None) -> None:
         selection = Selection.of(tasks, self.domain)
-        entries = read_records(locate(selection.path, DATASET, FILE), Entry)
+        entries = read_rows(locate(selection.path, DATASET, FILE), Entry)
         loaded = (entry.task(number) for number, entry in enumerate(entries))
         super().__init__(selection, (task for task in loaded if not task.needs_mysql))
 

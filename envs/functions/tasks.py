@@ -9,7 +9,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from harness_gym.storage.json_input import MAX_BYTES, json_values, read_text
+from harness_gym.storage.json_files import MAX_BYTES, json_values, read_text
 from harness_space import UsageError
 
 Task = dict[str, Any]

@@ -10,8 +10,8 @@ from typing import Any
 
 from harness_gym.envs.harbor.protection import Protected
 from harness_gym.envs.harbor.task_container import TaskContainer
-from harness_gym.envs.sandbox.grading_turns import grading_turn
-from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.envs.sandbox.checker_slots import checker_slot
+from harness_gym.envs.sandbox.copy_files import TaskFile
 
 _LOGS = "/logs/verifier"
 _FAILED_DOWNLOAD = re.compile(
@@ -102,7 +102,7 @@ def run_checker(box: TaskContainer, tests: Sequence[TaskFile], expects_json: boo
     box.container.put("/tests", [] if box.task.bundles_tests else tests, first=clear)
     box.container.request("chmod -R a+rX /tests && chmod a+x /tests/test.sh")
     login = box.login(verifier.user, verifier.env)
-    with grading_turn():
+    with checker_slot():
         done = box.host.run(_RUN, box.limits.checker_seconds + 1, login)
     output = box.container.request(f"[[ -f {_LOGS}/test-stdout.txt ]] && {{ {_OUTPUT}; }}; :")
     if done.cause != "disk":

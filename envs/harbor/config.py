@@ -52,7 +52,7 @@ class Environment(BaseModel):
         return _bytes(self.storage_mb, self.storage)
 
 
-class Agent(BaseModel):
+class AgentSection(BaseModel):
     timeout_sec: _Seconds | None = None
     user: str | int | None = None
     network_mode: NetworkMode | None = None
@@ -93,13 +93,13 @@ class Solution(BaseModel):
 
 class TaskConfig(BaseModel):
     environment: Environment = Environment()
-    agent: Agent = Agent()
+    agent: AgentSection = AgentSection()
     verifier: Verifier = Verifier()
     solution: Solution = Solution()
     artifacts: list[Annotated[Artifact, BeforeValidator(_as_table)]] = []
     steps: list[Any] | None = None
 
-    def network_mode(self, phase: Agent | Verifier) -> NetworkMode:
+    def network_mode(self, phase: AgentSection | Verifier) -> NetworkMode:
         environment = (isinstance(phase, Verifier) and phase.environment) or self.environment
         default: NetworkMode = "public" if environment.allow_internet else "no-network"
         return phase.network_mode or environment.network_mode or default

@@ -32,7 +32,7 @@ from harness_gym.envs.harbor.protection import (
 )
 from harness_gym.envs.harbor.task_container import TaskContainer
 from harness_gym.envs.sandbox.container.container import Container, ContainerFailure
-from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.envs.sandbox.copy_files import TaskFile
 
 IsAllowed = Callable[[Protected, str], bool]
 """Whether the change at this path may be shown, although it alters what is protected."""

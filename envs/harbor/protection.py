@@ -8,7 +8,7 @@ from enum import IntEnum
 from posixpath import basename, dirname, normpath, split
 from typing import NamedTuple
 
-from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.envs.sandbox.copy_files import TaskFile
 
 
 class Entry(NamedTuple):

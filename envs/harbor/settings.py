@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from harness_gym.envs.core.limits import Limits
-from harness_gym.envs.harbor.config import Agent, Verifier
+from harness_gym.envs.harbor.config import AgentSection, Verifier
 from harness_gym.envs.harbor.tasks import HarborTask
 from harness_gym.envs.sandbox.container.engine import Engine, Image, find_engine
+from harness_gym.envs.sandbox.diagnostics import fixes
 from harness_gym.envs.sandbox.errors import SandboxError
-from harness_gym.envs.sandbox.obstacles import fixes
 from harness_space import UsageError
 
 # These tasks install packages and compile, which a workspace's limits leave no room for.
@@ -36,9 +36,9 @@ class Settings:
             return self.engine.image(environment.docker_image, environment.build_timeout_sec)
         return self.engine.built_image(task.folder / task.context, environment.build_timeout_sec)
 
-    def network(self, task: HarborTask, phase: Agent | Verifier) -> str:
+    def network(self, task: HarborTask, phase: AgentSection | Verifier) -> str:
         """Empty unless the task asks for one and the user allows it."""
-        allowed = self.policy_network if isinstance(phase, Agent) else self.checker_network
+        allowed = self.policy_network if isinstance(phase, AgentSection) else self.checker_network
         if not allowed or task.config.network_mode(phase) == "no-network":
             return ""
         return self.engine.default_network if allowed is True else str(allowed)

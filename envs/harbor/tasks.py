@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from harness_gym.envs.clawgym.task import BrokenTask
 from harness_gym.envs.clawgym.task_files import MAX_TEXT_BYTES, breaking_one_task, read_tree
-from harness_gym.envs.harbor.config import Agent, TaskConfig
-from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.envs.harbor.config import AgentSection, TaskConfig
+from harness_gym.envs.sandbox.copy_files import TaskFile
 from harness_gym.storage.ignored_files import is_ignored
 from harness_space import UsageError
 
@@ -54,7 +54,7 @@ class HarborTask:
         else:
             image = self.config.environment.docker_image
         environment = (own or self.config.environment).model_copy(update={"docker_image": image})
-        agent = Agent(user=verifier.user, network_mode=verifier.network_mode)
+        agent = AgentSection(user=verifier.user, network_mode=verifier.network_mode)
         config = self.config.model_copy(update={"environment": environment, "agent": agent})
         return replace(self, config=config, context="tests" if self.bundles_tests else self.context)
 

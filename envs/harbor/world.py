@@ -14,8 +14,8 @@ from harness_gym.envs.harbor.task_container import TaskContainer
 from harness_gym.envs.harbor.tasks import HarborTask
 from harness_gym.envs.harbor.trials import Trial, grade, listed, run_trial
 from harness_gym.envs.harbor.workdir import NOTES, WorkdirFiles, briefing
+from harness_gym.envs.sandbox.copy_files import TaskFile
 from harness_gym.envs.sandbox.errors import SandboxError
-from harness_gym.envs.sandbox.placing import TaskFile
 from harness_space import ToolCall, ToolResult
 
 

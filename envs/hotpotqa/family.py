@@ -13,7 +13,7 @@ from harness_gym.envs.small.answers import stated_answer
 from harness_gym.envs.small.family import Selection, SmallFamily, Tasks, locate
 from harness_gym.envs.small.words import best_matches
 from harness_gym.envs.small.world import Refusal, SmallWorld, outcome
-from harness_gym.storage.json_input import read_records
+from harness_gym.storage.json_files import read_rows
 from harness_space import ToolCall, ToolResult
 
 CLOSED_ANSWERS = (["yes"], ["no"], ["noanswer"])
@@ -109,7 +109,7 @@ class HotpotQA(SmallFamily[Question]):
 
     def __init__(self, tasks: Tasks = None, runtime: Runtime | None = None) -> None:
         selection = Selection.of(tasks, self.domain)
-        super().__init__(selection, read_records(locate(selection.path, DATASET, FILE), Question))
+        super().__init__(selection, read_rows(locate(selection.path, DATASET, FILE), Question))
 
     def open(self, task_id: str, seed: int) -> HotpotWorld:
         return HotpotWorld(self.task(task_id))

@@ -9,13 +9,13 @@ from typing import Self
 from harness_gym.envs.core.family import Ending, Runtime, Score
 from harness_gym.envs.criteria import Check, Criterion
 from harness_gym.envs.humaneval.dataset import ARCHIVE_SHA256, DATASET, FILE, CodingProblem
-from harness_gym.envs.humaneval.judging import examples, judge
+from harness_gym.envs.humaneval.verdicts import examples, judge
 from harness_gym.envs.sandbox import Sandbox, Sandboxes
 from harness_gym.envs.small.family import Selection, SmallFamily, Tasks, locate
 from harness_gym.envs.small.words import claims_undone
 from harness_gym.envs.small.world import SmallWorld, outcome
 from harness_gym.storage.downloads import data_home
-from harness_gym.storage.json_input import read_records
+from harness_gym.storage.json_files import read_rows
 from harness_space import ToolCall, ToolResult
 
 _CLAIMS = {"i(?: have|'ve)? (?:tested|ran|executed)|tests passed": ["run"]}
@@ -86,7 +86,7 @@ class HumanEval(SmallFamily[CodingProblem]):
             intact = (p for p in packaged if sha256(p.read_bytes()).hexdigest() == ARCHIVE_SHA256)
             path = next(intact, None)
         path = locate(path, DATASET, FILE)
-        super().__init__(selection, read_records(path, CodingProblem))
+        super().__init__(selection, read_rows(path, CodingProblem))
         private = [path, data_home(), *(copy.parent for copy in packaged)]
         self._sandboxes = Sandboxes(runtime or Runtime(), private=private)
 

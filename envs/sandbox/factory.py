@@ -8,15 +8,15 @@ from functools import partial
 
 from harness_gym.envs.core.family import Runtime
 from harness_gym.envs.sandbox.backends import Backend, Bubblewrap, Landlock, Unconfined
+from harness_gym.envs.sandbox.config import SandboxConfig
 from harness_gym.envs.sandbox.container.sandbox import IMAGE_VARIABLE, Containers
+from harness_gym.envs.sandbox.diagnostics import fixes
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.interpreter import find_interpreter
 from harness_gym.envs.sandbox.launcher import Lease
 from harness_gym.envs.sandbox.layout import remove_abandoned_folders
 from harness_gym.envs.sandbox.local import LocalSandbox
-from harness_gym.envs.sandbox.obstacles import fixes
 from harness_gym.envs.sandbox.sandbox import Sandbox
-from harness_gym.envs.sandbox.setting import Setting
 from harness_gym.envs.sandbox.view import View, build_view, shared_paths
 from harness_space.errors import UsageError, suggestion
 
@@ -84,7 +84,9 @@ class Sandboxes:
         # A Python from a cluster's modules finds its own libraries this way.
         libraries = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
         library_path = os.pathsep.join(p for p in libraries if os.path.isabs(p) and view.shows(p))
-        self.setting = Setting(_LOCAL[name](view), python, self.limits, self._lease, library_path)
+        self.setting = SandboxConfig(
+            _LOCAL[name](view), python, self.limits, self._lease, library_path
+        )
         self.backend, self.interpreter = self.setting.backend, python.executable
         self.open = partial(LocalSandbox, self.setting)
         return name, python, view.visible, os.environ.get("PATH")

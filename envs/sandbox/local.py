@@ -1,28 +1,56 @@
 """A sandbox in a folder of this machine, whose programs the daemon confines."""
 
 import os
+import shlex
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from harness_gym.envs.sandbox import shell
+from harness_gym.envs.sandbox.config import SandboxConfig
+from harness_gym.envs.sandbox.copy_files import TaskFile, place
 from harness_gym.envs.sandbox.daemon import disk
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.files import LocalFiles
 from harness_gym.envs.sandbox.jail import Jail
 from harness_gym.envs.sandbox.launcher import Lease
-from harness_gym.envs.sandbox.layout import NOTES, WORKSPACE, Layout
-from harness_gym.envs.sandbox.placing import TaskFile, place
+from harness_gym.envs.sandbox.layout import HOME, NOTES, WORKSPACE, Layout
 from harness_gym.envs.sandbox.program import STATUS_FD, Completed, run_to_end
-from harness_gym.envs.sandbox.setting import Setting
 from harness_gym.envs.sandbox.shell import Shell
-from harness_gym.envs.sandbox.standby import Standby
+
+
+class Standby:
+    """The waiting jail has namespaces of its own, so the policy cannot see or touch it."""
+
+    def __init__(self, setting: SandboxConfig, layout: Layout) -> None:
+        self._setting, self._layout = setting, layout
+        self._jail: Jail | None = None
+
+    def prepare(self) -> None:
+        # Only a jail with namespaces is slow to start.
+        if self._jail is None and self._layout.remaps:
+            self._jail = self._setting.stand_by(self._layout)
+
+    def start(self, script: str, variables: Mapping[str, str]) -> Jail:
+        """Runs a script from the home folder: in the waiting jail, or failing that in a new one."""
+        jail, self._jail = self._jail, None
+        if jail is not None:
+            exports = "".join(f"export {shlex.quote(f'{k}={v}')}; " for k, v in variables.items())
+            with suppress(SandboxError):
+                jail.activate(f"cd {HOME} || exit; {exports}{script}\0".encode())
+                return jail
+        return self._setting.start(self._layout, script, HOME, variables)
+
+    def close(self) -> None:
+        jail, self._jail = self._jail, None
+        if jail is not None:
+            jail.close()
 
 
 class LocalSandbox:
     """At most one jail is at work at a time, so our own changes to its folders meet no race."""
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: SandboxConfig) -> None:
         self.limits = setting.limits
         self.layout = Layout(setting.backend.remaps, setting.shims)
         self.standby = Standby(setting, self.layout)
@@ -108,7 +136,7 @@ class LocalSandbox:
 
 
 class _ShellHost:
-    def __init__(self, setting: Setting, layout: Layout, standby: Standby) -> None:
+    def __init__(self, setting: SandboxConfig, layout: Layout, standby: Standby) -> None:
         self._setting, self._layout, self._standby = setting, layout, standby
         self.inward, self.outward = layout.inward, layout.outward
         self.require_room = layout.require_room

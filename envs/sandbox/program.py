@@ -9,7 +9,6 @@ from typing import Protocol
 from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox.daemon.confine import STATUS_FD
 from harness_gym.envs.sandbox.pipes import Capture
-from harness_gym.envs.sandbox.stops import describe_stop
 
 __all__ = ["STATUS_FD", "Completed", "Program", "run_to_end"]
 
@@ -66,3 +65,17 @@ def run_to_end(
     stdout, stderr = (each.text(_KEPT_CHARS, outward) for each in (out, errors))
     stopped = cause and describe_stop(cause, limits, seconds)
     return Completed(stdout, stderr, exit_code, stopped, cause)
+
+
+def describe_stop(cause: str, limits: Limits, seconds: float) -> str:
+    return {
+        "timeout": f"it timed out after {seconds:g} s",
+        "flood": f"it printed more than {size(limits.flood_bytes)}",
+        "memory": f"it went over the memory limit of {size(limits.memory_bytes)}",
+        "processes": f"it went over the limit of {limits.processes} processes",
+        "disk": f"it went over the disk limit of {size(limits.disk_bytes)}",
+    }[cause]
+
+
+def size(count: int) -> str:
+    return f"{count / 2**20:g} MiB" if count >= 2**20 else f"{count} bytes"

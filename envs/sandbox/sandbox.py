@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from harness_gym.envs.core.limits import Limits
-from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.envs.sandbox.copy_files import TaskFile
 from harness_gym.envs.sandbox.program import Completed
 from harness_gym.envs.sandbox.shell import Shell
 

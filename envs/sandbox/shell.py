@@ -6,8 +6,7 @@ from typing import Protocol
 
 from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox.pipes import Capture
-from harness_gym.envs.sandbox.program import STATUS_FD, Program
-from harness_gym.envs.sandbox.stops import describe_stop
+from harness_gym.envs.sandbox.program import STATUS_FD, Program, describe_stop
 from harness_space import ToolResult
 
 # Under `set -e`, a failure unwinds the functions, ends the command and spares the shell.

@@ -9,7 +9,7 @@ from typing import ClassVar, Generic, Protocol, TypeVar
 
 from harness_gym.envs.criteria import CheckedFamily, Draft, Profile
 from harness_gym.storage.downloads import Dataset
-from harness_gym.storage.json_input import read_bytes
+from harness_gym.storage.json_files import read_bytes
 from harness_space import Briefing, UsageError
 from harness_space.errors import suggestion
 from harness_space.hashing import stable_hash

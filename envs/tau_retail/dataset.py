@@ -12,9 +12,9 @@ from harness_gym.envs.small.family import locate
 from harness_gym.envs.small.world import Refusal, fitted
 from harness_gym.envs.tau_retail.shop import Database
 from harness_gym.envs.tau_retail.tools import TOOLS
-from harness_gym.storage import json_input
+from harness_gym.storage import json_files
 from harness_gym.storage.downloads import Dataset
-from harness_gym.storage.json_input import read_bytes
+from harness_gym.storage.json_files import read_bytes
 from harness_space import ToolCall, UsageError
 
 DATABASE, TASKS, POLICY = FILES = ("db.json", "tasks.json", "policy.md")
@@ -153,15 +153,15 @@ def read_domain(path: Path | None) -> tuple[Database, list[Entry], str]:
         path = path.parent
     if path is None or path.is_dir():
         places = {name: locate(path, DATASET, name) for name in FILES}
-        contents = {name: json_input.read_bytes(place) for name, place in places.items()}
+        contents = {name: json_files.read_bytes(place) for name, place in places.items()}
     else:
         places, contents = {name: path / name for name in FILES}, _from_archive(path)
-    texts = {name: json_input.decoded(contents[name], places[name]) for name in FILES}
-    values = [value for _, value in json_input.json_values(texts[DATABASE], places[DATABASE])]
+    texts = {name: json_files.decoded(contents[name], places[name]) for name in FILES}
+    values = [value for _, value in json_files.json_values(texts[DATABASE], places[DATABASE])]
     if len(values) != 1:
         raise UsageError(f"{places[DATABASE]} must hold one JSON object")
-    json_input.validated(values[0], _Database, places[DATABASE])
-    return values[0], json_input.parse_records(texts[TASKS], Entry, places[TASKS]), texts[POLICY]
+    json_files.validated(values[0], _Database, places[DATABASE])
+    return values[0], json_files.parse_rows(texts[TASKS], Entry, places[TASKS]), texts[POLICY]
 
 
 def _from_archive(path: Path) -> dict[str, bytes]:
@@ -169,8 +169,8 @@ def _from_archive(path: Path) -> dict[str, bytes]:
     try:
         with tarfile.open(path) as archive:
             for member in archive:
-                if member.offset_data + member.size > json_input.MAX_BYTES:
-                    raise UsageError(f"{path} holds more than {json_input.MAX_BYTES:,} bytes")
+                if member.offset_data + member.size > json_files.MAX_BYTES:
+                    raise UsageError(f"{path} holds more than {json_files.MAX_BYTES:,} bytes")
                 name = PurePosixPath(member.name).name
                 if name in contents:
                     raise UsageError(f"{path} has more than one {name}; give {wanted}")

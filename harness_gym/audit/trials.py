@@ -13,8 +13,8 @@ from harness_gym.audit.prompts import NamedFiles
 from harness_gym.envs.clawgym.grading import NO_WORK, Grader
 from harness_gym.envs.clawgym.task import Task
 from harness_gym.envs.core.family import Score
+from harness_gym.envs.sandbox.copy_files import TaskFile
 from harness_gym.envs.sandbox.layout import TEMP
-from harness_gym.envs.sandbox.placing import TaskFile
 
 _RUNS_TO_COMPARE = 3
 _SAME = 1e-9

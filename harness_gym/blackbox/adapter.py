@@ -10,7 +10,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field
 
 from harness_gym.envs.sandbox.layout import HOME, WORKSPACE
-from harness_gym.storage.json_input import read_text, validated
+from harness_gym.storage.json_files import read_text, validated
 from harness_space.config.yaml_file import read_yaml
 from harness_space.errors import UsageError, suggestion
 from harness_space.templates import TemplateFailure, render

@@ -39,7 +39,7 @@ def main() -> None:
         from harness_gym.envs.sandbox import SandboxError
         from harness_gym.policies import ModelError
         from harness_gym.rollouts import CollectionError
-        from harness_gym.rollouts.giving_up import BrokenScorer
+        from harness_gym.rollouts.failure_limit import BrokenScorer
         from harness_gym.storage.downloads import DownloadError
         from harness_space import UsageError
 

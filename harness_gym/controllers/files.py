@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 from harness_gym.storage import formats
-from harness_gym.storage.json_files import write_json
-from harness_gym.storage.json_input import read_json
+from harness_gym.storage.json_files import read_json, write_json
 from harness_space.errors import UsageError, suggestion
 
 MAX_BYTES = 64 * 2**20

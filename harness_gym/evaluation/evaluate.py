@@ -19,7 +19,7 @@ from harness_gym.evaluation.design import (
 from harness_gym.evaluation.judge import Judgements, with_verdicts
 from harness_gym.evaluation.result import EvaluationResult
 from harness_gym.rollouts import Policy, Spending, run_episode
-from harness_gym.rollouts.building import EnvSource
+from harness_gym.rollouts.make_env import EnvSource
 from harness_gym.rollouts.worker import OutsidePlay, Play
 from harness_gym.runs import NO_FLAG, ClusterOptions, Count, Plan, Run, Study
 from harness_gym.runs.folder import EVALUATION, Manifest, name_of

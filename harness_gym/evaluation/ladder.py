@@ -22,8 +22,8 @@ from harness_gym.report.result import GateFigures
 from harness_gym.report.rows import Row, row_of, task_scores
 from harness_gym.report.sections import Cell, Figure, episodes_address
 from harness_gym.rollouts import Policy
-from harness_gym.rollouts.building import EnvSource
-from harness_gym.rollouts.giving_up import why_no_score
+from harness_gym.rollouts.failure_limit import why_no_score
+from harness_gym.rollouts.make_env import EnvSource
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.runs import NO_FLAG, ClusterOptions, Count, Plan, Run, Study
 from harness_gym.runs.folder import StoredRun, check_holds_no_episodes

@@ -12,7 +12,7 @@ from harness_gym.report.draws import draws_in_words
 from harness_gym.report.findings import cautions, gap_in_words, without_findings
 from harness_gym.report.phrases import CAPPED, score_in_words, titled, unplayed_in_words
 from harness_gym.report.result import GateFigures
-from harness_gym.rollouts.mishaps import mishaps_in_words
+from harness_gym.rollouts.diagnostics import mishaps_in_words
 from harness_gym.stats import Scale
 
 _HARNESSES_LISTED = 8

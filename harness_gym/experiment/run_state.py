@@ -9,9 +9,8 @@ from harness_gym.report.curves import CURVES
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import described, differences
 from harness_gym.storage import formats
-from harness_gym.storage.json_files import read_stamped, write_json
-from harness_gym.storage.json_input import validated
-from harness_gym.training.resuming import recipe_identity, settings_that_matter
+from harness_gym.storage.json_files import read_stamped, validated, write_json
+from harness_gym.training.resume import recipe_identity, settings_that_matter
 
 STATE = "run.json"
 _TOLD_TO_A_MODEL = {"model", "chat_template", "call_format", "tokens"}

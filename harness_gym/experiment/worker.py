@@ -16,7 +16,7 @@ from harness_gym.experiment.warm_start import warm_up
 from harness_gym.rollouts import CollectionError
 from harness_gym.storage.locks import locked
 from harness_gym.training.launcher import processes_for, train_apart
-from harness_gym.training.running import adapter_of, train_here
+from harness_gym.training.train import adapter_of, train_here
 from harness_space import UsageError
 
 LOG = "log.txt"

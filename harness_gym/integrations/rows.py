@@ -10,8 +10,8 @@ from typing import Any
 from harness_gym.policies import ModelError, OpenAIPolicy
 from harness_gym.policies.server_check import ServerCheck
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Sampled
-from harness_gym.rollouts.building import EnvSource
 from harness_gym.rollouts.loop import NoMoreReplies
+from harness_gym.rollouts.make_env import EnvSource
 from harness_gym.training.rollout import RowWorkers
 from harness_space import UsageError
 

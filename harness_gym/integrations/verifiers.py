@@ -13,7 +13,7 @@ from verifiers.v1.envs.single_agent import SingleAgentEnvConfig
 from harness_gym.integrations.rows import DEFAULT_ENV, RecordedPolicy, play_with
 from harness_gym.policies.completions import UNPARSED_CALL
 from harness_gym.rollouts import EpisodeRecord, Sampled
-from harness_gym.rollouts.building import make_chat_env
+from harness_gym.rollouts.make_env import make_chat_env
 from harness_gym.schedule import read_schedule
 from harness_space import UsageError
 from harness_space.dialogue import Observation

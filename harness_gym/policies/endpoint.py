@@ -15,12 +15,12 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic_core import to_json
 
-from harness_gym.policies.complaints import ModelError, read_complaint
 from harness_gym.policies.completions import UNPARSED_CALL, BadCompletion, read_completion
 from harness_gym.policies.connections import OPENAI, Connections, is_same_server, server_url
 from harness_gym.policies.messages import for_server
 from harness_gym.policies.role_order import bridged, in_words
 from harness_gym.policies.server_check import PROBE_TOKENS, ServerCheck, has_reply, is_about_roles
+from harness_gym.policies.server_errors import ModelError, read_complaint
 from harness_gym.policies.truncation import TruncationWatch
 from harness_gym.rollouts import ContextOverflow, Sampled
 from harness_gym.rollouts.secrets import blanked, harmless_only, unrecorded

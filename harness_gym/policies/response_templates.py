@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.policies.call_formats import CALL_FORMATS, CallFormat
-from harness_gym.storage.json_input import read_json
+from harness_gym.storage.json_files import read_json
 from harness_space.errors import UsageError, suggestion
 from harness_space.parsing.call_blocks import Request, read_request
 from harness_space.parsing.text_calls import SchemasByTool

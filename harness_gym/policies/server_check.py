@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from harness_gym.policies.complaints import ModelError
 from harness_gym.policies.messages import without_the_policy
 from harness_gym.policies.role_order import needed_bridges
+from harness_gym.policies.server_errors import ModelError
 from harness_gym.policies.templates import PROBE, PROBE_TOOL
 from harness_gym.rollouts import ContextOverflow, Sampled
 from harness_gym.rollouts.usage import reported_tokens

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from harness_gym.rollouts import EpisodeRecord
-from harness_gym.rollouts.mishaps import MISHAPS, count_mishaps
+from harness_gym.rollouts.diagnostics import MISHAPS, count_mishaps
 
 COUNTS = {
     "format_errors": "Calls that could not be parsed.",

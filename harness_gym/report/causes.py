@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness_gym.rollouts import EpisodeRecord
-from harness_gym.rollouts.mishaps import count_mishaps
+from harness_gym.rollouts.diagnostics import count_mishaps
 from harness_space.steps import CallLog
 from harness_space.text import is_clipped
 

@@ -13,8 +13,7 @@ from harness_gym.report.sections import LinePlot, Section, Series
 from harness_gym.report.transcripts import object_at
 from harness_gym.rollouts import read_records
 from harness_gym.storage import formats
-from harness_gym.storage.json_files import read_stamped, write_json
-from harness_gym.storage.json_input import validated
+from harness_gym.storage.json_files import read_stamped, validated, write_json
 from harness_space import Space, UsageError, load_space
 
 CURVES = "curves.json"

@@ -20,8 +20,7 @@ from harness_gym.rollouts import EpisodeRecord
 from harness_gym.stats import Scale
 from harness_gym.storage import formats
 from harness_gym.storage.atomic_write import write_atomically
-from harness_gym.storage.json_files import read_stamped, write_json
-from harness_gym.storage.json_input import validated
+from harness_gym.storage.json_files import read_stamped, validated, write_json
 from harness_space import Space, load_space
 
 PAGE = "report.html"

@@ -12,8 +12,7 @@ from harness_gym.report.report import PAGE, Report
 from harness_gym.report.sections import Finding, Section
 from harness_gym.report.text import as_markdown, as_text
 from harness_gym.storage.formats import Format
-from harness_gym.storage.json_files import read_stamped, write_json
-from harness_gym.storage.json_input import validated
+from harness_gym.storage.json_files import read_stamped, validated, write_json
 from harness_space import UsageError
 
 

@@ -10,8 +10,8 @@ from harness_gym.report.effects import estimate_effects, labels_in
 from harness_gym.report.findings import findings_of
 from harness_gym.report.phrases import harness_title, realization_titles
 from harness_gym.report.rows import Row, task_scores
-from harness_gym.rollouts.giving_up import why_no_score
-from harness_gym.rollouts.mishaps import MISHAPS
+from harness_gym.rollouts.diagnostics import MISHAPS
+from harness_gym.rollouts.failure_limit import why_no_score
 from harness_gym.stats import Scale, clustered_mean, paired_comparison
 from harness_space import Space
 

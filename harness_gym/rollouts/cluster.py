@@ -9,9 +9,9 @@ from itertools import cycle
 from typing import Any, NamedTuple
 
 from harness_gym.envs.core.failures import Failure
-from harness_gym.rollouts.building import build_env
 from harness_gym.rollouts.cancellation import Cancellation, Stopped
 from harness_gym.rollouts.jobs import CollectionError, Job
+from harness_gym.rollouts.make_env import build_env
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.rollouts.worker import Play, WorkerPool, WorkerSetup, failed_record
 from harness_space import UsageError

@@ -9,17 +9,17 @@ from itertools import chain
 from typing import Any
 
 from harness_gym.pool import usable_cpus
-from harness_gym.rollouts.building import EnvSource, check_env_source
-from harness_gym.rollouts.giving_up import GiveUpRule, ScorerWatch
+from harness_gym.rollouts.budget import Spending
+from harness_gym.rollouts.failure_limit import GiveUpRule, ScorerWatch
 from harness_gym.rollouts.jobs import Job, with_ids
 from harness_gym.rollouts.loop import Policy, run_episode
+from harness_gym.rollouts.make_env import EnvSource, check_env_source
 from harness_gym.rollouts.processes import Processes, is_safe_to_copy
 from harness_gym.rollouts.progress import Counts, ProgressDisplay, announce_resuming, log_ending
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.rollouts.record_file import encode
 from harness_gym.rollouts.run_store import RunStore, mixed_in_words
 from harness_gym.rollouts.settings import RunSettings
-from harness_gym.rollouts.spending import Spending
 from harness_gym.rollouts.threads import JobThreads
 from harness_gym.rollouts.worker import Play, WorkerPool, WorkerSetup, reserve_files
 from harness_space.errors import UsageError, whole_number

@@ -8,10 +8,10 @@ from datetime import timedelta
 from functools import cache
 from pathlib import Path
 
-from harness_gym.rollouts.giving_up import failure_in_words, why_no_score
-from harness_gym.rollouts.mishaps import count_mishaps
+from harness_gym.rollouts.budget import Spending
+from harness_gym.rollouts.diagnostics import count_mishaps
+from harness_gym.rollouts.failure_limit import failure_in_words, why_no_score
 from harness_gym.rollouts.record import EpisodeRecord
-from harness_gym.rollouts.spending import Spending
 
 _log = logging.getLogger(__name__)
 

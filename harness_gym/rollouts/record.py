@@ -12,7 +12,7 @@ from harness_gym.envs.core.episode import Episode
 from harness_gym.envs.core.failures import Failure
 from harness_gym.envs.core.family import Score
 from harness_gym.storage import formats
-from harness_gym.storage.json_input import validated
+from harness_gym.storage.json_files import validated
 from harness_space.calls import Message
 from harness_space.steps import CallLog
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from harness_gym.rollouts.giving_up import BrokenScorer, ScorerWatch
+from harness_gym.rollouts.failure_limit import BrokenScorer, ScorerWatch
 from harness_gym.rollouts.jobs import CollectionError, plain
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.rollouts.record_lines import (

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.storage import formats
-from harness_gym.storage.lines import numbered_lines, parse_line
+from harness_gym.storage.json_lines import numbered_lines, parse_line
 from harness_space import UsageError
 
 EPISODES = "episodes.jsonl"

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
-from harness_gym.rollouts.building import build_env
+from harness_gym.rollouts.make_env import build_env
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.rollouts.record_file import RecordFile
 from harness_gym.rollouts.settings import RunSettings, differences

@@ -14,10 +14,10 @@ import gymnasium as gym
 
 from harness_gym.envs.core.failures import Failure
 from harness_gym.pool import Pool
-from harness_gym.rollouts.building import EnvSource, build_env
 from harness_gym.rollouts.cancellation import Cancellation, Stopped
 from harness_gym.rollouts.jobs import Job
 from harness_gym.rollouts.loop import Policy
+from harness_gym.rollouts.make_env import EnvSource, build_env
 from harness_gym.rollouts.record import EpisodeRecord
 from harness_gym.rollouts.task_digests import TaskDigests
 from harness_space import UsageError

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness_gym.report.phrases import left_out_in_words, points
 from harness_gym.rollouts import CollectionError, read_records
-from harness_gym.rollouts.giving_up import failure_in_words
+from harness_gym.rollouts.failure_limit import failure_in_words
 from harness_gym.rollouts.jobs import with_ids
 from harness_gym.rollouts.usage import (
     Prices,

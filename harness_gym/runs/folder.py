@@ -16,8 +16,7 @@ from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore, mixed_in_words
 from harness_gym.rollouts.settings import differences
 from harness_gym.storage import formats
-from harness_gym.storage.json_files import read_stamped, write_json
-from harness_gym.storage.json_input import validated
+from harness_gym.storage.json_files import read_stamped, validated, write_json
 from harness_space import Space, UsageError
 
 MANIFEST = "evaluation.json"

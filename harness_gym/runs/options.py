@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from harness_gym.rollouts import Spending
-from harness_gym.rollouts.building import EnvSource
+from harness_gym.rollouts.make_env import EnvSource
 from harness_space import UsageError
 
 

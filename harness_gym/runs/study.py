@@ -11,10 +11,10 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from harness_gym.report import Result
 from harness_gym.report.report import PAGE
 from harness_gym.rollouts import EpisodeRecord, Job, Spending
-from harness_gym.rollouts.building import make_chat_env
 from harness_gym.rollouts.collector import Collector
-from harness_gym.rollouts.giving_up import GiveUpRule
+from harness_gym.rollouts.failure_limit import GiveUpRule
 from harness_gym.rollouts.jobs import with_ids
+from harness_gym.rollouts.make_env import make_chat_env
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore, mixed_in_words, run_folder
 from harness_gym.rollouts.settings import described

@@ -9,8 +9,8 @@ from typing import TextIO
 from harness_gym.envs.core.fingerprint import HASH_FORMAT
 from harness_gym.schedule.schedule import Row
 from harness_gym.storage.atomic_write import replacing
-from harness_gym.storage.json_input import read_text
-from harness_gym.storage.lines import parse_line
+from harness_gym.storage.json_files import read_text
+from harness_gym.storage.json_lines import parse_line
 from harness_space import UsageError
 
 

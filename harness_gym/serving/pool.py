@@ -8,7 +8,7 @@ import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.pool import Pool
-from harness_gym.rollouts.building import EnvSource, build_env, chat_core
+from harness_gym.rollouts.make_env import EnvSource, build_env, chat_core
 
 
 class ServedEnvs(Pool[gym.Env[Any, Any]]):

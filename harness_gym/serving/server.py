@@ -11,7 +11,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from harness_gym.rollouts.building import EnvSource
+from harness_gym.rollouts.make_env import EnvSource
 from harness_gym.rollouts.worker import reserve_files
 from harness_gym.serving.guard import PATHS, App, Guard
 from harness_gym.serving.pool import ServedEnvs

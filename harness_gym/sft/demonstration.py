@@ -3,7 +3,7 @@
 import json
 from typing import TypedDict
 
-from harness_gym.envs.core.notes import READ_NOTE
+from harness_gym.envs.core.wrappers import READ_NOTE
 from harness_gym.envs.sandbox.layout import NOTES
 from harness_gym.rollouts import EpisodeRecord
 from harness_space.dialogue import SUMMARY_NOTE

@@ -16,8 +16,8 @@ from harness_gym.rollouts import (
     collect,
     run_episode,
 )
-from harness_gym.rollouts.building import EnvSource
 from harness_gym.rollouts.loop import NoMoreReplies
+from harness_gym.rollouts.make_env import EnvSource
 from harness_gym.sft.demonstration import Turn, turns_of
 from harness_space import Harness, UsageError, harness_set
 from harness_space.context.summary import mechanical_summary

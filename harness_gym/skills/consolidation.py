@@ -12,7 +12,7 @@ from harness_gym.rollouts import EpisodeRecord, Policy
 from harness_gym.skills.operations import Editor, add_usage
 from harness_gym.skills.proposals import propose
 from harness_gym.stats import clustered_mean
-from harness_gym.storage.json_input import validated
+from harness_gym.storage.json_files import validated
 from harness_space import UsageError
 
 MOST_SHOWN = 20

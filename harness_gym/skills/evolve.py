@@ -16,8 +16,8 @@ from harness_gym.envs.bpe import SkillBank
 from harness_gym.envs.bpe.family import BankSource, bank_from, scratchpad_family
 from harness_gym.evaluation.result import EvaluationResult
 from harness_gym.rollouts import Job, Policy, read_records, run_episode
-from harness_gym.rollouts.building import EnvSource
-from harness_gym.rollouts.giving_up import USUAL_EPISODES
+from harness_gym.rollouts.failure_limit import USUAL_EPISODES
+from harness_gym.rollouts.make_env import EnvSource
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.worker import Play, WorkerSetup

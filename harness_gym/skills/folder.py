@@ -14,7 +14,7 @@ from harness_gym.envs.bpe.bank_file import replace_file
 from harness_gym.rollouts import Policy
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.skills.consolidation import Episode, consolidated
-from harness_gym.storage.json_input import read_records
+from harness_gym.storage.json_files import read_rows
 
 LATEST = "bank.json"
 _NAME = re.compile(r"(update|batch)-([0-9]{6,})\.json")
@@ -66,7 +66,7 @@ class BankFolder:
         for update in self.numbers("batch"):
             earlier = [number for number in self.numbers() if number <= update]
             if earlier and earlier[-1] < update:
-                batch = read_records(self._file("batch", update), Batch)[0]
+                batch = read_rows(self._file("batch", update), Batch)[0]
                 self.advance(self.read(earlier[-1]), update, batch.episodes, model)
             self._file("batch", update).unlink(missing_ok=True)
 

@@ -1,6 +1,7 @@
 """What a run leaves to be watched: each step's figures, and some of its episodes."""
 
 import os
+import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing import Any
 from harness_gym.report.curves import SAMPLED_EPISODES, Curves, Point
 from harness_gym.report.rows import STEP, VALIDATION
 from harness_gym.rollouts import EpisodeRecord
+from harness_gym.rollouts.failure_limit import failure_in_words
 from harness_gym.rollouts.record_file import encode
 from harness_gym.rollouts.record_lines import parse, scan
 from harness_gym.training.metrics import batch_metrics
@@ -75,3 +77,29 @@ def _spread_over_groups(records: Sequence[EpisodeRecord], count: int) -> list[Ep
         groups[record.task, record.harness, record.seed].append(record)
     in_turn = chain.from_iterable(zip_longest(*groups.values()))
     return list(islice(filter(None, in_turn), count))
+
+
+class NothingToLearn(RuntimeError):
+    """No episode of a training batch gave a sample, so going on would only waste the run."""
+
+
+def without_tokens(record: EpisodeRecord) -> EpisodeRecord:
+    """A copy that is small enough to send between processes."""
+    return replace(record, steps=[replace(step, sampling={}) for step in record.steps])
+
+
+def report(records: Sequence[EpisodeRecord], space: Space, validation: bool) -> dict[str, float]:
+    """Warns of each episode that cannot be trained on, and returns the batch's log entries."""
+    losses = [loss for record in records if (loss := _why_lost(record))]
+    for loss in dict.fromkeys(losses):
+        warnings.warn(loss, stacklevel=2)
+    if len(losses) == len(records) and not validation:
+        raise NothingToLearn(f"none of the batch's episodes can be trained on. {losses[0]}")
+    return {f"harness/{name}": value for name, value in batch_metrics(records, space).items()}
+
+
+def _why_lost(record: EpisodeRecord) -> str:
+    episode = f"{record.task} under {record.harness}"
+    if record.reward is None:
+        return f"{episode} is unscored and left out: {failure_in_words(record)}"
+    return ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from harness_gym.rollouts import EpisodeRecord
-from harness_gym.rollouts.mishaps import MISHAPS, count_mishaps
+from harness_gym.rollouts.diagnostics import MISHAPS, count_mishaps
 from harness_space import Space, load_space
 
 _MALFORMED = ("format_error", "unknown_tool", "bad_arguments")

@@ -10,8 +10,8 @@ import gymnasium as gym
 
 from harness_gym.envs.functions.shared_state import never_wait
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Job, Policy, run_episode
-from harness_gym.rollouts.building import EnvSource, chat_core, check_env_source
-from harness_gym.rollouts.giving_up import ScorerWatch
+from harness_gym.rollouts.failure_limit import ScorerWatch
+from harness_gym.rollouts.make_env import EnvSource, chat_core, check_env_source
 from harness_gym.rollouts.worker import WorkerPool, WorkerSetup
 from harness_gym.training.hook import EnvSetup
 from harness_space.dialogue import Observation

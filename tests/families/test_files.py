@@ -11,10 +11,10 @@ from harness_gym.envs.dbbench.scoring import answer_values
 from harness_gym.envs.hotpotqa import HotpotQA
 from harness_gym.envs.hotpotqa import dataset as hotpotqa
 from harness_gym.envs.hotpotqa.dataset import Question
-from harness_gym.envs.humaneval.judging import examples
+from harness_gym.envs.humaneval.verdicts import examples
 from harness_gym.envs.tau_retail import dataset as retail
 from harness_gym.storage.downloads import install
-from harness_gym.storage.json_input import parse_records
+from harness_gym.storage.json_files import parse_rows
 from harness_space import UsageError
 from support.small_tasks import QUESTION
 from support.tasks import reference_file
@@ -60,7 +60,7 @@ def test_no_text_crashes_a_parser(text):
     assert all(isinstance(value, str) for value in answer_values(text))
     assert all(call.startswith("f(") for call in examples(text, "f"))
     try:
-        assert parse_records(text, Question, "here")
+        assert parse_rows(text, Question, "here")
     except UsageError as error:
         assert str(error).startswith("here")
 

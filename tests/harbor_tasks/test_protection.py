@@ -7,7 +7,7 @@ import pytest
 
 from harness_gym.envs.harbor.handover import _plan
 from harness_gym.envs.harbor.protection import Entry, Protection, has_hook, resolve
-from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.envs.sandbox.copy_files import TaskFile
 
 PACKAGES = "/usr/local/lib/python3.12/site-packages"
 SCRIPT = b"""

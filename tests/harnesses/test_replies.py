@@ -6,8 +6,8 @@ import pytest
 from openai.types.chat.chat_completion import Choice
 
 from harness_gym.rollouts import Sampled, run_episode
-from harness_gym.rollouts.mishaps import count_mishaps
-from harness_gym.rollouts.replaying import first_difference, replay
+from harness_gym.rollouts.diagnostics import count_mishaps
+from harness_gym.rollouts.replays import first_difference, replay
 from harness_gym.sft import chat_rows
 from harness_space.parsing.json_replies import last_object
 from harness_space.parsing.reasoning import split_inline

@@ -6,7 +6,7 @@ import pytest
 
 from harness_gym.envs import Briefing, HarnessEnv, Score, ToolResult, ToolSpec
 from harness_gym.rollouts import replay, run_episode
-from harness_gym.rollouts.replaying import first_difference
+from harness_gym.rollouts.replays import first_difference
 from harness_gym.sft import chat_rows, other_harnesses, rerender
 from harness_space import harness_set, load_space
 from support.chat import assert_valid_prompt, call, tool_names

@@ -10,8 +10,8 @@ import pytest
 
 from harness_gym.policies import ModelError, OpenAIPolicy
 from harness_gym.rollouts import ContextOverflow, Job, collect, read_records, run_episode
-from harness_gym.rollouts.mishaps import count_mishaps, mishaps_in_words
-from harness_gym.rollouts.replaying import first_difference, replay
+from harness_gym.rollouts.diagnostics import count_mishaps, mishaps_in_words
+from harness_gym.rollouts.replays import first_difference, replay
 from harness_space import UsageError, harness_set
 from support.chat import block
 from support.model_server import OVERFLOW, ModelServer, Raw, completion, failure

@@ -8,7 +8,7 @@ from itertools import combinations
 import pytest
 
 from harness_gym.rollouts import read_records, replay
-from harness_gym.rollouts.replaying import first_difference
+from harness_gym.rollouts.replays import first_difference
 from harness_gym.schedule import Schedule
 from harness_space import UsageError, load_space
 from support.playing import BASE

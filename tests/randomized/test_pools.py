@@ -13,7 +13,7 @@ from harness_gym.envs.alfworld import expert_plan
 from harness_gym.envs.alfworld.family import ACT
 from harness_gym.envs.clawgym import tools as clawgym
 from harness_gym.envs.clawgym.starter import StarterTasks
-from harness_gym.envs.core.notes import READ_NOTE
+from harness_gym.envs.core.wrappers import READ_NOTE
 from harness_gym.envs.crm.book import TOOLS as CRM_TOOLS
 from harness_gym.envs.dbbench.dataset import SQL
 from harness_gym.envs.hotpotqa.dataset import READ, SEARCH

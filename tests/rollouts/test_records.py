@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, read_records, replay, run_episode
 from harness_gym.rollouts.record_file import encode
-from harness_gym.rollouts.replaying import first_difference
+from harness_gym.rollouts.replays import first_difference
 from harness_space import UsageError, harness_set
 from support.chat import block
 from support.playing import BASE

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from harness_gym.envs import Runtime
-from harness_gym.envs.sandbox import Sandboxes, factory, obstacles
+from harness_gym.envs.sandbox import Sandboxes, diagnostics, factory
+from harness_gym.envs.sandbox.checker_slots import checker_slot
 from harness_gym.envs.sandbox.daemon import cores, processes
-from harness_gym.envs.sandbox.grading_turns import grading_turn
 from harness_gym.envs.sandbox.layout import remove_abandoned_folders
 from harness_space import UsageError
 from support.processes import eventually
@@ -67,7 +67,7 @@ def test_checkers_take_turns_unless_their_cores_are_idle(monkeypatch, idle, most
     at_work, counts = [], []
 
     def grade(_):
-        with grading_turn():
+        with checker_slot():
             at_work.append(1)
             eventually(lambda: counts.append(len(at_work)) or 2 in counts, 0.6 if most == 1 else 30)
             at_work.pop()
@@ -165,10 +165,10 @@ def test_folders_in_use_and_those_of_others_are_left(open_box, tmp_path, monkeyp
 
 def test_each_usual_obstacle_has_its_fix(tmp_path, monkeypatch):
     def advice():
-        return " ".join(obstacles.fixes(["bubblewrap: no permission"]))
+        return " ".join(diagnostics.fixes(["bubblewrap: no permission"]))
 
-    monkeypatch.setattr(obstacles, "_APPARMOR_SWITCH", tmp_path / "switch")
-    monkeypatch.setattr(obstacles, "_CONTAINER_MARKS", [tmp_path / "dockerenv"])
+    monkeypatch.setattr(diagnostics, "_APPARMOR_SWITCH", tmp_path / "switch")
+    monkeypatch.setattr(diagnostics, "_CONTAINER_MARKS", [tmp_path / "dockerenv"])
     monkeypatch.delenv("SLURM_JOB_ID", raising=False)
     words = ("/etc/apparmor.d/bwrap", "seccomp=unconfined", "Slurm")
     assert not any(word in advice() for word in words)

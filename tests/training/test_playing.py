@@ -7,7 +7,7 @@ from harness_gym.envs import HarnessEnv
 from harness_gym.policies.token_policy import Completion, TokenFormat
 from harness_gym.schedule import Schedule
 from harness_gym.training import episode_samples
-from harness_gym.training.reporting import NothingToLearn, report, without_tokens
+from harness_gym.training.episode_log import NothingToLearn, report, without_tokens
 from harness_gym.training.rollout import RowWorkers, play_in_rounds
 from harness_space import UsageError, load_space
 from support.byte_tokenizer import END, Bytes

@@ -9,7 +9,7 @@ import pytest
 from harness_gym.schedule import Schedule
 from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import load_recipe
-from harness_gym.training.resuming import training_run
+from harness_gym.training.resume import training_run
 from harness_space import UsageError
 from support.tasks import PROJECT
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from harness_gym.envs.clawgym.judging import Judge, ask
+from harness_gym.envs.clawgym.task_judge import Judge, ask
 from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.sandbox import WORKSPACE, Sandbox
-from harness_gym.envs.sandbox.grading_turns import grading_turn
+from harness_gym.envs.sandbox.checker_slots import checker_slot
 from harness_gym.envs.sandbox.layout import HOME
 from harness_space.text import clip
 
@@ -61,7 +61,7 @@ class DeliverablesRubric:
         # The files are the policy's, so they are parsed in a jail and under its limits.
         program = Path(__file__).with_name("extract.py").read_text(encoding="utf-8")
         command = shlex.join(["python3", "-c", program, f"{WORKSPACE}/{OUTPUT}"])
-        with grading_turn():
+        with checker_slot():
             reading = sandbox.run(f"{command} >{_EXTRACTED}", sandbox.limits.checker_seconds)
         if reading.stopped or reading.exit_code:
             cause = reading.stopped or clip(reading.stderr, 2000)

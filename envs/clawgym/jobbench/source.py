@@ -8,9 +8,9 @@ from pydantic import AliasChoices, BaseModel, Field
 from harness_gym.envs.clawgym.jobbench.rubric import OUTPUT, DeliverablesRubric, Item
 from harness_gym.envs.clawgym.task import BrokenTask, Task, TaskSource
 from harness_gym.envs.clawgym.task_files import breaking_one_task, read_tree
-from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.envs.sandbox.copy_files import TaskFile
 from harness_gym.storage.ignored_files import may_hold_tasks
-from harness_gym.storage.json_input import read_json, validated
+from harness_gym.storage.json_files import read_json, validated
 
 RUBRICS, INPUTS, INSTRUCTIONS = "RUBRICS.json", "task_folder", "TASK_INSTRUCTIONS.txt"
 # From a clone, a task is at dataset/<split>/<profession>/<task>.

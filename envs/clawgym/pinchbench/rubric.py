@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from harness_gym.envs.clawgym.judging import Judge, ask
+from harness_gym.envs.clawgym.task_judge import Judge, ask
 from harness_gym.envs.core.family import Ending, Score
 from harness_gym.envs.sandbox import Sandbox
 from harness_space.text import clip

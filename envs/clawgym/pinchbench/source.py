@@ -15,7 +15,7 @@ from harness_gym.envs.clawgym.pinchbench.task_file import (
 from harness_gym.envs.clawgym.task import REWARD_FOLDER, BrokenTask, Task, TaskSource, reward_script
 from harness_gym.envs.clawgym.task_files import check_size
 from harness_gym.envs.sandbox import WORKSPACE
-from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.envs.sandbox.copy_files import TaskFile
 
 _TEMPLATE = "task_template"
 

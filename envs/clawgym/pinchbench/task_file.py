@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from harness_gym.envs.clawgym.task import BrokenTask
 from harness_gym.envs.clawgym.task_files import MAX_TEXT_BYTES, breaking_one_task
-from harness_gym.storage.json_input import read_text, validated
+from harness_gym.storage.json_files import read_text, validated
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n(.*)", re.DOTALL)
 _HEADING = re.compile(

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
-from harness_gym.envs.clawgym.starter.chore import Chore
 from harness_gym.envs.clawgym.starter.kinds import KINDS
+from harness_gym.envs.clawgym.starter.task_template import TaskTemplate
 from harness_gym.envs.clawgym.task import Task, TaskSource, reward_script
-from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.envs.sandbox.copy_files import TaskFile
 from harness_space import ToolCall, UsageError
 from harness_space.hashing import stable_hash
 
@@ -39,22 +39,22 @@ class StarterTasks(TaskSource):
         ]
 
     def load(self, task_id: str) -> Task:
-        chore = self._chore(task_id)
+        template = self._template(task_id)
         inputs = [
             TaskFile(path, text.encode(), modified_ns=_MODIFIED_NS)
-            for path, text in chore.files.items()
+            for path, text in template.files.items()
         ]
         reward = [
             reward_script(),
             TaskFile("check.py", Path(__file__).with_name("checker.py").read_bytes()),
-            TaskFile("checks.json", json.dumps(chore.checks).encode()),
+            TaskFile("checks.json", json.dumps(template.checks).encode()),
         ]
         metadata = {"category": task_id.rpartition("-")[0], "grading_type": "automated"}
-        return Task(chore.prompt, inputs, reward, metadata, chore.pages)
+        return Task(template.prompt, inputs, reward, metadata, template.pages)
 
     def solution(self, task_id: str) -> Sequence[ToolCall]:
-        return self._chore(task_id).solution
+        return self._template(task_id).solution
 
-    def _chore(self, task_id: str) -> Chore:
+    def _template(self, task_id: str) -> TaskTemplate:
         generate = KINDS[task_id.rpartition("-")[0]]
         return generate(Random(stable_hash("starter", self._seed, task_id)))

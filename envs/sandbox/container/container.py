@@ -16,9 +16,9 @@ from pathlib import PurePosixPath
 from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.sandbox.container.engine import LABEL, Engine, Image
 from harness_gym.envs.sandbox.container.session import Session
+from harness_gym.envs.sandbox.copy_files import TaskFile, require_inside
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.pipes import Capture
-from harness_gym.envs.sandbox.placing import TaskFile, require_inside
 
 _FUNCTIONS = files(__package__).joinpath("control.sh").read_text(encoding="utf-8")
 _REQUEST_SECONDS, _MOST_OUTPUT_BYTES = 300.0, 2**28

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness_gym.envs.core.limits import Limits
+from harness_gym.envs.sandbox.config import ENVIRONMENT, ulimits
 from harness_gym.envs.sandbox.container.container import Container
 from harness_gym.envs.sandbox.container.engine import find_engine
 from harness_gym.envs.sandbox.container.programs import (
@@ -15,6 +16,7 @@ from harness_gym.envs.sandbox.container.programs import (
     ContainerTools,
     Login,
 )
+from harness_gym.envs.sandbox.copy_files import TaskFile
 from harness_gym.envs.sandbox.errors import SandboxError
 from harness_gym.envs.sandbox.layout import (
     GIT_CONFIG,
@@ -25,9 +27,7 @@ from harness_gym.envs.sandbox.layout import (
     TEMP,
     WORKSPACE,
 )
-from harness_gym.envs.sandbox.placing import TaskFile
 from harness_gym.envs.sandbox.program import Completed
-from harness_gym.envs.sandbox.setting import ENVIRONMENT, ulimits
 from harness_gym.envs.sandbox.view import hidden_within
 
 IMAGE_VARIABLE = "HARNESS_GYM_IMAGE"

@@ -9,7 +9,7 @@ from harness_gym.cli.env_flags import EnvFlags
 from harness_gym.cli.run_flags import RunFlags
 from harness_gym.evaluation import Ablation
 from harness_gym.runs.gate import Gate
-from harness_gym.storage.json_input import read_text
+from harness_gym.storage.json_files import read_text
 
 _MOST_PROMPT_BYTES = 2**20
 

@@ -9,7 +9,7 @@ from harness_gym.cli.env_flags import FamilyFlags
 from harness_gym.envs.clawgym.tools import TOOLS
 from harness_gym.envs.core.renaming_check import renaming_report
 from harness_gym.envs.core.transcript import format_prompts, printable
-from harness_gym.rollouts.building import make_chat_env
+from harness_gym.rollouts.make_env import make_chat_env
 from harness_gym.runs.plan import sample_tasks
 from harness_space import Space, UsageError
 from harness_space.config.dry_run import dry_run, solo_harnesses, warnings_about

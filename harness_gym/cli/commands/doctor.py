@@ -12,8 +12,8 @@ from harness_gym.envs.clawgym.sources import default_source, open_source
 from harness_gym.envs.core.task_lists import listed_tasks
 from harness_gym.envs.core.transcript import printable
 from harness_gym.envs.sandbox import Sandboxes
-from harness_gym.envs.sandbox.obstacles import fixes
-from harness_gym.envs.sandbox.stops import size
+from harness_gym.envs.sandbox.diagnostics import fixes
+from harness_gym.envs.sandbox.program import size
 
 
 def command(

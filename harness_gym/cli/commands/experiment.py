@@ -14,8 +14,8 @@ from harness_gym.experiment.result import ExperimentResult
 from harness_gym.experiment.run_state import RunState
 from harness_gym.experiment.scheduler import check_scores, episodes_left, start_afresh, work_through
 from harness_gym.runs import Count, Options
-from harness_gym.training.running import check_recipe
 from harness_gym.training.settings_files import read_override
+from harness_gym.training.train import check_recipe
 
 
 class _Flags(Options):

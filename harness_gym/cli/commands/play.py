@@ -10,7 +10,7 @@ from harness_gym.cli import options
 from harness_gym.cli.env_flags import EnvFlags
 from harness_gym.envs import HarnessEnv
 from harness_gym.envs.core.transcript import format_messages, format_tools
-from harness_gym.rollouts.building import make_chat_env
+from harness_gym.rollouts.make_env import make_chat_env
 
 _HELP = """\
 Type one of:

@@ -11,8 +11,8 @@ from harness_gym import rollouts
 from harness_gym.cli import options
 from harness_gym.cli.env_flags import RecordedEnvFlags
 from harness_gym.envs.core.transcript import format_messages, printable
-from harness_gym.rollouts.building import make_chat_env
-from harness_gym.rollouts.replaying import first_difference
+from harness_gym.rollouts.make_env import make_chat_env
+from harness_gym.rollouts.replays import first_difference
 from harness_space import UsageError
 
 

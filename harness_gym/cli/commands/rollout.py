@@ -8,8 +8,8 @@ from harness_gym.cli.run_flags import RunFlags
 from harness_gym.envs import HarnessEnv
 from harness_gym.report import Finding, Result, Section
 from harness_gym.rollouts import CollectionError, Job
-from harness_gym.rollouts.giving_up import failure_in_words
-from harness_gym.rollouts.mishaps import mishaps_in_words
+from harness_gym.rollouts.diagnostics import mishaps_in_words
+from harness_gym.rollouts.failure_limit import failure_in_words
 from harness_gym.rollouts.progress import Counts
 from harness_gym.runs import NO_FLAG, ClusterOptions, Count, Flag, Plan, Run, Study
 from harness_gym.schedule import read_schedule

@@ -7,10 +7,10 @@ import typer
 
 from harness_gym.cli import options
 from harness_gym.cli.env_flags import find_users_module
+from harness_gym.training.episode_log import NothingToLearn
 from harness_gym.training.launcher import is_launched, processes_for, take_gpus, train_apart
 from harness_gym.training.recipe import load_recipe
-from harness_gym.training.reporting import NothingToLearn
-from harness_gym.training.running import adapter_of, check_recipe, train_here
+from harness_gym.training.train import adapter_of, check_recipe, train_here
 from harness_space import UsageError
 
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from harness_gym.controllers.frozen import FrozenModel, Reply
+from harness_gym.controllers.frozen_model import FrozenModel, ModelReply
 from harness_gym.controllers.levers.configuration import Levers
 from harness_gym.rollouts import StepRecord
 from harness_gym.rollouts.loop import NoMoreReplies, messages_kept
@@ -39,7 +39,7 @@ class SteeredPolicy:
         self._has_called = self._has_checked = False
         self._messages: list[Message] = []
         self._taken = 0
-        self._asked: list[tuple[str, list[Message], Reply]] = []
+        self._asked: list[tuple[str, list[Message], ModelReply]] = []
         self._acted: list[int] = []
 
     def __call__(self, observation: Observation) -> Any:
@@ -89,7 +89,7 @@ class SteeredPolicy:
         if plan:
             self._messages += [*exchange, _model(plan), _user(PROCEED)]
 
-    def _reviewed(self, reply: Reply, tools: list[Message]) -> Reply:
+    def _reviewed(self, reply: ModelReply, tools: list[Message]) -> ModelReply:
         """Only a clear fix replaces a reply, so a review's chatter never becomes the answer."""
         self._acted.append(len(self._asked) - 1)
         policy = self._levers.verification_policy
@@ -103,18 +103,18 @@ class SteeredPolicy:
             marker = _FIX.search(review.text)
             if not marker or not (fixed := review.text[marker.end() :]):
                 return reply
-            review = Reply(_model(fixed), fixed, [], review.sampling)
+            review = ModelReply(_model(fixed), fixed, [], review.sampling)
         self._acted[-1] = len(self._asked) - 1
         return review
 
-    def _ask(self, phase: str, extra: list[Message], tools: list[Message]) -> Reply:
+    def _ask(self, phase: str, extra: list[Message], tools: list[Message]) -> ModelReply:
         prompt = [*self._messages, *extra]
         reply = self._model.ask(prompt, tools)
         self._asked.append((phase, prompt, reply))
         return reply
 
 
-def _proposal(reply: Reply) -> str:
+def _proposal(reply: ModelReply) -> str:
     calls = (
         f"A call to {each.name} with {json.dumps(each.arguments, ensure_ascii=False)}"
         for each in reply.requests

@@ -17,7 +17,7 @@ from harness_gym.controllers.levers.prompt_levers import instructions
 from harness_gym.controllers.levers.reward import Weights
 from harness_gym.controllers.optimisers import Trial, make_optimiser
 from harness_gym.rollouts import EpisodeRecord
-from harness_gym.storage.json_input import validated
+from harness_gym.storage.json_files import validated
 from harness_space.errors import UsageError, suggestion, whole_number
 
 

@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from harness_gym.controllers.frozen import FrozenModel
+from harness_gym.controllers.frozen_model import FrozenModel
 from harness_gym.controllers.levers.configuration import LEVELS, Levers
 from harness_gym.controllers.levers.control_levers import SteeredPolicy
 from harness_gym.controllers.levers.memory import Example, Memory, checked_examples, describe_work

@@ -15,7 +15,7 @@ from harness_gym.controllers.levers.configuration import COUNT, VALUES, Levers
 from harness_gym.controllers.levers.reward import TERMS
 from harness_gym.rollouts import CollectionError, EpisodeRecord
 from harness_gym.storage import formats
-from harness_gym.storage.json_input import validated
+from harness_gym.storage.json_files import validated
 from harness_space import UsageError
 from harness_space.text import encodable
 

@@ -17,8 +17,8 @@ from harness_gym.controllers.levers.env import LEVERS_ENV, levers_env
 from harness_gym.controllers.levers.memory import Example
 from harness_gym.report import Result, Section
 from harness_gym.rollouts import CollectionError, EpisodeRecord, Job, Policy
-from harness_gym.rollouts.building import EnvSource, build_env
-from harness_gym.rollouts.giving_up import failure_in_words
+from harness_gym.rollouts.failure_limit import failure_in_words
+from harness_gym.rollouts.make_env import EnvSource, build_env
 from harness_gym.runs import NO_FLAG, Count, Plan, Run, Study
 from harness_space import UsageError
 from harness_space.hashing import stable_hash

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from pydantic import InstanceOf, StrictBool
 
-from harness_gym.controllers.frozen import FrozenModel, ModelFailure, Reply
+from harness_gym.controllers.frozen_model import FrozenModel, ModelFailure, ModelReply
 from harness_gym.controllers.mdp.prompts import Prompts, call_text, draft_text
 from harness_gym.controllers.mdp.state import (
     CALL_TOOL,
@@ -172,7 +172,7 @@ class MDPEpisode(Episode):
             self._draft, self._unread_calls = Draft(reply.text, calls), unread
             self._is_checked, move.claims = False, len(claims_in(reply.text))
 
-    def _ask(self, action: str, prompt: list[Message]) -> Reply:
+    def _ask(self, action: str, prompt: list[Message]) -> ModelReply:
         model, (for_prompt, for_completion) = self._model, self._rules.prices
         reply = model.ask(prompt)
         self.model_steps.append(reply.as_step(action, prompt, len(self.model_steps)))

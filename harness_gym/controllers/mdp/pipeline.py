@@ -46,7 +46,7 @@ from harness_gym.controllers.mdp.training import (
 )
 from harness_gym.evaluation.result import EvaluationResult
 from harness_gym.rollouts import Job, Policy
-from harness_gym.rollouts.building import build_env
+from harness_gym.rollouts.make_env import build_env
 from harness_gym.rollouts.run_store import RunStore, run_folder
 from harness_gym.rollouts.worker import WorkerSetup
 from harness_gym.runs import NO_FLAG, ClusterOptions, Count, Flag, Options, Plan, Run, Study

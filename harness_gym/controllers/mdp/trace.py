@@ -6,7 +6,7 @@ from typing import Any
 from harness_gym.controllers.mdp.state import ACTIONS, FEATURES
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.storage import formats
-from harness_gym.storage.json_input import validated
+from harness_gym.storage.json_files import validated
 from harness_space import UsageError
 
 KEY = "mdp"

@@ -18,7 +18,7 @@ from harness_gym.controllers.tuning.problems import HarnessProblem, LeverProblem
 from harness_gym.controllers.tuning.result import FEWEST_TASKS, Tuning
 from harness_gym.envs import HarnessEnv
 from harness_gym.rollouts import EpisodeRecord, Job, Policy, read_records
-from harness_gym.rollouts.building import EnvSource, build_env
+from harness_gym.rollouts.make_env import EnvSource, build_env
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import differences

@@ -18,8 +18,8 @@ from harness_gym.evaluation.ablation.result import (
 from harness_gym.evaluation.ablation.scores import Scores
 from harness_gym.evaluation.ablation.search import Capped, Search
 from harness_gym.rollouts import Job, Policy
-from harness_gym.rollouts.building import EnvSource
-from harness_gym.rollouts.giving_up import why_no_score
+from harness_gym.rollouts.failure_limit import why_no_score
+from harness_gym.rollouts.make_env import EnvSource
 from harness_gym.runs import NO_FLAG, Count, Plan, Run, Study
 from harness_gym.stats import Estimate, Scale, clustered_mean
 from harness_gym.stats.estimate import ALPHA

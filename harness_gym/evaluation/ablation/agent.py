@@ -10,7 +10,7 @@ from typing import Any, Literal, cast
 import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
-from harness_gym.envs.core.notes import READ_NOTE
+from harness_gym.envs.core.wrappers import READ_NOTE
 from harness_gym.rollouts import CollectionError, EpisodeRecord, Policy, run_episode
 from harness_gym.rollouts.usage import tokens_by_length
 from harness_space import Briefing, Harness, Space, ToolSpec, UsageError

@@ -12,7 +12,7 @@ from harness_gym.report import Result, Section
 from harness_gym.report.phrases import CAPPED, interval, points, score_in_words
 from harness_gym.report.result import GateFigures
 from harness_gym.report.sections import MarkedText, Passage
-from harness_gym.rollouts.giving_up import why_no_score
+from harness_gym.rollouts.failure_limit import why_no_score
 from harness_gym.stats import Estimate
 from harness_gym.storage import formats
 from harness_gym.storage.atomic_write import write_atomically

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from harness_gym.evaluation.ablation.agent import FULL
 from harness_gym.rollouts import EpisodeRecord
-from harness_gym.rollouts.giving_up import failure_in_words
+from harness_gym.rollouts.failure_limit import failure_in_words
 from harness_gym.rollouts.usage import Usage, reported_tokens, usage_of
 from harness_gym.stats.paired import Change, change_from_repeats
 

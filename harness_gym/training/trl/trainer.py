@@ -14,11 +14,10 @@ from harness_gym.envs import HarnessEnv
 from harness_gym.policies.token_policy import Complete, Completion, GenerationRequest, TokenFormat
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.schedule.schedule import Row
-from harness_gym.training.episode_log import KEPT_EPISODES, EpisodeLog
+from harness_gym.training.episode_log import KEPT_EPISODES, EpisodeLog, report, without_tokens
 from harness_gym.training.hook import TrainingHook
 from harness_gym.training.memory import GIB
 from harness_gym.training.plan import sends_tools
-from harness_gym.training.reporting import report, without_tokens
 from harness_gym.training.rollout import MakeEnv, RowWorkers, play_in_rounds
 from harness_gym.training.samples import MICRO_BATCH_TOKENS, Sample, episode_samples
 from harness_gym.training.trl.batch import Batch, Segment

@@ -12,8 +12,8 @@ from verl.experimental.agent_loop.agent_loop import AgentLoopBase, AgentLoopMetr
 
 from harness_gym.policies.token_policy import Completion, GenerationRequest, TokenFormat
 from harness_gym.rollouts import EpisodeRecord
+from harness_gym.training.episode_log import without_tokens
 from harness_gym.training.recipe import EnvChoice, Tokens
-from harness_gym.training.reporting import without_tokens
 from harness_gym.training.rollout import RowWorkers
 from harness_gym.training.samples import episode_samples
 from harness_gym.training.verl import mailbox

@@ -11,8 +11,8 @@ from verl.utils.tensordict_utils import assign_non_tensor_data
 
 from harness_gym.envs import HarnessEnv
 from harness_gym.rollouts import EpisodeRecord
+from harness_gym.training.episode_log import report
 from harness_gym.training.recipe import Recipe
-from harness_gym.training.reporting import report
 from harness_gym.training.verl import mailbox, targets
 
 

@@ -13,7 +13,7 @@ from harness_gym.cli.app import app
 from harness_gym.policies import TokenTrail, TransformersPolicy
 from harness_gym.policies.messages import for_template
 from harness_gym.rollouts import run_episode
-from harness_gym.rollouts.replaying import first_difference, replay
+from harness_gym.rollouts.replays import first_difference, replay
 from harness_gym.training import episode_samples
 from harness_space import UsageError
 from support.chat import call

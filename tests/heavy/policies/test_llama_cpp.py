@@ -9,7 +9,7 @@ import pytest
 from harness_gym.envs import Briefing, HarnessEnv, Score, ToolResult, ToolSpec
 from harness_gym.policies import OpenAIPolicy
 from harness_gym.rollouts import run_episode
-from harness_gym.rollouts.mishaps import count_mishaps
+from harness_gym.rollouts.diagnostics import count_mishaps
 from harness_space import UsageError
 from support.llama_server import llama_server, save_gguf
 from support.playing import BASE

@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 from harness_gym.cli.app import app
 from harness_gym.policies.token_policy import GenerationRequest
 from harness_gym.report.curves import Curves
+from harness_gym.training.episode_log import NothingToLearn
 from harness_gym.training.recipe import Lora, bundled_recipes, load_recipe
-from harness_gym.training.reporting import NothingToLearn
 from harness_space import UsageError
 from support.ladder import ENV_ID, BonusHook, forget_openings
 from support.recipe_memory import check_fits_its_hardware

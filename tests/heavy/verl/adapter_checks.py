@@ -21,9 +21,9 @@ from verl.utils.tracking import Tracking
 
 from harness_gym.report.curves import SAMPLED_EPISODES, Curves
 from harness_gym.rollouts import read_records
+from harness_gym.training.episode_log import NothingToLearn
 from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import load_recipe
-from harness_gym.training.reporting import NothingToLearn
 from harness_gym.training.verl import launch
 from harness_gym.training.verl.trainer import HarnessTrainer
 from harness_space import UsageError

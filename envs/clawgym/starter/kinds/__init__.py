@@ -1,12 +1,12 @@
-"""The kinds of chore. Each is a function from a seeded generator to one task."""
+"""The kinds of starter task. Each is a function from a seeded generator to one task."""
 
 from collections.abc import Callable
 from random import Random
 
-from harness_gym.envs.clawgym.starter.chore import Chore
 from harness_gym.envs.clawgym.starter.kinds import documents, folders, programs, research, tables
+from harness_gym.envs.clawgym.starter.task_template import TaskTemplate
 
-KINDS: dict[str, Callable[[Random], Chore]] = {
+KINDS: dict[str, Callable[[Random], TaskTemplate]] = {
     kind.__name__: kind
     for kind in (
         tables.sales_totals,

@@ -3,13 +3,23 @@
 import json
 from random import Random
 
-from harness_gym.envs.clawgym.starter.checks import json_at, json_fields, line_is, text_is
-from harness_gym.envs.clawgym.starter.chore import Chore, bash, editor, lines, python, view
+from harness_gym.envs.clawgym.starter.task_template import (
+    TaskTemplate,
+    bash,
+    editor,
+    json_at,
+    json_fields,
+    line_is,
+    lines,
+    python,
+    text_is,
+    view,
+)
 
 SERVICES = ["gateway", "billing", "mailer", "indexer", "reports", "uploads", "ledger", "alerts"]
 
 
-def triage_log(random: Random) -> Chore:
+def triage_log(random: Random) -> TaskTemplate:
     services = random.sample(SERVICES, 4)
     errors = dict(zip(services, random.sample(range(2, 15), 4), strict=True))
     events = [("ERROR", name, "request failed") for name in services for _ in range(errors[name])]
@@ -24,7 +34,7 @@ def triage_log(random: Random) -> Chore:
         "worst_service": max(services, key=errors.__getitem__),
         "first_error": first,
     }
-    return Chore(
+    return TaskTemplate(
         prompt="Go through logs/app.log and write triage.json with 'errors' (how many lines have "
         "the level ERROR), 'worst_service' (the service with most of them) and 'first_error' (the "
         "time of the first, as the log writes it).",
@@ -48,7 +58,7 @@ def triage_log(random: Random) -> Chore:
     )
 
 
-def migrate_config(random: Random) -> Chore:
+def migrate_config(random: Random) -> TaskTemplate:
     sections = {
         name: {
             "host": f"{name}.example.org",
@@ -66,7 +76,7 @@ def migrate_config(random: Random) -> Chore:
             f"; port = {random.randint(80, 999)}",
         ]
         text += [f"port = {section['port']}", f"tls = {'yes' if section['tls'] else 'no'}"]
-    return Chore(
+    return TaskTemplate(
         prompt="Convert services.ini to services.json, with an object for each section. Ports "
         "become numbers, yes and no become booleans, and comments are dropped.",
         files={"services.ini": lines(*text)},
@@ -89,7 +99,7 @@ def migrate_config(random: Random) -> Chore:
     )
 
 
-def redact_tokens(random: Random) -> Chore:
+def redact_tokens(random: Random) -> TaskTemplate:
     files, checks = {}, {}
     for folder, service in zip(
         ["", "old/", "old/drafts/"], random.sample(SERVICES, 3), strict=True
@@ -102,7 +112,7 @@ def redact_tokens(random: Random) -> Chore:
         path = f"wiki/{folder}{service}.md"
         files[path] = page.format(f"tok_{random.getrandbits(48):012x}")
         checks[service] = text_is(path, page.format("[REDACTED]"))
-    return Chore(
+    return TaskTemplate(
         prompt="Access tokens (tok_ and then 12 hexadecimal digits) were pasted into pages under "
         "wiki/. Replace each with [REDACTED], in place, and change nothing else.",
         files=files,
@@ -114,7 +124,7 @@ def redact_tokens(random: Random) -> Chore:
     )
 
 
-def table_of_contents(random: Random) -> Chore:
+def table_of_contents(random: Random) -> TaskTemplate:
     topics = ["Getting Started", "Daily Backups", "Access Control", "Known Limits", "Upgrading"]
     titles = random.sample([*topics, "Disk Quotas", "Log Rotation"], 4)
     text = ["# Operations guide"]
@@ -122,7 +132,7 @@ def table_of_contents(random: Random) -> Chore:
         text += ["", f"## {title}", "", f"What to know about {title.lower()}.", "", "### Details"]
     text[5:5] = ["```sh", "## this comment is not a heading", "```"]
     entries = [f"- [{title}](#{title.lower().replace(' ', '-')})" for title in titles]
-    return Chore(
+    return TaskTemplate(
         prompt="Write contents.md for guide.md: one line for each second-level heading, in order, "
         "in the form `- [Some Title](#some-title)`, and nothing else.",
         files={"guide.md": lines(*text)},
@@ -132,7 +142,7 @@ def table_of_contents(random: Random) -> Chore:
     )
 
 
-def work_through_tickets(random: Random) -> Chore:
+def work_through_tickets(random: Random) -> TaskTemplate:
     services = random.sample(SERVICES, 6)
     workers = {name: random.randint(2, 9) for name in services}
     files = {"workers.json": json.dumps(workers, indent=2) + "\n"}
@@ -151,7 +161,7 @@ def work_through_tickets(random: Random) -> Chore:
         files[path] = lines(f"Subject: capacity of {name}", "", f"We reviewed {name}. {wish}")
         change = {"old_str": f'"{name}": {old}', "new_str": f'"{name}": {workers[name]}'}
         solution += [view(path), editor("str_replace", "workers.json", **change)]
-    return Chore(
+    return TaskTemplate(
         prompt="Each file in tickets/ asks for a change to workers.json. Make them all.",
         files=files,
         checks={name: json_at("workers.json", name, equals=workers[name]) for name in services},

@@ -2,17 +2,24 @@
 
 from random import Random
 
-from harness_gym.envs.clawgym.starter.checks import absent, archived, text_is
-from harness_gym.envs.clawgym.starter.chore import Chore, bash, lines, python
+from harness_gym.envs.clawgym.starter.task_template import (
+    TaskTemplate,
+    absent,
+    archived,
+    bash,
+    lines,
+    python,
+    text_is,
+)
 
 _STEMS = ["budget", "floor plan", "minutes", "roster", "site photo", "quote", "agenda", "survey"]
 
 
-def sort_downloads(random: Random) -> Chore:
+def sort_downloads(random: Random) -> TaskTemplate:
     endings = [*random.sample(["csv", "txt", "md", "svg"], 3), "TXT", "CSV"]
     names = [f"{stem}.{end}" for stem, end in zip(random.sample(_STEMS, 5), endings, strict=True)]
     files = {f"downloads/{name}": lines(f"{name}, copy {random.randint(1, 999)}") for name in names}
-    return Chore(
+    return TaskTemplate(
         prompt="Move every file in downloads/ into sorted/<extension>/, where the folder's name is "
         "the file's extension in lower case. Keep the files' own names as they are.",
         files=files,
@@ -34,7 +41,7 @@ def sort_downloads(random: Random) -> Chore:
     )
 
 
-def remove_duplicates(random: Random) -> Chore:
+def remove_duplicates(random: Random) -> TaskTemplate:
     numbers = iter(random.sample(range(100, 999), 11))
     files: dict[str, str] = {}
     checks = {}
@@ -46,7 +53,7 @@ def remove_duplicates(random: Random) -> Chore:
             checks[kept] = text_is(kept, text, *map(absent, extra))
     for check in checks.values():
         check["also"] = [*check["also"], *(text_is(*item) for item in list(files.items())[:2])]
-    return Chore(
+    return TaskTemplate(
         prompt="Some files in scans/ have identical content. Of each such set, keep the one whose "
         "name sorts first and delete the others. Leave every other file alone.",
         files=files,
@@ -68,14 +75,14 @@ def remove_duplicates(random: Random) -> Chore:
     )
 
 
-def pack_release(random: Random) -> Chore:
+def pack_release(random: Random) -> TaskTemplate:
     version = ".".join(str(random.randint(1, 12)) for _ in range(3))
     pages = [f"site/{stem.replace(' ', '-')}.html" for stem in random.sample(_STEMS, 3)]
     shipped = {path: lines(f"<p>Page {random.randint(1, 999)}</p>") for path in pages}
     shipped["site/VERSION"] = lines(version)
     left_out = dict.fromkeys([f"{pages[0]}.bak", "site/cache/index.html"], "stale\n")
     name = f"site-{version}.tar.gz"
-    return Chore(
+    return TaskTemplate(
         prompt="Pack the folder site/ as site-<version>.tar.gz, taking the version from "
         "site/VERSION. Paths in the archive begin with site/. Leave out the cache folder and all "
         ".bak files.",

@@ -2,12 +2,20 @@
 
 from random import Random
 
-from harness_gym.envs.clawgym.starter.checks import evaluates, prints, text_is
-from harness_gym.envs.clawgym.starter.chore import Chore, bash, editor, lines, view
 from harness_gym.envs.clawgym.starter.kinds.documents import SERVICES
+from harness_gym.envs.clawgym.starter.task_template import (
+    TaskTemplate,
+    bash,
+    editor,
+    evaluates,
+    lines,
+    prints,
+    text_is,
+    view,
+)
 
 
-def fix_bugs(random: Random) -> Chore:
+def fix_bugs(random: Random) -> TaskTemplate:
     size, low = random.randint(3, 6), random.randint(10, 40)
     # name(arguments), docstring, the faulty body, the right one, a hidden call, and its value
     faults = [
@@ -54,7 +62,7 @@ def fix_bugs(random: Random) -> Chore:
     ]
     chosen = random.sample(faults, 3)
     functions = [lines(f"def {f[0]}:", f'    """{f[1]}"""', f"    return {f[2]}") for f in chosen]
-    return Chore(
+    return TaskTemplate(
         prompt="None of the functions in helpers.py does what its docstring says. Fix them, "
         "keeping their names and arguments.",
         files={"helpers.py": "\n\n".join(functions)},
@@ -67,7 +75,7 @@ def fix_bugs(random: Random) -> Chore:
     )
 
 
-def write_script(random: Random) -> Chore:
+def write_script(random: Random) -> TaskTemplate:
     column, separator = random.randint(2, 4), random.choice(";:|")
     checks = {}
     for name, extra in (("plain", []), ("comments", [separator.join(["#", "5", "5", "5"])])):
@@ -78,7 +86,7 @@ def write_script(random: Random) -> Chore:
     script = (
         f"#!/bin/sh\nawk -F'{separator}' '!/^#/ {{ sum += ${column} }} END {{ print sum + 0 }}'\n"
     )
-    return Chore(
+    return TaskTemplate(
         prompt=f"Write an executable script, bin/total. It reads lines of whole numbers separated "
         f"by '{separator}' from standard input, and prints the sum of column {column} (counting "
         "from 1). It skips lines that begin with #, and prints 0 when there is no input. "
@@ -92,7 +100,7 @@ def write_script(random: Random) -> Chore:
     )
 
 
-def retire_function(random: Random) -> Chore:
+def retire_function(random: Random) -> TaskTemplate:
     files = {
         "app/net.py": lines(
             "def connect(host, seconds):",
@@ -112,7 +120,7 @@ def retire_function(random: Random) -> Chore:
         files[path] = module.format(old)
         checks[name] = text_is(path, module.format(new))
         solution += [view(path), editor("str_replace", path, old_str=old, new_str=new)]
-    return Chore(
+    return TaskTemplate(
         prompt="net.connect is deprecated. In every other module of app/, change each call to the "
         'form net.open_link("host", timeout_ms=1000), with the same host and time-out, written as '
         "a plain number. Change nothing else.",

@@ -2,19 +2,25 @@
 
 from random import Random
 
-from harness_gym.envs.clawgym.starter.checks import json_fields
-from harness_gym.envs.clawgym.starter.chore import Chore, fetch, lines, search, write_json
 from harness_gym.envs.clawgym.starter.kinds.documents import SERVICES
+from harness_gym.envs.clawgym.starter.task_template import (
+    TaskTemplate,
+    fetch,
+    json_fields,
+    lines,
+    search,
+    write_json,
+)
 
 _RELEASES = 13
 
 
-def look_up_quotas(random: Random) -> Chore:
+def look_up_quotas(random: Random) -> TaskTemplate:
     quotas = dict(zip(SERVICES, random.sample(range(100, 5000, 10), len(SERVICES)), strict=True))
     urls = {name: f"https://docs.example.org/api/{random.getrandbits(24):06x}" for name in quotas}
     wanted = random.sample(SERVICES, 3)
     expected = {name: quotas[name] for name in wanted}
-    return Chore(
+    return TaskTemplate(
         prompt=f"Our API's documentation was saved with this task. Find how many requests a minute "
         f"the {wanted[0]}, {wanted[1]} and {wanted[2]} endpoints allow today, and write "
         "quotas.json, mapping each of the three names to its number.",
@@ -35,7 +41,7 @@ def look_up_quotas(random: Random) -> Chore:
     )
 
 
-def trace_releases(random: Random) -> Chore:
+def trace_releases(random: Random) -> TaskTemplate:
     """Each page gives the next one's address, and the answer needs what the first ones said."""
     urls = [f"https://releases.example.org/{random.getrandbits(32):08x}" for _ in range(_RELEASES)]
     versions = [f"3.{minor}" for minor in range(_RELEASES, 0, -1)]
@@ -56,7 +62,7 @@ def trace_releases(random: Random) -> Chore:
         "most_fixes": versions[fixes.index(max(fixes))],
         "breaking": [versions[index] for index in breaking],
     }
-    return Chore(
+    return TaskTemplate(
         prompt=f"The latest release notes are at {urls[0]}, and each page links to the release "
         "before. Follow them to the first, then write history.json with 'releases' (how many), "
         "'bugs_fixed' (in all), 'most_fixes' (the version that fixed most, as a string) and "

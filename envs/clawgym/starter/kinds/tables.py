@@ -3,13 +3,20 @@
 from collections import Counter
 from random import Random
 
-from harness_gym.envs.clawgym.starter.checks import column_is, json_fields
-from harness_gym.envs.clawgym.starter.chore import Chore, bash, lines, python, view
+from harness_gym.envs.clawgym.starter.task_template import (
+    TaskTemplate,
+    bash,
+    column_is,
+    json_fields,
+    lines,
+    python,
+    view,
+)
 
 _PARTS = ["bolt", "washer", "hinge", "bracket", "spring", "gasket", "rivet", "clamp", "pulley"]
 
 
-def sales_totals(random: Random) -> Chore:
+def sales_totals(random: Random) -> TaskTemplate:
     regions = random.sample(["north", "south", "east", "west", "central", "islands"], 4)
     rows = [
         (region, random.randint(5, 400), status)
@@ -20,7 +27,7 @@ def sales_totals(random: Random) -> Chore:
     totals = {
         r: sum(n for name, n, status in rows if (name, status) == (r, "paid")) for r in regions
     }
-    return Chore(
+    return TaskTemplate(
         prompt="sales.csv lists last month's orders. Write totals.json, a JSON object that maps "
         "each region to the number of units sold there. Refunded orders do not count.",
         files={"sales.csv": lines(("region", "units", "status"), *rows)},
@@ -41,7 +48,7 @@ def sales_totals(random: Random) -> Chore:
     )
 
 
-def clean_mailing_list(random: Random) -> Chore:
+def clean_mailing_list(random: Random) -> TaskTemplate:
     desks = random.sample(["billing", "press", "sales", "support", "legal", "jobs", "stores"], 6)
     rows = [
         (f"{desk}@example.org", random.choice(["daily", "weekly", "monthly"]), f"2026-03-{day:02d}")
@@ -52,7 +59,7 @@ def clean_mailing_list(random: Random) -> Chore:
     untidy = [(random.choice([e, e.upper(), f" {e.title()} "]), *rest) for e, *rest in rows]
     random.shuffle(untidy)
     header = ("email", "frequency", "updated")
-    return Chore(
+    return TaskTemplate(
         prompt="subscribers.csv has repeated addresses, with stray spaces and capitals. Write "
         "clean.csv with the same header and one row for each address: trimmed, in lower case, from "
         "its most recently updated row. Sort the rows by address.",
@@ -77,7 +84,7 @@ def clean_mailing_list(random: Random) -> Chore:
     )
 
 
-def reconcile_invoices(random: Random) -> Chore:
+def reconcile_invoices(random: Random) -> TaskTemplate:
     numbers = [f"INV-{number}" for number in sorted(random.sample(range(1000, 9999), 12))]
     due = {number: random.randint(20, 900) * 10 for number in numbers}
     shuffled = random.sample(numbers, len(numbers))
@@ -91,7 +98,7 @@ def reconcile_invoices(random: Random) -> Chore:
         first = random.choice([paid, paid // 2])
         payments += [(number, amount) for amount in (first, paid - first) if amount]
     random.shuffle(payments)
-    return Chore(
+    return TaskTemplate(
         prompt="Reconcile books/invoices.csv with books/payments.csv. An invoice may be paid in "
         "parts. Write reconciliation.json with three sorted lists of invoice numbers: 'unpaid' (no "
         "payment at all), 'underpaid' (some, but too little) and 'overpaid'.",
@@ -120,7 +127,7 @@ def reconcile_invoices(random: Random) -> Chore:
     )
 
 
-def query_stock(random: Random) -> Chore:
+def query_stock(random: Random) -> TaskTemplate:
     parts = random.sample(_PARTS, 6)
     prices = dict(zip(parts, random.sample(range(15, 900), 6), strict=True))
     moves = [(part, random.randint(50, 90)) for part in parts]
@@ -135,7 +142,7 @@ def query_stock(random: Random) -> Chore:
         "units": stock.total(),
         "value_cents": sum(prices[part] * count for part, count in stock.items()),
     }
-    return Chore(
+    return TaskTemplate(
         prompt="stock.sql is a SQLite dump of a parts store; a part's stock is the sum of its "
         "moves. Write stock.json with 'sold_out' (the sorted names of parts with none left), "
         "'units' (all units in stock) and 'value_cents' (what they are worth).",

@@ -14,8 +14,8 @@ from pathlib import Path
 from harness_gym.envs.core.failures import Outage
 from harness_gym.envs.humaneval.dataset import CodingProblem
 from harness_gym.envs.sandbox import WORKSPACE, Sandboxes
-from harness_gym.envs.sandbox.grading_turns import grading_turn
-from harness_gym.envs.sandbox.placing import TaskFile
+from harness_gym.envs.sandbox.checker_slots import checker_slot
+from harness_gym.envs.sandbox.copy_files import TaskFile
 from harness_gym.envs.small.answers import fenced_blocks, without_thoughts
 from harness_space.text import encodable
 
@@ -124,7 +124,7 @@ def judge(
             [TaskFile("judge.py", _JUDGE), TaskFile("job", json.dumps(job).encode())]
         )
         script = f"exec python3 -I {WORKSPACE}/judge.py {WORKSPACE}/job"
-        with grading_turn():
+        with checker_slot():
             run = sandbox.run(script, min(_WALL_SECONDS, sandbox.limits.checker_seconds))
     if proof in run.stdout:
         return Verdict(True, "", ("",) * len(tests))

@@ -48,7 +48,7 @@ def ulimits(limits: Limits, caps_processes: bool) -> str:
 
 
 @dataclass(frozen=True)
-class Setting:
+class SandboxConfig:
     backend: Backend
     python: Interpreter
     limits: Limits

@@ -9,7 +9,7 @@ from harness_gym.training.launcher import gpu_sizes, is_launched
 from harness_gym.training.memory import GIB, ModelShape, Workload, check_fit, estimate_memory
 from harness_gym.training.plan import TrainingPlan, drop_impossible_validation
 from harness_gym.training.recipe import Recipe
-from harness_gym.training.resuming import training_run
+from harness_gym.training.resume import training_run
 from harness_space import UsageError
 
 

@@ -21,7 +21,7 @@ _turns_off_linux = threading.Semaphore(usable_cpus())
 
 
 @contextmanager
-def grading_turn() -> Iterator[None]:
+def checker_slot() -> Iterator[None]:
     """Waits for a core that has no checker, or that its checker leaves idle."""
     with _claim_core() if sys.platform == "linux" else _turns_off_linux:
         yield

@@ -22,7 +22,7 @@ class ModelFailure(Exception):
 
 
 @dataclass(frozen=True)
-class Reply:
+class ModelReply:
     """`text` is what `message` says outside reasoning and calls; `requests` are its calls."""
 
     message: Message
@@ -57,12 +57,14 @@ class FrozenModel:
     def tokens(self) -> int:
         return self.prompt_tokens + self.completion_tokens
 
-    def ask(self, prompt: str | Iterable[Message], tools: Iterable[dict[str, Any]] = ()) -> Reply:
+    def ask(
+        self, prompt: str | Iterable[Message], tools: Iterable[dict[str, Any]] = ()
+    ) -> ModelReply:
         messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
         sampled = self({"messages": [dict(each) for each in messages], "tools": list(tools)})
         sampling = sampled.sampling
         reply = read_reply(annotated(sampled.action, sampling), Limits().action_bytes)
-        return Reply(
+        return ModelReply(
             reply.message, reply.text, reply.requests, sampling, reply.cut_off, reply.call_error
         )
 
