@@ -105,7 +105,7 @@ def test_the_time_left_goes_by_episodes_played_and_not_by_those_resumed(
     tmp_path, monkeypatch, capsys
 ):
     clock = type("Clock", (), {"now": 0, "monotonic": lambda self: self.now})()
-    for module in (progress, spending):
+    for module in (progress, budget):
         monkeypatch.setattr(module, "time", clock)
 
     def takes_a_minute(request):
