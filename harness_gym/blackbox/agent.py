@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -64,10 +63,9 @@ class Agent:
             )
         for helper in adapter.helpers:
             if sandbox.run(shlex.join(["command", "-v", helper]), 60).exit_code:
-                warnings.warn(
-                    f"some of {adapter.name}'s tools will fail and lower its scores, because the "
-                    f"sandbox has no {helper!r}; install it in /usr/bin or /usr/local/bin",
-                    stacklevel=3,
+                raise UsageError(
+                    f"some of {adapter.name}'s tools would fail and lower its scores, because the "
+                    f"sandbox has no {helper!r}; install it in /usr/bin or /usr/local/bin"
                 )
 
     def prepare(self, sandbox: Sandbox, task: str) -> Callable[[], Completed]:

@@ -190,11 +190,10 @@ def test_other_backends_and_versions_are_refused(run, toy):
         Lineup([Agent(adapter)])
 
 
-def test_a_missing_helper_is_warned_of(toy):
+def test_a_missing_helper_is_refused(toy):
     helpers = {"helpers": ["cat", "no-such-helper"]}
-    with pytest.warns(UserWarning, match="no 'no-such-helper'") as warned:
+    with pytest.raises(UsageError, match="no 'no-such-helper'"):
         Lineup([Agent(load_adapter(toy / "my-agent.yaml").model_copy(update=helpers))])
-    assert not any("'cat'" in str(each.message) for each in warned)
 
 
 def test_closing_the_collector_ends_a_running_program(toy, tasks):

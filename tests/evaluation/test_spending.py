@@ -10,7 +10,7 @@ import typer
 
 from harness_gym.cli.app import app
 from harness_gym.evaluation import evaluate
-from harness_gym.rollouts import Job, Spending, collect, progress, read_records
+from harness_gym.rollouts import Job, Spending, budget, collect, progress, read_records
 from harness_gym.rollouts.usage import usage_of
 from harness_space import UsageError
 from support.clerk import metered
