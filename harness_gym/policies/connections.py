@@ -46,6 +46,7 @@ class Response(NamedTuple):
     status: int
     text: str
     retry_after: str
+    request_bytes: int
 
 
 class Connections:
@@ -80,12 +81,13 @@ class Connections:
     def request(self, path: str, body: dict[str, Any] | None, seconds: float) -> Response:
         """A GET if there is no body. Raises `TimeoutError` if the server took the request and did
         not answer in time, and `ConnectionError` for any other lack of an answer."""
+        # The whole history is encoded for every turn, which `json` does much more slowly.
+        data = None if body is None else to_json(body)
         try:
             response = self._pools.urlopen(
                 "GET" if body is None else "POST",
                 self.address + path + self._query,
-                # The whole history is encoded for every turn, which `json` does much more slowly.
-                body=None if body is None else to_json(body),
+                body=data,
                 timeout=urllib3.Timeout(connect=min(seconds, _SECONDS_TO_CONNECT), read=seconds),
                 retries=_REDIRECTS_ONLY,
             )
@@ -96,7 +98,8 @@ class Connections:
             cause = getattr(error, "reason", None) or error.args[-1]
             raise ConnectionError(str(cause)) from None
         text = response.data.decode(errors="replace")
-        return Response(response.status, text, response.headers.get("retry-after", ""))
+        wait = response.headers.get("retry-after", "")
+        return Response(response.status, text, wait, len(data or b""))
 
     def close(self) -> None:
         """Those in use are left to finish."""

@@ -13,8 +13,6 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from pydantic_core import to_json
-
 from harness_gym.policies.completions import UNPARSED_CALL, BadCompletion, read_completion
 from harness_gym.policies.connections import OPENAI, Connections, is_same_server, server_url
 from harness_gym.policies.messages import for_server
@@ -125,8 +123,9 @@ class OpenAIPolicy:
                 raise
             sampled = self._ask_once_more(body, error, notes)
         read = reported_tokens(sampled.sampling, "prompt")
+        size = sampled.sampling.pop("request_bytes", 0)
         if self._truncation.was_cut(
-            read, len(to_json(body)), lambda: self._check(bridges).stops_at(read, observation)
+            read, size, lambda: self._check(bridges).stops_at(read, observation)
         ):
             raise ContextOverflow(self._say(f"cut the prompt to {read:,} tokens"))
         sampled.sampling |= {name: note for name, note in notes.items() if note}
@@ -215,9 +214,12 @@ class OpenAIPolicy:
         sent = {field if key == "max_tokens" else key: value for key, value in body.items()}
         try:
             with self._connections.throttle.admitted():
-                status, text, wait = self._connections.request("/chat/completions", sent, seconds)
+                response = self._connections.request("/chat/completions", sent, seconds)
+            status, text, wait, size = response
             if 200 <= status < 300:
-                return read_completion(text)
+                sampled = read_completion(text)
+                sampled.sampling["request_bytes"] = size
+                return sampled
             complaint = read_complaint(status, text)
         except BadCompletion as problem:
             if not problem.error:
