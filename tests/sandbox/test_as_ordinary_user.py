@@ -42,7 +42,8 @@ def link_or_copy(source, target):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="the suite has already run as an ordinary user")
-@pytest.mark.parametrize("name", ["bubblewrap", pytest.param("landlock", marks=pytest.mark.heavy)])
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", ["bubblewrap", "landlock"])
 def test_conformance_as_an_ordinary_user(name):
     require_backend(name)
     python = interpreter_for_nobody()

@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from support.tasks import PROJECT
 
 SHORT_SOAK = """
@@ -13,6 +15,7 @@ print(json.dumps([counts, left, [*soak.COMMANDS, *soak.MALFORMED, *soak.TOOL_CAL
 """
 
 
+@pytest.mark.heavy
 def test_a_wild_policy_is_always_scored_and_leaves_nothing(backend):
     command = [sys.executable, "-c", SHORT_SOAK, backend]
     output = subprocess.check_output(command, cwd=PROJECT / "benchmarks")
