@@ -129,7 +129,7 @@ def test_an_episode_leaves_nothing_for_the_next(env):
     look = ToolCall("get_all_credit_cards", {})
     world = env.family.open(task, 0)
     before = world.call(look).output
-    for card in world._backend.instances["TravelAPI"].credit_card_list.values():
+    for card in world._instances.instances["TravelAPI"].credit_card_list.values():
         card["balance"] = -1
     assert env.family.open(task, 0).call(look).output == before
 
