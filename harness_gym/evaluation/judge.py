@@ -23,6 +23,7 @@ from harness_gym.rollouts.threads import JobThreads
 from harness_gym.rollouts.usage import Usage, tokens_by_length, usage_of_reply
 from harness_gym.runs.folder import StoredRun
 from harness_gym.storage import formats
+from harness_gym.storage.json_lines import parse_line
 from harness_space import UsageError
 from harness_space.hashing import stable_hash
 from harness_space.parsing.json_replies import ask_for_text, last_object
@@ -230,8 +231,8 @@ def _read(path: Path, name: str) -> dict[str, Verdict]:
     verdicts = {}
     for number, line in enumerate(path.read_bytes().splitlines() if path.exists() else (), 1):
         try:
-            data = json.loads(line)
-        except (ValueError, RecursionError):
+            data = parse_line(line)
+        except ValueError:
             # A line of ours that a crash cut short only means that the episode is judged again.
             if _OPENING.startswith(line.strip()[: len(_OPENING)]) and b"}}" not in line:
                 continue
