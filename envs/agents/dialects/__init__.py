@@ -1,8 +1,8 @@
 """The protocols that programs speak to the relay, each turned to and from our chat form."""
 
-from harness_gym.blackbox.dialects.anthropic import AnthropicMessages
-from harness_gym.blackbox.dialects.chat import ChatCompletions
-from harness_gym.blackbox.dialects.dialect import Answer, Dialect
+from harness_gym.envs.agents.dialects.anthropic import AnthropicMessages
+from harness_gym.envs.agents.dialects.chat import ChatCompletions
+from harness_gym.envs.agents.dialects.dialect import Answer, Dialect
 
 DIALECTS: dict[str, Dialect] = {
     "/v1/chat/completions": ChatCompletions(),

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from harness_gym.blackbox.dialects import DIALECTS, Answer, Dialect
-from harness_gym.blackbox.dialects.dialect import Json
+from harness_gym.envs.agents.dialects import DIALECTS, Answer, Dialect
+from harness_gym.envs.agents.dialects.dialect import Json
 from harness_space.dialogue import Observation
 from harness_space.text import clip, encodable
 

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from harness_gym.blackbox.dialects import Answer
-from harness_gym.blackbox.dialects.dialect import function_call
+from harness_gym.envs.agents.dialects import Answer
+from harness_gym.envs.agents.dialects.dialect import function_call
 from harness_gym.rollouts import Sampled, StepRecord
 from harness_gym.rollouts.loop import messages_kept
 from harness_space.calls import Message

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from harness_gym.blackbox.dialects.dialect import (
+from harness_gym.envs.agents.dialects.dialect import (
     Answer,
     Json,
     content_of,
