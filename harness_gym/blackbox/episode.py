@@ -7,8 +7,8 @@ from copy import deepcopy
 from dataclasses import replace
 
 from harness_gym.blackbox.agent import RELAY_SOCKET, Agent
-from harness_gym.envs.agents.request_tree import Recorder
 from harness_gym.envs.agents.relay import Relay
+from harness_gym.envs.agents.request_tree import Recorder
 from harness_gym.envs.clawgym.world import ClawGymWorld
 from harness_gym.envs.core.failures import Failure, is_model_down, score_or_zero
 from harness_gym.envs.core.family import Ending, Score

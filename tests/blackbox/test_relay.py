@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness_gym.envs.agents.dialects import DIALECTS
-from harness_gym.envs.agents.request_tree import Recorder
 from harness_gym.envs.agents.relay import MAX_REQUEST_BYTES, Relay
+from harness_gym.envs.agents.request_tree import Recorder
 from harness_gym.policies.server_errors import read_complaint
 from harness_gym.rollouts import Sampled
 from support.chat import call
