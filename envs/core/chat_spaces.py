@@ -16,7 +16,9 @@ from gymnasium.vector.utils import (
 )
 
 _WORDS = ("list", "the", "files", "café", "done", "42", "\n", "{", "}", "<tool_call>", "<think>")
-_ROLES = ("system", "user", "assistant", "tool")
+_ROLES = ("system", "developer", "user", "assistant", "tool")
+# An agent's request may say what kind of reply it takes.
+REPLY_OPTIONS = ("tool_choice", "parallel_tool_calls", "response_format", "stop")
 
 
 class _ChatSpace(Space[Any]):
@@ -38,7 +40,7 @@ class _ChatSpace(Space[Any]):
 
 
 class PromptSpace(_ChatSpace):
-    """`{"messages": [...], "tools": [...]}` in OpenAI's chat form."""
+    """`{"messages": [...], "tools": [...]}` in OpenAI's chat form, and any `REPLY_OPTIONS`."""
 
     def sample(self, mask: Any = None, probability: Any = None) -> dict[str, Any]:
         return {"messages": [{"role": "user", "content": self._random_text()}], "tools": []}
@@ -46,7 +48,7 @@ class PromptSpace(_ChatSpace):
     def contains(self, x: Any) -> bool:
         return (
             isinstance(x, dict)
-            and x.keys() == {"messages", "tools"}
+            and x.keys() - REPLY_OPTIONS == {"messages", "tools"}
             and isinstance(x["messages"], list)
             and isinstance(x["tools"], list)
             and all(isinstance(m, dict) and m.get("role") in _ROLES for m in x["messages"])

@@ -52,13 +52,13 @@ class Adapter(BaseModel):
         text = json.dumps([*fields, self.native_tools], sort_keys=True)
         return blake2b(text.encode(), digest_size=6).hexdigest()
 
-    def filled(self, task: str, context_tokens: int) -> dict[str, Any]:
-        """The program sees a made-up model name and key; the real ones stay with the policy."""
+    def filled(self, task: str, context_tokens: int, key: str = "not-a-key") -> dict[str, Any]:
+        """`key` is the episode's. The model's real name and key stay with the policy."""
         values = {
             "task": task,
             "url": f"http://127.0.0.1:{PORT}",
             "model": "policy",
-            "key": "not-a-key",
+            "key": key,
             "context_tokens": context_tokens,
             "home": HOME,
             "workspace": WORKSPACE,

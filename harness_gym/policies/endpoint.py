@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from harness_gym.envs.core.chat_spaces import REPLY_OPTIONS
 from harness_gym.policies.completions import UNPARSED_CALL, BadCompletion, read_completion
 from harness_gym.policies.connections import OPENAI, Connections, is_same_server, server_url
 from harness_gym.policies.messages import for_server
@@ -26,6 +27,7 @@ from harness_gym.rollouts.usage import reported_tokens
 from harness_space.dialogue import Observation
 from harness_space.errors import UsageError, whole_number
 from harness_space.parsing.sampled import FILTERED
+from harness_space.roles import with_plain_roles
 from harness_space.text import clip
 
 _log = logging.getLogger(__name__)
@@ -99,6 +101,7 @@ class OpenAIPolicy:
             self._extra |= {"return_token_ids": True, "logprobs": True}
         self._length_field = "max_tokens"
         self._bridges: tuple[str, ...] = ()
+        self._needs_plain_roles = False
         self._truncation = TruncationWatch()
         self._connections = Connections(self.base_url, self._api_key)
 
@@ -109,17 +112,27 @@ class OpenAIPolicy:
         return {"model": self.model, **self._sampling, **harmless_only(self._extra)}
 
     def __call__(self, observation: Observation) -> Sampled:
-        bridges = self._bridges
+        bridges, options = self._bridges, _options_of(observation)
         body, notes = self._body(observation, bridges), {"bridges": list(bridges), "resends": 0}
         try:
             sampled = self._ask_until_answered(body, notes)
         except ModelError as error:
+            messages = body["messages"]
+            is_about_system = is_about_roles(error) or "system message" in str(error).lower()
+            if is_about_system and with_plain_roles(messages) != messages:
+                self._needs_plain_roles = True
+                return self(observation)
             # A caller may never have run `check`, or the server was too busy to say.
             if is_about_roles(error) and self._bridges == bridges:
                 self._find_bridges(bool(observation.get("tools")))
             if is_about_roles(error) and self._bridges != bridges:
                 return self(observation)
-            if not self._check(bridges).blames_history(error, observation):
+            if not self._check(bridges, options).blames_history(error, observation):
+                if options and self._check(bridges).blames_history(error, observation):
+                    raise UsageError(
+                        f"{error}. The agent asks for {' and '.join(options)}, and the server "
+                        "takes the request only without"
+                    ) from None
                 raise
             sampled = self._ask_once_more(body, error, notes)
         read = reported_tokens(sampled.sampling, "prompt")
@@ -145,13 +158,15 @@ class OpenAIPolicy:
 
     def _body(self, observation: Observation, bridges: Collection[str] = ()) -> dict[str, Any]:
         messages = for_server(observation["messages"], observation.get("tools") or ())
+        if self._needs_plain_roles:
+            messages = with_plain_roles(messages)
         body = {
             "model": self.model,
             "messages": bridged(messages, bridges) if bridges else messages,
         }
         if observation.get("tools"):
             body["tools"] = observation["tools"]
-        return {**body, **self._sampling, **self._extra}
+        return {**body, **_options_of(observation), **self._sampling, **self._extra}
 
     def _ask_until_answered(self, body: dict[str, Any], notes: dict[str, Any]) -> Sampled:
         while True:
@@ -191,8 +206,11 @@ class OpenAIPolicy:
         overflow.is_inferred = True
         raise overflow from None
 
-    def _check(self, bridges: Collection[str] = ()) -> ServerCheck:
+    def _check(
+        self, bridges: Collection[str] = (), options: Mapping[str, Any] | None = None
+    ) -> ServerCheck:
         def ask(observation: Observation, **changes: Any) -> Sampled:
+            observation = {**observation, **(options or {})}
             body = {"max_tokens": PROBE_TOKENS, **self._body(observation, bridges), **changes}
             return self._ask(body, min(self._timeout, _CHECK_SECONDS))
 
@@ -262,6 +280,10 @@ class OpenAIPolicy:
 
 class _TimedOut(ModelError):
     """Our own wait ran out."""
+
+
+def _options_of(observation: Observation) -> dict[str, Any]:
+    return {name: observation[name] for name in REPLY_OPTIONS if name in observation}
 
 
 def _lost_reply(**sampling: Any) -> Sampled:

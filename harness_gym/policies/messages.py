@@ -9,6 +9,7 @@ from typing import Any
 from harness_space.calls import Message
 from harness_space.parsing.reasoning import REASONING_FIELDS, reasoning_field
 from harness_space.parsing.reply import text_of
+from harness_space.roles import with_plain_roles
 
 _SHORT = 2_000
 _NO_REPLY = "(no reply)"
@@ -59,8 +60,8 @@ def without_the_policy(messages: list[Message], tools: Sequence[dict[str, Any]])
 
 
 def for_template(messages: Iterable[Message]) -> list[Message]:
-    """Chat templates want every content as a string, arguments as objects, and reasoning that is
-    not in the content as `reasoning_content`."""
+    """Chat templates want one system message, every content as a string, arguments as objects,
+    and reasoning that is not in the content as `reasoning_content`."""
 
     def parsed(text: str) -> dict[str, Any]:
         found = _object_in(text)
@@ -73,7 +74,15 @@ def for_template(messages: Iterable[Message]) -> list[Message]:
             shown["reasoning_content"] = reasoning
         return {**shown, "content": text_of(message)}
 
-    return [plain(each) for each in messages]
+    return [plain(each) for each in with_plain_roles(map(_with_lines, messages))]
+
+
+def _with_lines(message: Message) -> Message:
+    """Servers put each part of a prompt's text on a line of its own."""
+    parts = message.get("content")
+    if message["role"] == "assistant" or not isinstance(parts, list):
+        return message
+    return {**message, "content": "\n".join(part["text"] for part in parts if part.get("text"))}
 
 
 def _is_sound(message: Message) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
+from harness_gym.policies.reply_options import before_stop, call_opening, for_sampling
 from harness_gym.policies.tokens import TokenTrail
 from harness_gym.rollouts import ContextOverflow, Sampled
 from harness_space.dialogue import Observation
@@ -57,8 +58,12 @@ class TokenFormat:
 
     def act(self, trail: TokenTrail, complete: Complete, observation: Observation) -> Sampled:
         """A prompt is never cut: one that is too long ends the episode."""
+        observation = for_sampling(observation)
         with self.lock:
             prompt_ids = trail.prompt_ids(observation)
+            # The opening is not sampled, so it counts as prompt and is never trained on.
+            opening = call_opening(trail, observation)
+        prompt_ids += opening
         most = min(self.reply, self.window - len(prompt_ids))
         if most < 1:
             raise ContextOverflow(f"{len(prompt_ids)} tokens fill {self.window}")
@@ -67,7 +72,13 @@ class TokenFormat:
         if not ids:
             raise RuntimeError("the sampler gave no tokens")
         with self.lock:
-            text = trail.add_reply(ids, "stop" if len(ids) < most else None)
+            if stopped := before_stop(self.tokenizer, ids, observation.get("stop", ())):
+                ids, shown = stopped
+                text = trail.add_reply(opening + shown, "stop")
+            else:
+                text = trail.add_reply(opening + ids, "stop" if len(ids) < most else None)
+        if observation.get("parallel_tool_calls") is False and text.message:
+            del text.message.get("tool_calls", [])[1:]
         sampling: dict[str, Any] = {
             "usage": {"prompt_tokens": len(prompt_ids), "completion_tokens": len(ids)},
             "finish_reason": "length" if text.cut_off else "stop",
@@ -75,6 +86,6 @@ class TokenFormat:
             "completion_ids": ids,
         }
         if completion.logprobs is not None:
-            given = completion.logprobs[:most]
+            given = completion.logprobs[: len(ids)]
             sampling["logprobs"] = [math.nan if value is None else value for value in given]
         return Sampled(text, sampling)

@@ -1,12 +1,20 @@
-"""The protocols that programs speak to the relay, each turned to and from our chat form."""
+"""The protocols that agents speak to the relay, each turned to and from our chat form."""
 
 from harness_gym.envs.agents.dialects.anthropic import AnthropicMessages
 from harness_gym.envs.agents.dialects.chat import ChatCompletions
 from harness_gym.envs.agents.dialects.dialect import Answer, Dialect
+from harness_gym.envs.agents.dialects.responses import Responses
 
-DIALECTS: dict[str, Dialect] = {
-    "/v1/chat/completions": ChatCompletions(),
-    "/v1/messages": AnthropicMessages(),
-}
 
-__all__ = ["DIALECTS", "Answer", "Dialect"]
+def new_dialects() -> dict[str, Dialect]:
+    """By path, and for one episode, since an agent may refer to its earlier responses."""
+    return {
+        "/v1/chat/completions": ChatCompletions(),
+        "/v1/messages": AnthropicMessages(),
+        "/v1/responses": Responses(),
+    }
+
+
+DIALECTS = {path: each for path, each in new_dialects().items() if path != "/v1/responses"}
+
+__all__ = ["DIALECTS", "Answer", "Dialect", "new_dialects"]

@@ -1,24 +1,31 @@
 """Anthropic's Messages."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from harness_gym.envs.agents.dialects.dialect import (
+    MODEL,
     Answer,
     Json,
+    arguments_of,
     content_of,
+    event,
     function_call,
     function_tool,
-    with_plain_roles,
+    observation_of,
 )
-from harness_gym.policies.messages import for_template
 from harness_space.calls import Message
 from harness_space.dialogue import Observation
+from harness_space.roles import with_plain_roles
 
 _NOT_CONTENT = ("tool_use", "tool_result", "thinking", "redacted_thinking")
+# Claude Code opens its prompt with a line for Anthropic's servers. It differs between tasks, so
+# they would share no cached prefix.
+_BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\n*")
 
 
 class _Source(BaseModel):
@@ -47,33 +54,58 @@ class _Tool(BaseModel):
     name: str
     description: str | None = None
     input_schema: Json | None = None
+    strict: bool | None = None
+
+
+class _Choice(BaseModel):
+    type: Literal["auto", "any", "tool", "none"] = "auto"
+    name: str = ""
+    disable_parallel_tool_use: bool | None = None
+
+
+class _OutputConfig(BaseModel):
+    format: Json | None = None
 
 
 class _Request(BaseModel):
     system: str | list[_Block] | None = None
     messages: list[_Message] = Field(min_length=1)
     tools: list[_Tool] | None = None
+    tool_choice: _Choice | None = None
+    output_config: _OutputConfig | None = None
+    output_format: Json | None = None
+    stop_sequences: list[str] | None = None
 
 
 class AnthropicMessages:
     def read(self, body: Json) -> Observation:
         request = _Request.model_validate(body)
-        system = [_Message(role="system", content=request.system)] if request.system else []
-        messages = [plain for each in (*system, *request.messages) for plain in _plain(each)]
+        messages = [plain for each in request.messages for plain in _plain(each)]
+        paragraphs = (_BILLING_LINE.sub("", block.text) for block in _blocks(request.system))
+        if system := "\n".join(filter(None, paragraphs)):
+            messages.insert(0, {"role": "system", "content": system})
+        if not messages:
+            raise ValueError("the request's messages are empty")
         # A tool with no schema is one that Anthropic's own servers would run.
         tools = [tool for tool in request.tools or [] if tool.input_schema is not None]
-        return {
-            "messages": with_plain_roles(messages),
-            "tools": [function_tool(t.name, t.description, t.input_schema) for t in tools],
-        }
+        choice, config = request.tool_choice or _Choice(), request.output_config or _OutputConfig()
+        return observation_of(
+            with_plain_roles(messages),
+            [function_tool(t.name, t.description, t.input_schema, t.strict) for t in tools],
+            choice="required" if choice.type == "any" else choice.type,
+            forced_tool=choice.name if choice.type == "tool" else None,
+            is_parallel=not choice.disable_parallel_tool_use,
+            response_format=_chat_format(config.format or request.output_format),
+            stop=request.stop_sequences,
+        )
 
-    def whole(self, answer: Answer) -> Json:
-        [message] = for_template([answer.message])
+    def whole(self, answer: Answer, body: Json = {}) -> Json:  # noqa: B006
+        message = answer.message
         blocks = [{"type": "text", "text": message["content"]}] if message["content"] else []
         if reasoning := message.get("reasoning_content"):
             blocks.insert(0, {"type": "thinking", "thinking": reasoning, "signature": answer.id})
         for call in message.get("tool_calls", []):
-            name, arguments = call["function"]["name"], call["function"]["arguments"]
+            name, arguments = call["function"]["name"], arguments_of(call)
             blocks.append({"type": "tool_use", "id": call["id"], "name": name, "input": arguments})
         stop = "tool_use" if "tool_calls" in message else "end_turn"
         usage = {"input_tokens": answer.prompt_tokens, "output_tokens": answer.completion_tokens}
@@ -81,37 +113,46 @@ class AnthropicMessages:
             "id": answer.id,
             "type": "message",
             "role": "assistant",
-            "model": "policy",
+            "model": MODEL,
             "content": blocks,
             "stop_reason": "max_tokens" if answer.is_cut else stop,
             "stop_sequence": None,
             "usage": usage,
         }
 
-    def stream(self, answer: Answer) -> Iterator[str]:
-        whole = self.whole(answer)
-        yield _event("message_start", message={**whole, "content": [], "stop_reason": None})
+    def stream(self, answer: Answer, body: Json = {}) -> Iterator[str]:  # noqa: B006
+        whole = self.whole(answer, body)
+        yield event("message_start", message={**whole, "content": [], "stop_reason": None})
         for index, block in enumerate(whole["content"]):
             if block["type"] == "text":
                 start, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
             elif block["type"] == "thinking":
-                start = {**block, "thinking": ""}
+                start = {**block, "thinking": "", "signature": ""}
                 delta = {"type": "thinking_delta", "thinking": block["thinking"]}
             else:
                 start = {**block, "input": {}}
                 delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-            yield _event("content_block_start", index=index, content_block=start)
-            yield _event("content_block_delta", index=index, delta=delta)
-            yield _event("content_block_stop", index=index)
+            yield event("content_block_start", index=index, content_block=start)
+            yield event("content_block_delta", index=index, delta=delta)
+            if block["type"] == "thinking":
+                signed = {"type": "signature_delta", "signature": block["signature"]}
+                yield event("content_block_delta", index=index, delta=signed)
+            yield event("content_block_stop", index=index)
         ending = {"stop_reason": whole["stop_reason"], "stop_sequence": None}
-        yield _event("message_delta", delta=ending, usage=whole["usage"])
-        yield _event("message_stop")
+        yield event("message_delta", delta=ending, usage=whole["usage"])
+        yield event("message_stop")
 
     def refusal(self, message: str) -> Json:
         return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
 
     def overflow(self) -> Json:
         return self.refusal("prompt is too long")
+
+
+def _chat_format(given: Json | None) -> Json | None:
+    if not given:
+        return None
+    return {"type": "json_schema", "json_schema": {"name": "output", "schema": given.get("schema")}}
 
 
 def _plain(message: _Message) -> Iterator[Message]:
@@ -146,7 +187,3 @@ def _part(block: _Block) -> Json:
         url = f"data:{block.source.media_type};base64,{block.source.data}"
         return {"type": "image_url", "image_url": {"url": url}}
     return {"type": "text", "text": block.text if block.type == "text" else f"[{block.type}]"}
-
-
-def _event(kind: str, **fields: object) -> str:
-    return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}"

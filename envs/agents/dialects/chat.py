@@ -1,74 +1,105 @@
-"""OpenAI's Chat Completions."""
+"""OpenAI's Chat Completions. It is our own form, so a request is checked and left as it is."""
 
 import json
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from harness_gym.envs.agents.dialects.dialect import (
+    MODEL,
     Answer,
     Json,
-    content_of,
-    function_call,
-    function_tool,
-    with_plain_roles,
+    OpenAIErrors,
+    observation_of,
 )
-from harness_space.calls import Message
 from harness_space.dialogue import Observation
-from harness_space.parsing.reasoning import reasoning_field
 
 
 class _Part(BaseModel):
     type: str
     text: str = ""
-    image_url: Json | None = None
 
 
 class _Function(BaseModel):
     name: str
-    arguments: str = "{}"
     description: str | None = None
     parameters: Json | None = None
 
 
-class _Call(BaseModel):
-    id: str
+class _Tool(BaseModel):
+    type: str = "function"
+    function: _Function | None = None
+
+    @model_validator(mode="after")
+    def _is_not_freeform(self) -> Self:
+        if self.type == "custom":
+            raise ValueError("a custom tool is served only over the Responses protocol")
+        return self
+
+
+class _Choice(BaseModel):
     function: _Function
 
 
-class _Tool(BaseModel):
-    function: _Function | None = None
+class _Called(BaseModel):
+    name: str
+    arguments: str
+
+
+class _Call(BaseModel):
+    id: str
+    function: _Called
 
 
 class _Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[_Part] | None = None
-    reasoning_content: str | None = None
-    reasoning: object = None
     tool_calls: list[_Call] | None = None
     tool_call_id: str | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.role != "assistant" and self.content is None:
+            raise ValueError(f"a {self.role} message needs content")
+        if self.role == "tool" and self.tool_call_id is None:
+            raise ValueError("a tool message needs a tool_call_id")
+        return self
 
 
 class _Request(BaseModel):
     messages: list[_Message] = Field(min_length=1)
     tools: list[_Tool] | None = None
+    tool_choice: Literal["auto", "none", "required"] | _Choice | None = None
+    parallel_tool_calls: bool | None = None
+    response_format: Json | None = None
+    stop: str | list[str] | None = None
+    n: Literal[1] | None = None
+    functions: object = None
 
 
-class ChatCompletions:
+class ChatCompletions(OpenAIErrors):
     def read(self, body: Json) -> Observation:
         request = _Request.model_validate(body)
-        functions = [tool.function for tool in request.tools or [] if tool.function]
-        return {
-            "messages": with_plain_roles([_plain(message) for message in request.messages]),
-            "tools": [function_tool(f.name, f.description, f.parameters) for f in functions],
-        }
+        if request.functions:
+            raise ValueError("`functions` is not served; send `tools`")
+        choice, stop = request.tool_choice, request.stop
+        return observation_of(
+            body["messages"],
+            # Any other tool is one that the provider's own servers would run.
+            [tool for tool in body.get("tools") or () if tool.get("function")],
+            choice=choice if isinstance(choice, str) else None,
+            forced_tool=choice.function.name if isinstance(choice, _Choice) else None,
+            is_parallel=request.parallel_tool_calls,
+            response_format=request.response_format,
+            stop=[stop] if isinstance(stop, str) else stop,
+        )
 
-    def whole(self, answer: Answer) -> Json:
+    def whole(self, answer: Answer, body: Json = {}) -> Json:  # noqa: B006
         choice = {"index": 0, "message": answer.message, "finish_reason": _finish(answer)}
         return {**_envelope(answer, "chat.completion", choice), "usage": _usage(answer)}
 
-    def stream(self, answer: Answer) -> Iterator[str]:
+    def stream(self, answer: Answer, body: Json = {}) -> Iterator[str]:  # noqa: B006
         delta = dict(answer.message)
         if calls := delta.get("tool_calls"):
             delta["tool_calls"] = [{"index": n, **call} for n, call in enumerate(calls)]
@@ -80,42 +111,9 @@ class ChatCompletions:
             yield f"data: {json.dumps(chunk | more)}"
         yield "data: [DONE]"
 
-    def refusal(self, message: str, code: str | None = None) -> Json:
-        return {"error": {"message": message, "type": "invalid_request_error", "code": code}}
-
-    def overflow(self) -> Json:
-        message = "This model's maximum context length is exceeded."
-        return self.refusal(message, "context_length_exceeded")
-
-
-def _plain(message: _Message) -> Message:
-    content: str | list[Json] | None = None
-    if isinstance(message.content, list):
-        content = content_of(
-            [
-                {"type": "image_url", "image_url": part.image_url}
-                if part.image_url
-                else {"type": "text", "text": part.text or f"[{part.type}]" * (part.type != "text")}
-                for part in message.content
-            ]
-        )
-    else:
-        content = message.content
-    plain: Message = {"role": message.role, "content": content or ""}
-    if reasoning := reasoning_field(vars(message)):
-        plain["reasoning_content"] = reasoning
-    if message.tool_calls:
-        plain["tool_calls"] = [
-            function_call(call.id, call.function.name, call.function.arguments)
-            for call in message.tool_calls
-        ]
-    if message.role == "tool":
-        plain["tool_call_id"] = message.tool_call_id or ""
-    return plain
-
 
 def _envelope(answer: Answer, kind: str, choice: Json) -> Json:
-    return {"id": answer.id, "object": kind, "created": 0, "model": "policy", "choices": [choice]}
+    return {"id": answer.id, "object": kind, "created": 0, "model": MODEL, "choices": [choice]}
 
 
 def _finish(answer: Answer) -> str:

@@ -1,5 +1,6 @@
 """What every protocol provides."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -8,6 +9,8 @@ from harness_space.calls import Message
 from harness_space.dialogue import Observation
 
 Json = dict[str, Any]
+
+MODEL = "policy"
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,14 @@ class Answer:
 
 
 class Dialect(Protocol):
+    """`body` is always the request, as the agent sent it."""
+
     def read(self, body: Json) -> Observation:
-        """Raises `ValueError` for a request that is not valid."""
+        """Raises `ValueError` for a request that is not valid, or that we cannot honour."""
 
-    def whole(self, answer: Answer) -> Json: ...
+    def whole(self, answer: Answer, body: Json = {}) -> Json: ...  # noqa: B006
 
-    def stream(self, answer: Answer) -> Iterator[str]:
+    def stream(self, answer: Answer, body: Json = {}) -> Iterator[str]:  # noqa: B006
         """Server-sent events, each without the blank line that ends it."""
 
     def refusal(self, message: str) -> Json: ...
@@ -36,14 +41,69 @@ class Dialect(Protocol):
         """The refusal on which programs compact their history."""
 
 
+class OpenAIErrors:
+    def refusal(self, message: str, code: str | None = None) -> Json:
+        return {"error": {"message": message, "type": "invalid_request_error", "code": code}}
+
+    def overflow(self) -> Json:
+        message = "This model's maximum context length is exceeded."
+        return self.refusal(message, "context_length_exceeded")
+
+
+def observation_of(
+    messages: list[Message],
+    tools: list[Json],
+    *,
+    choice: str | None,
+    forced_tool: str | None,
+    is_parallel: bool | None,
+    response_format: Json | None,
+    stop: list[str] | None = None,
+) -> Observation:
+    """With only those options that differ from a server's defaults."""
+    for function in (tool["function"] for tool in tools):
+        schema = function.get("parameters", {})
+        if not isinstance(schema, dict) or not isinstance(schema.get("properties") or {}, dict):
+            raise ValueError(f"the parameters of {function['name']!r} are not an object's schema")
+    observation: Observation = {"messages": messages, "tools": tools}
+    if forced_tool is not None:
+        if all(tool["function"]["name"] != forced_tool for tool in tools):
+            raise ValueError(f"tool_choice names {forced_tool!r}, which is no tool of the agent's")
+        observation["tool_choice"] = {"type": "function", "function": {"name": forced_tool}}
+    elif choice == "required" and not tools:
+        raise ValueError("tool_choice asks for a call, but the agent offers no tool of its own")
+    elif tools and choice in ("none", "required"):
+        observation["tool_choice"] = choice
+    if tools and is_parallel is False:
+        observation["parallel_tool_calls"] = False
+    if response_format and response_format.get("type") != "text":
+        observation["response_format"] = response_format
+    if stop := [text for text in stop or () if text]:
+        observation["stop"] = stop
+    return observation
+
+
 def function_call(call_id: str, name: str, arguments: str) -> Json:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-def function_tool(name: str, description: str | None, parameters: Json | None) -> Json:
+def function_tool(
+    name: str, description: str | None, parameters: Json | None, is_strict: bool | None = None
+) -> Json:
     schema = parameters or {"type": "object", "properties": {}}
-    function = {"name": name, "description": description or "", "parameters": schema}
-    return {"type": "function", "function": function}
+    function: Json = {"name": name, "description": description or "", "parameters": schema}
+    return {"type": "function", "function": {**function, "strict": True} if is_strict else function}
+
+
+def arguments_of(call: Json) -> Json:
+    """For protocols that hold them as an object, which a model's text need not be."""
+    text = call["function"]["arguments"]
+    try:
+        arguments = json.loads(text)
+        json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        arguments = None
+    return arguments if isinstance(arguments, dict) else {"unparsed": text}
 
 
 def content_of(parts: list[Json]) -> str | list[Json]:
@@ -53,14 +113,5 @@ def content_of(parts: list[Json]) -> str | list[Json]:
     return parts
 
 
-def with_plain_roles(messages: list[Message]) -> list[Message]:
-    """Many chat templates take one system message, at the start, and refuse any other."""
-    plain: list[Message] = []
-    for message in messages:
-        if message["role"] not in ("system", "developer"):
-            plain.append(message)
-        elif not plain:
-            plain.append({**message, "role": "system"})
-        else:
-            plain.append({**message, "role": "user"})
-    return plain
+def event(kind: str, **fields: object) -> str:
+    return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}"
