@@ -53,7 +53,7 @@ def system_prompt(
     system = follow(prompt.system) if prompt.verbatim else render(prompt.system, **values).rstrip()
     if world_prompt and prompt.family_prompt:
         own = follow(encodable(world_prompt))
-        if _has_base_prompt(harness):
+        if has_base_prompt(harness):
             system = "\n\n".join([own, *map(follow, world_rules)])
         else:
             system = f"{system}\n\n{own}"
@@ -65,7 +65,7 @@ def system_prompt(
     return "\n\n".join(filter(None, [*parts, render(instructions, **values).rstrip()]))
 
 
-def _has_base_prompt(harness: Harness) -> bool:
+def has_base_prompt(harness: Harness) -> bool:
     """Not a prompt that is drawn, which is there to vary, or one that must say how to act."""
     space, settings = harness.space, harness.settings
     if space.has_draws or settings.protocol.form == "action":

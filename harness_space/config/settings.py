@@ -52,6 +52,13 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
+class KnownPrompt(Section):
+    """A system prompt that an agent has sent, and the names of the tools that came with it."""
+
+    paragraphs: tuple[str, ...]
+    tools: tuple[str, ...] = ()
+
+
 class PromptSettings(Section):
     system: str
     """The system prompt, a template given `rules`, `max_turns`, `run_id`, `tools` (each with
@@ -73,6 +80,10 @@ class PromptSettings(Section):
     """Frames each section, given `title`, `body` and `number`."""
     values: dict[str, str] = {}
     """Named texts that `system`, `sections` and `task` are also given."""
+    withheld: tuple[str, ...] = ()
+    """For an agent with a loop of its own: paragraphs of its prompts that are left out."""
+    known: tuple[KnownPrompt, ...] = ()
+    """Its prompts, by which a withheld paragraph is found again after its text has changed."""
 
     @model_validator(mode="after")
     def _hides_nothing(self) -> Self:

@@ -1,8 +1,11 @@
 """Rewords what a tool's schema says of it, without changing what is true."""
 
+import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from harness_space.calls import ToolSpec
 from harness_space.hashing import stable_hash
 from harness_space.templates import render
 from harness_space.tools.mentions import Mentions
@@ -10,6 +13,23 @@ from harness_space.tools.naming import is_described
 
 if TYPE_CHECKING:
     from harness_space.config.settings import ToolSettings
+
+_BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+
+
+@lru_cache(maxsize=4096)
+def with_descriptions(spec: ToolSpec) -> ToolSpec:
+    """Whatever only its name describes gets that name, in words, for a description."""
+    arguments = {
+        name: own if own.get("description") else {**own, "description": _in_words(name)}
+        for name, own in spec.arguments.items()
+    }
+    description = spec.description if spec.description.strip() else _in_words(spec.name)
+    return replace(spec, description=description, arguments=arguments)
+
+
+def _in_words(name: str) -> str:
+    return f"{_BETWEEN_WORDS.sub(' ', name).strip().capitalize()}."
 
 
 def reword(

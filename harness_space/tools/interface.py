@@ -23,7 +23,8 @@ class ToolInterface:
 
     `renamed` does so for those of the world's tools whose name changes. If a world changes its
     tools, the last interface's `names_so_far` are given as `earlier`, so that no name moves.
-    With `is_fair`, the family's text follows the renaming even if the space has no `mentions`.
+    With `is_fair`, the family's text follows the renaming even if the space has no `mentions`,
+    and the arguments that are `named` in a prompt keep their words.
     """
 
     def __init__(
@@ -33,13 +34,14 @@ class ToolInterface:
         salt: str,
         earlier: tuple[tuple[str, str], ...] = (),
         is_fair: bool = False,
+        named: frozenset[str] = frozenset(),
     ) -> None:
         settings = harness.settings
         self.facades = Facades(settings.tools, specs)
         self.specs = {spec.name: spec for spec in specs}
         self._withheld = settings.tools.withheld
         offered = self._offered(harness)
-        namer = Namer(settings.tools, salt, harness.seed, is_fair)
+        namer = Namer(settings.tools, salt, harness.seed, is_fair, named)
         distractors = (key for key, tool in offered.items() if tool.reply is not None)
         names = namer.tools(
             {key: tool.spec for key, tool in offered.items()}, distractors, dict(earlier)

@@ -27,13 +27,18 @@ class Namer:
     """An empty `salt` gives the fixed aliases and opaque names; any other draws fresh ones.
 
     All other choices also follow `seed`, which is that of the harness's draw. With `is_fair`, an
-    argument that a description refers to keeps its words under every naming.
+    argument that a description refers to, or that is `named`, keeps its words under every naming.
     """
 
     def __init__(
-        self, settings: "ToolSettings", salt: str, seed: int | None, is_fair: bool = False
+        self,
+        settings: "ToolSettings",
+        salt: str,
+        seed: int | None,
+        is_fair: bool = False,
+        named: frozenset[str] = frozenset(),
     ) -> None:
-        self._is_fair = is_fair
+        self._is_fair, self._named = is_fair, named
         self._settings = settings
         self._salt = salt
         self._seed = f"{salt} {seed}"
@@ -128,7 +133,7 @@ class Namer:
 
     def _argument(self, spec: ToolSpec, name: str, naming: str, taken: Iterable[str]) -> str:
         settings, shown = self._settings, name
-        if self._is_fair and name in _mentioned_arguments(spec):
+        if self._is_fair and (name in self._named or name in _mentioned_arguments(spec)):
             naming = "canonical"
         if naming == "opaque":
             shown = f"p_{stable_hash('argument', self._salt, spec.name, name) % 16**3:03x}"

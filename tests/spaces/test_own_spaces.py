@@ -176,7 +176,7 @@ def test_a_space_reaches_another_process_without_its_file_and_comes_back_itself(
         )
 
 
-@pytest.mark.parametrize("space", ["paper", "realistic", "realistic-text"])
+@pytest.mark.parametrize("space", ["paper", "realistic", "realistic-text", "agent"])
 def test_check_finds_nothing_wrong_with_a_bundled_space(space):
     result = CliRunner().invoke(app, ["check", space])
     assert result.exit_code == 0 and "warning" not in result.output

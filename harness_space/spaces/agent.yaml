@@ -1,0 +1,9 @@
+# `paper` for an agent that has a loop of its own, and so keeps its context and its workflow.
+# The rules inside each system prompt are the paragraphs of the agent's own.
+format: 1
+extends: paper
+defaults:
+  prompt: {rules: null}
+components:
+  C: null
+  W: null
