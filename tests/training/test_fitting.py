@@ -1,12 +1,9 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from harness_gym.training.memory import GIB, Workload, check_fit, estimate_memory
 from harness_gym.training.recipe import bundled_recipes, load_recipe
-from harness_gym.training.samples import micro_batch_sizes, padded_width
 from harness_space import UsageError
 from support.recipe_memory import QWEN_4B
 
@@ -47,16 +44,3 @@ def test_a_run_that_cannot_fit_is_refused_with_its_parts(work, says):
 @pytest.mark.parametrize("work", [LORA, replace(WHOLE, shards=4)])
 def test_lora_or_more_gpus_make_it_fit(work):
     assert fit(work).startswith("Each GPU needs about")
-
-
-@given(st.data(), st.integers(1, 500), st.sampled_from([None, 8]))
-def test_no_process_has_a_micro_batch_over_the_bound(data, most, multiple):
-    rows = data.draw(st.integers(1, 12))
-    own = st.lists(st.integers(1, 200), min_size=rows, max_size=rows)
-    lengths = data.draw(st.lists(own, min_size=1, max_size=3))
-    sizes = micro_batch_sizes(lengths, most, multiple)
-    assert sum(sizes) == rows
-    for left in (sorted(each, reverse=True) for each in lengths):
-        for size in sizes:
-            assert size == 1 or size * padded_width(left[0], multiple) <= most
-            del left[:size]

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from accelerate.utils import broadcast_object_list, gather_object
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from transformers import TrainerCallback
+from transformers import PrinterCallback, ProgressCallback, TrainerCallback
 from trl import GRPOConfig
 
 from harness_gym.envs import HarnessEnv
@@ -20,6 +20,7 @@ from harness_gym.training.memory import GIB
 from harness_gym.training.plan import sends_tools
 from harness_gym.training.rollout import MakeEnv, RowWorkers, play_in_rounds
 from harness_gym.training.samples import MICRO_BATCH_TOKENS, Sample, episode_samples
+from harness_gym.training.step_line import PhaseTimer, step_line
 from harness_gym.training.trl.batch import Batch, Segment
 from harness_gym.training.trl.cached_sampling import CachedSampler, check_cached_sampling
 from harness_gym.training.trl.segment_trainer import SegmentTrainer
@@ -94,12 +95,15 @@ class HarnessGRPOTrainer(SegmentTrainer):
         self._played: list[tuple[EpisodeRecord, list[Sample]]] = []
         self._unreported: list[EpisodeRecord] = []
         self._validated: list[EpisodeRecord] = []
-        self._scoring_episodes = False
+        self._timers = {False: PhaseTimer(), True: PhaseTimer()}
         keep = whole_number("keep_episodes", keep_episodes, 0)
         self.episode_log = EpisodeLog(
             args.output_dir, self.space, keep, model=self.model.name_or_path
         )
         self.add_callback(_Callbacks(self._after_step, self._after_validation))
+        # Each would print every figure of every step.
+        self.remove_callback(PrinterCallback)
+        self.remove_callback(ProgressCallback)
 
     def train(self, *arguments: Any, **options: Any) -> Any:
         try:
@@ -112,28 +116,35 @@ class HarnessGRPOTrainer(SegmentTrainer):
         for pool in self._envs.values():
             pool.close()
 
+    def training_step(self, *arguments: Any, **options: Any) -> Any:
+        with self._timers[False].phase("update"):
+            return super().training_step(*arguments, **options)
+
     def _generate_and_score_completions(self, inputs: list[Row]) -> Batch:
         validation = not self.model.training
-        self._played = [(r, episode_samples(r)) for r in self._play(inputs, validation)]
-        self._report(validation)
-        self._scoring_episodes = True
-        try:
-            named = [{"prompt": f"{row['task']} under {row['harness']}"} for row in inputs]
-            advantages = super()._generate_and_score_completions(named)["advantages"].tolist()
-        finally:
-            self._scoring_episodes = False
+        with self._timers[validation].phase("envs"):
+            self._played = [(r, episode_samples(r)) for r in self._play(inputs, validation)]
+        rewards = [record.reward for record in self._report(validation)]
+        named = [{"prompt": f"{row['task']} under {row['harness']}"} for row in inputs]
+        advantages = super()._generate_and_score_completions(named)["advantages"].tolist()
+        size = self.num_generations_eval if validation else self.num_generations
         played, self._played = self._played, []
-        scored = zip(played, advantages, strict=True)
-        return self._numbered(
-            [Segment(sample, advantage) for (_, samples), advantage in scored for sample in samples]
-        )
+        segments = []
+        for number, (_, samples) in enumerate(played):
+            first = (self.accelerator.process_index * len(played) + number) // size * size
+            # In float32 the mean of equal rewards can differ from them.
+            is_flat = len(set(rewards[first : first + size]) - {None}) < 2
+            segments += [Segment(each, 0.0 if is_flat else advantages[number]) for each in samples]
+        return self._numbered(segments)
 
     def _play(self, rows: list[Row], validation: bool) -> list[EpisodeRecord]:
         main = self.accelerator.is_main_process
         setup = self.hook.before_batch(self.state.global_step, validation) if main else None
         setup = broadcast_object_list([setup])[0]
+        timer = self._timers[validation]
         if self.use_vllm and self.state.global_step != self._last_loaded_step:
-            self.vllm_generation.sync_weights()
+            with timer.phase("weights"):
+                self.vllm_generation.sync_weights()
             self._last_loaded_step: int = self.state.global_step
 
         def play(row: Row, complete: Complete) -> EpisodeRecord:
@@ -142,9 +153,10 @@ class HarnessGRPOTrainer(SegmentTrainer):
         episodes = [partial(play, row) for row in rows]
         if self._cache_bytes:
             sampler = CachedSampler(self, self._cache_bytes, self.eos_token_ids)
-            return play_in_rounds(episodes, sampler)
+            return play_in_rounds(episodes, timer.phase("sampling")(sampler))
+        complete = timer.phase("sampling")(self._complete)
         return play_in_rounds(
-            episodes, self._complete, lambda asks: bool(self._from_all(int(asks)).any())
+            episodes, complete, lambda asks: bool(self._from_all(int(asks)).any())
         )
 
     def _complete(self, requests: list[GenerationRequest]) -> list[Completion]:
@@ -168,12 +180,16 @@ class HarnessGRPOTrainer(SegmentTrainer):
             for n in range(len(requests))
         ]
 
-    def _report(self, validation: bool) -> None:
-        records = gather_object([without_tokens(record) for record, _ in self._played])
+    def _report(self, validation: bool) -> list[EpisodeRecord]:
+        """Returns every process's episodes."""
+        records: list[EpisodeRecord] = gather_object(
+            [without_tokens(record) for record, _ in self._played]
+        )
         metrics = self._metrics["eval" if validation else "train"]
         for name, value in report(records, self.space, validation).items():
             metrics[name].append(value)
         (self._validated if validation else self._unreported).extend(records)
+        return records
 
     def _row_for_each_episode(self) -> dict[str, Any]:
         """What TRL scores and logs: the first prompt, and all the policy's tokens in one run."""
@@ -189,17 +205,16 @@ class HarnessGRPOTrainer(SegmentTrainer):
             "reward": [record.reward for record, _ in self._played],
         }
 
-    def _get_per_token_logps_and_entropies(self, *arguments: Any, **options: Any) -> Any:
-        # Those rows are never trained on, and need not even fit the model.
-        if self._scoring_episodes:
-            return None, None, None
-        return super()._get_per_token_logps_and_entropies(*arguments, **options)
-
     def _after_step(self) -> None:
         if self._step % (self.args.steps_per_generation * self.num_iterations):
             return
         records, self._unreported = self._unreported, []
+        seconds = self._timers[False].take()
+        for name, value in seconds.items():
+            self._metrics["train"][f"seconds/{name}"].append(value)
         if self.accelerator.is_main_process:
+            title = f"step {self.state.global_step}/{self.state.max_steps}"
+            print(step_line(title, records, seconds), flush=True)
             self.episode_log.add(self.state.global_step, records)
             for name, value in (
                 self.hook.after_update(self.state.global_step, records) or {}
@@ -208,7 +223,9 @@ class HarnessGRPOTrainer(SegmentTrainer):
 
     def _after_validation(self) -> None:
         records, self._validated = self._validated, []
+        seconds = self._timers[True].take()
         if self.is_in_train and self.accelerator.is_main_process:
+            print(step_line("validation", records, seconds), flush=True)
             self.episode_log.add(self.state.global_step, records, validation=True)
 
 

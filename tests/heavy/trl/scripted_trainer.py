@@ -17,10 +17,9 @@ class ScriptedTrainer(HarnessGRPOTrainer):
         super().__init__(*arguments, **options)
         self.turns, self.passes = [], []
 
-    def _get_per_token_logps_and_entropies(self, model, ids, *arguments, **options):
-        if not self._scoring_episodes:
-            self.passes.append(ids.shape)
-        return super()._get_per_token_logps_and_entropies(model, ids, *arguments, **options)
+    def _run(self, model, batch, *arguments):
+        self.passes.append(batch)
+        return super()._run(model, batch, *arguments)
 
     def _generate_single_turn(self, prompts, *_):
         # Like a real sampler, it hangs unless every process joins in.

@@ -1,6 +1,7 @@
 """The TRL adapter on a tiny model, where every gradient can be checked."""
 
 import os
+import re
 import runpy
 import socket
 import subprocess
@@ -72,7 +73,7 @@ def test_a_step_is_the_mean_gradient_over_sampled_tokens(one_step):
 IN_ONE_GO = {"per_device_train_batch_size": 4, "gradient_accumulation_steps": 1}
 
 
-@pytest.mark.parametrize(("tokens", "passes"), [(1, 6), (4000, 3), (100_000, 1)])
+@pytest.mark.parametrize(("tokens", "passes"), [(1, 3), (2400, 2), (100_000, 1)])
 def test_micro_batches_of_any_size_give_the_gradient_of_a_plain_pass(
     one_step, model, tmp_path, tokens, passes
 ):
@@ -81,7 +82,7 @@ def test_micro_batches_of_any_size_give_the_gradient_of_a_plain_pass(
     trainer.train()
     assert torch.allclose(flat(trainer.model), one_step[1], atol=1e-4)
     assert len(trainer.passes) == passes
-    assert all(rows == 1 or rows * width <= tokens for rows, width in trainer.passes)
+    assert all(len(p.segments) == 1 or len(p.layout.rows[0]) <= tokens for p in trainer.passes)
 
 
 def test_kl_an_entropy_bonus_and_a_second_pass_do_not_depend_on_the_micro_batches(model, tmp_path):
@@ -291,7 +292,11 @@ def test_the_command_checks_a_recipe_and_trains_on_it(model, tmp_path):
     assert [(p.step, p.validation, p.episodes) for p in Curves.read(tmp_path).points] == [
         *[(1, False, 4), (2, False, 4), (2, True, 2)]
     ]
-    assert "eval_harness/score" in trained.output
+    assert b"eval/harness/score" in events.read_bytes()
+    lines = [line for line in trained.stdout.splitlines() if "reward" in line]
+    assert [line.split("  ")[0] for line in lines] == ["step 1/2", "step 2/2", "validation"]
+    assert re.search(r"groups differ  sampling \S+s  envs \S+s  update \S+s$", lines[0])
+    assert max(map(len, lines)) <= 100
     assert not torch.equal(flat(load(tmp_path)), flat(load(model)))
     assert "seed was 0 and is now 1" in str(run(app, [*small, "--seed", "1"]).exception)
 
