@@ -1,4 +1,5 @@
 import json
+import tomllib
 
 import pytest
 
@@ -9,13 +10,16 @@ from support.tasks import PROJECT
 SAMPLE = PROJECT / "tests/samples/adapter-v1.yaml"
 
 
-@pytest.mark.parametrize("name", ["mini-swe-agent", "opencode", "openclaw", "claude-code"])
+@pytest.mark.parametrize(
+    "name", ["mini-swe-agent", "opencode", "openclaw", "claude-code", "codex", "pi"]
+)
 def test_bundled_adapters_fill_in_and_can_be_pinned(name):
     adapter = load_adapter(name)
     assert adapter.version in adapter.install_hint
     filled = adapter.filled("task", 1000)
     for text in (*filled["files"].values(), *filled["environment"].values()):
         assert not text.startswith("{") or json.loads(text)
+    assert all(tomllib.loads(t) for path, t in filled["files"].items() if path.endswith(".toml"))
     assert load_adapter(f"{name}@9.9").version == "9.9"
 
 

@@ -39,7 +39,7 @@ class _Item(BaseModel):
     role: Literal["system", "developer", "user", "assistant"] | None = None
     content: str | list[_Part] | None = None
     summary: list[_Part] | None = None
-    call_id: str = ""
+    call_id: str | None = None
     namespace: str | None = None
     name: str | None = None
     arguments: str | Json = "{}"
@@ -138,7 +138,8 @@ def _messages(items: list[_Item]) -> list[Message]:
         elif role == "tool":
             messages += _results(group)
         else:
-            messages += [{"role": role, "content": content_of(_parts(i.content))} for i in group]
+            contents = (content_of(_parts(item.content or item.output)) for item in group)
+            messages += [{"role": role, "content": content} for content in contents]
     return messages
 
 
@@ -146,7 +147,8 @@ def _role(item: _Item) -> str:
     if item.type in (*_CALLS, "reasoning"):
         return "assistant"
     if item.type in _RESULTS:
-        return "tool"
+        # Codex sends notices as results of no call, which a chat server would refuse.
+        return "tool" if item.call_id else "user"
     if item.type in (None, "message") and item.role:
         return item.role
     raise ValueError(f"an input item of type {item.type!r} is not served")
@@ -163,7 +165,9 @@ def _replies(items: Iterator[_Item]) -> list[Message]:
         if item.type in _CALLS:
             given = item.arguments if item.type == "function_call" else {"input": item.input}
             text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
-            call = function_call(item.call_id, flat_name(item.namespace, item.name or ""), text)
+            call = function_call(
+                item.call_id or "", flat_name(item.namespace, item.name or ""), text
+            )
             reply.setdefault("tool_calls", []).append(call)
         elif item.type != "reasoning":
             reply["content"] += _text(_parts(item.content))

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the pinned mini-swe-agent and OpenCode for the black-box tests. It needs pip and npm.
+# Installs the pinned mini-swe-agent, OpenCode, Codex and pi for the tests. It needs pip and npm.
 # Usage: install-agents.sh [PYTHON [FOLDER]]; PYTHON is one that has harness-gym and pip.
 set -euo pipefail
 python=${1:-python3}
@@ -14,8 +14,29 @@ if [ ! -e "$mini/.installed-$(pin mini-swe-agent)" ]; then
   touch "$mini/.installed-$(pin mini-swe-agent)"
 fi
 
-opencode=$folder/opencode
-if [ ! -e "$opencode/.installed-$(pin opencode)" ]; then
-  npm install --global --silent --prefix "$opencode" "opencode-ai@$(pin opencode)"
-  touch "$opencode/.installed-$(pin opencode)"
+# from_npm ADAPTER PACKAGE
+from_npm() {
+  local version
+  version=$(pin "$1")
+  if [ ! -e "$folder/$1/.installed-$version" ]; then
+    npm install --global --silent --no-audit --no-update-notifier --prefix "$folder/$1" "$2@$version"
+    touch "$folder/$1/.installed-$version"
+  fi
+}
+
+from_npm opencode opencode-ai
+from_npm codex @openai/codex
+
+runs_pi() { printf 'v22.19\n%s\n' "$(node --version)" | sort --check=quiet --version-sort; }
+
+# A Node that lies beside a program is the one that runs it.
+PATH=$(realpath "$folder")/pi/bin:$PATH
+if ! runs_pi && command -v micromamba >/dev/null; then
+  micromamba create --yes --quiet --prefix "$(realpath "$folder")/pi" \
+    --override-channels --channel conda-forge 'nodejs>=22.19'
+fi
+if runs_pi; then
+  from_npm pi @earendil-works/pi-coding-agent
+else
+  echo "pi needs Node 22.19 or later, or micromamba to install it; its tests will skip." >&2
 fi
