@@ -44,6 +44,7 @@ def register_bundled_families() -> None:
     register_family("ALFWorld", "harness_gym.envs.alfworld:ALFWorld", fixed=True)
     register_family("BFCL", "harness_gym.envs.bfcl:BFCL")
     register_family("Harbor", "harness_gym.envs.harbor:Harbor")
+    register_family("Hotel", "harness_gym.envs.hotel:hotel")
     _register("ALFWorldText-v0", "harness_gym.envs.alfworld:TextEnv")
     for name, rules in (
         ("ALFWorld", "alfworld_rules:ALFWorldRules"),

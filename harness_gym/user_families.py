@@ -29,6 +29,7 @@ def register_tasks(
     teardown: Callable[..., Any] | None = None,
     handler: Callable[..., Any] | None = None,
     user: Callable[..., Any] | None = None,
+    solution: Callable[..., Any] | None = None,
     prompt: str | os.PathLike[str] = "",
     rules: Iterable[str] = (),
     unscored_on: type[Exception] | Iterable[type[Exception]] = (),
@@ -49,6 +50,8 @@ def register_tasks(
         handler: `handler(name, arguments)` runs the tools that are bare schemas.
         user: `user(task, state, message)` replies to a message with no call, or gives None to end
             the episode.
+        solution: `solution(task)` lists `(tool, arguments)` pairs and then the answer, for a model
+            to imitate.
         prompt: Your agent's system prompt, or the path of a `.md` or `.txt` file. The base harness
             shows exactly this, and a harness with another system prompt adds this to its own.
         rules: Sentences to add to the harnesses' system prompts.
@@ -66,7 +69,8 @@ def register_tasks(
 
     _check_name(name)
     outages = _exception_classes(unscored_on)
-    hooks = Hooks(score, setup, teardown, user, _sentences(rules), outages, _prompt_text(prompt))
+    wording, own_prompt = _sentences(rules), _prompt_text(prompt)
+    hooks = Hooks(score, setup, teardown, user, wording, outages, own_prompt, solution)
     register_family(name, TaskSet.of(name, tasks, Toolbox(tools, handler), hooks))
     return _env_id(name)
 

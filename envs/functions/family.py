@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from harness_gym.envs.core.family import Family, Runtime
+from harness_gym.envs.criteria import Draft
+from harness_gym.envs.functions.solutions import solution_of
 from harness_gym.envs.functions.tasks import Task, TaskSource, is_path, read_tasks
 from harness_gym.envs.functions.toolbox import Toolbox
 from harness_gym.envs.functions.tools import misfit
@@ -18,6 +20,7 @@ _SIGNATURES = {
     "setup": ("task",),
     "teardown": ("state",),
     "user": ("task", "state", "message"),
+    "solution": ("task",),
 }
 
 
@@ -55,6 +58,7 @@ class TaskSet:
             "setup": (hooks.setup, hooks.user, *hooks.rules),
             "score": hooks.score,
             "prompt": hooks.prompt or None,
+            "solution": hooks.solution,
         }
 
     def __call__(self, tasks: TaskSource | None, runtime: Runtime) -> "FunctionFamily":
@@ -78,6 +82,9 @@ class FunctionFamily(Family):
     def open(self, task_id: str, seed: int) -> FunctionWorld:
         own = self.definition
         return FunctionWorld(self._tasks[task_id], seed, own.toolbox, own.hooks, self._limits)
+
+    def solution(self, task_id: str) -> Draft:
+        return solution_of(self._tasks[task_id], self.definition.hooks.solution)
 
     def task_definition(self, task_id: str) -> object:
         """What a rerun compares."""

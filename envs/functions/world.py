@@ -38,6 +38,7 @@ class Hooks:
     rules: tuple[str, ...]
     unscored_on: tuple[type[Exception], ...]
     prompt: str = ""
+    solution: Callable[..., Any] | None = None
 
     @staticmethod
     def extras(hook: Callable[..., Any], role: str) -> list[str]:

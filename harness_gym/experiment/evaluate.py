@@ -20,7 +20,7 @@ from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.rollouts.run_store import RunStore
 from harness_gym.rollouts.settings import RunSettings
 from harness_gym.rollouts.worker import WorkerSetup
-from harness_gym.training.launcher import free_port, gpu_sizes, visible_gpus
+from harness_gym.training.launcher import free_port, gpu_sizes, is_half, visible_gpus
 from harness_gym.training.plan import load_tokenizer
 
 TESTS = "tests"
@@ -114,15 +114,17 @@ def _local(run: ArmRun, model: str, sharing: int) -> TransformersPolicy:
     import torch
     from transformers import AutoModelForCausalLM, set_seed
 
+    from harness_gym.policies.cpu_attention import use_cpu_attention
+
     recipe, cards = run.recipe, gpu_sizes(run.recipe)
     # A trainer saves float32, which it did not sample in.
-    is_half = cards and recipe.settings.get("bf16", True)
     network: Any = AutoModelForCausalLM.from_pretrained(
-        model, dtype=torch.bfloat16 if is_half else torch.float32
+        model, dtype=torch.bfloat16 if is_half(recipe) else torch.float32
     )
+    use_cpu_attention(network.to("cuda" if cards else "cpu"))
     set_seed(run.seed)
     return TransformersPolicy(
-        network.to("cuda" if cards else "cpu"),
+        network,
         load_tokenizer(run.starting_recipe),
         recipe.tokens.reply,
         temperature=run.experiment.evaluation.temperature,

@@ -113,7 +113,7 @@ def work_through(runs: Sequence[ArmRun], parallel: int, processes: int | None) -
 def _gpus_of(run: ArmRun) -> int:
     """0 stands for all that there are."""
     recipe = run.recipe
-    return recipe.hardware.gpus if recipe.hardware else int(recipe.trainer == "trl")
+    return recipe.hardware.gpus if recipe.hardware else int(recipe.trainer != "verl")
 
 
 def _scores(run: ArmRun) -> str:

@@ -51,9 +51,9 @@ def finish(run: ArmRun, processes: int | None, sharing: int) -> bool:
 
 def _train(run: ArmRun, processes: int | None) -> Path:
     recipe = run.starting_recipe
-    processes = (processes or processes_for(recipe)) if recipe.trainer == "trl" else 1
+    processes = (processes or processes_for(recipe)) if recipe.trainer != "verl" else 1
     # vLLM and Ray give a GPU back only when their process ends.
-    if processes == 1 and recipe.trainer == "trl" and not recipe.settings.get("use_vllm"):
+    if processes == 1 and recipe.trainer != "verl" and not recipe.settings.get("use_vllm"):
         return train_here(recipe)
     if train_apart(recipe, processes):
         raise CollectionError("training failed")

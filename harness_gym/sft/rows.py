@@ -14,7 +14,7 @@ from harness_space.calls import Message
 from harness_space.errors import UsageError, suggestion
 
 LAYOUTS = ("segment", "step", "messages")
-_NO_LOSS = -100
+NO_LOSS = -100
 _CONTROL_TOKEN = re.compile(
     r"<[|\uff5c][^\s<>]{1,40}>|<(?:start_of_turn|end_of_turn|eos)>|</s>|\[/?INST\]"
 )
@@ -99,7 +99,7 @@ def _stretches(record: EpisodeRecord, may_merge: bool, tokenizer: Any) -> list[_
             or prompt_ids[: len(last.input_ids)] != last.input_ids
         ):
             stretches.append(last := _Stretch(len(prompt), tools))
-        last.labels += [_NO_LOSS] * (len(prompt_ids) - len(last.labels)) + reply_ids
+        last.labels += [NO_LOSS] * (len(prompt_ids) - len(last.labels)) + reply_ids
         last.messages, last.input_ids = [*prompt, step.reply], prompt_ids + reply_ids
     return stretches
 

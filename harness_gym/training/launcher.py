@@ -45,9 +45,16 @@ def gpu_sizes(recipe: Recipe) -> list[int]:
     return [torch.cuda.get_device_properties(number).total_memory for number in range(count)]
 
 
+def is_half(recipe: Recipe) -> bool:
+    """Whether it computes in bfloat16. Unless it says, a CPU does so only if that is faster."""
+    from harness_gym.policies.cpu_attention import has_fast_bfloat16
+
+    return bool(recipe.settings.get("bf16", gpu_sizes(recipe) or has_fast_bfloat16()))
+
+
 def processes_for(recipe: Recipe) -> int:
     """A recipe for several GPUs takes those that there are. verl starts its own workers."""
-    if recipe.trainer != "trl" or recipe.settings.get("use_cpu") or is_launched():
+    if recipe.trainer == "verl" or recipe.settings.get("use_cpu") or is_launched():
         return 1
     return max(min(recipe.gpus, len(visible_gpus())), 1)
 

@@ -83,7 +83,7 @@ class TrainingPlan:
 
 def drop_impossible_validation(recipe: Recipe) -> None:
     """Validation is on unless it is turned off, but a small space may hold nothing out."""
-    if recipe.validation is None or recipe.validation.env is not None:
+    if not (recipe.validation and recipe.validation_env) or recipe.validation.env is not None:
         return
     with closing(recipe.env.make()) as env:
         space = cast(HarnessEnv, env.unwrapped).space

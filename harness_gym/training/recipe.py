@@ -89,17 +89,20 @@ class Hardware(Keys):
 
 
 class Lora(Keys):
-    """An adapter on every linear layer but the output's. `alpha` is twice the rank by default."""
+    """`alpha` is twice the rank by default."""
 
     rank: PositiveInt
     alpha: PositiveInt | None = None
+    modules: list[str] | str | None = None
+    """Layers' names, or a regular expression. By default, every linear layer but the output's."""
 
 
 class Recipe(Keys):
     """The keys of a recipe's file."""
 
     format: Literal[1]
-    trainer: Literal["trl", "verl"]
+    trainer: Literal["trl", "verl", "sft"]
+    """`sft` imitates the tasks' solutions, with TRL."""
     hardware: Hardware | None = None
     model: str
     lora: Lora | None = None
@@ -112,7 +115,7 @@ class Recipe(Keys):
     steps: PositiveInt
     tasks_per_step: PositiveInt
     """Rows of the schedule in each step."""
-    rollouts: PositiveInt
+    rollouts: PositiveInt = 1
     """Episodes for each row."""
     seed: NonNegativeInt = 0
     tokens: Tokens
@@ -120,13 +123,15 @@ class Recipe(Keys):
     """For TRL without vLLM: turns on our caching sampler, with this many GiB of attention cache.
     The peak is up to four times that."""
     validation: Validation | None = Validation()
+    """SFT has none."""
     keep_checkpoints: PositiveInt = 2
     """How many of the latest checkpoints stay."""
     keep_episodes: NonNegativeInt = KEPT_EPISODES
     """How many of each step's episodes are stored."""
     hook: HookChoice | None = None
     settings: dict[str, Any] = {}
-    """The trainer's own: `GRPOConfig`'s fields, or verl's tree, where `+key` adds a new key."""
+    """The trainer's own: the fields of `GRPOConfig` or `SFTConfig`, or verl's tree, where `+key`
+    adds a new key."""
 
     @property
     def gpus(self) -> int:
@@ -136,7 +141,7 @@ class Recipe(Keys):
     def most_episodes(self) -> int:
         """Validation may have fewer tasks than `episodes`, and a run may be partly done."""
         played = self.steps * self.tasks_per_step * self.rollouts
-        if self.validation is None:
+        if self.validation is None or self.trainer == "sft":
             return played
         # verl also validates before its first step.
         times = ceil(self.steps / self.validation.every) + (self.trainer == "verl")
@@ -144,7 +149,7 @@ class Recipe(Keys):
 
     @property
     def validation_env(self) -> EnvChoice | None:
-        if self.validation is None:
+        if self.validation is None or self.trainer == "sft":
             return None
         held_out = {k: v for k, v in self.env.arguments.items() if k not in _ASSIGNMENT}
         held_out |= {"harnesses": "heldout", "k": 1, "even_anchors": True}

@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any, Protocol
 
-from harness_gym.training.launcher import gpu_sizes, is_launched
+from harness_gym.training.launcher import gpu_sizes, is_half, is_launched
 from harness_gym.training.memory import GIB, ModelShape, Workload, check_fit, estimate_memory
 from harness_gym.training.plan import TrainingPlan, drop_impossible_validation
 from harness_gym.training.recipe import Recipe
@@ -36,6 +36,10 @@ def adapter_of(recipe: Recipe) -> TrainerBackend:
         from harness_gym.training.trl import launch as trl
 
         return trl
+    if recipe.trainer == "sft":
+        from harness_gym.training.trl import sft
+
+        return sft
     from harness_gym.training.verl import launch as verl
 
     return verl
@@ -59,7 +63,7 @@ def check_recipe(recipe: Recipe) -> list[str]:
 def train_here(recipe: Recipe) -> Path:
     """Returns the trained model's folder."""
     plan, config = _planned(recipe)
-    if recipe.trainer == "trl" and (cards := gpu_sizes(recipe)):
+    if recipe.trainer != "verl" and (cards := gpu_sizes(recipe)):
         is_split = any(
             os.environ.get(f"ACCELERATE_USE_{name}") == "true" for name in ("FSDP", "DEEPSPEED")
         )
@@ -78,8 +82,14 @@ def train_here(recipe: Recipe) -> Path:
 def _planned(recipe: Recipe, checking: bool = False) -> tuple[TrainingPlan, Any]:
     adapter = adapter_of(recipe)
     drop_impossible_validation(recipe)
-    config = adapter.configure(recipe, checking)
+    config = adapter.configure(_for_this_cpu(recipe), checking)
     return TrainingPlan.of(recipe, adapter.template_kwargs(config)), config
+
+
+def _for_this_cpu(recipe: Recipe) -> Recipe:
+    if not recipe.settings.get("use_cpu"):
+        return recipe
+    return recipe.model_copy(update={"settings": {**recipe.settings, "bf16": is_half(recipe)}})
 
 
 def _memory_as_planned(recipe: Recipe, config: Any) -> str:

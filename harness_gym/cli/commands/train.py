@@ -16,7 +16,7 @@ from harness_space import UsageError
 
 def command(
     recipe: Annotated[
-        str, typer.Argument(help="trl-grpo-lora, trl-grpo, verl-grpo, verl-ppo or a file.")
+        str, typer.Argument(help="sft-cpu, trl-grpo-lora, verl-ppo and the like, or a file.")
     ],
     overrides: Annotated[
         list[str] | None,
@@ -62,12 +62,12 @@ def command(
     if check:
         print(count_in_words, *check_recipe(chosen), sep="\n")
         return
-    if processes and processes > 1 and (chosen.trainer != "trl" or is_launched()):
+    if processes and processes > 1 and (chosen.trainer == "verl" or is_launched()):
         raise UsageError("--processes is for TRL's recipes, where no launcher has started them")
     if (count := processes or processes_for(chosen)) > 1:
         adapter_of(chosen)
         raise typer.Exit(1 if train_apart(chosen, count) else 0)
-    if chosen.trainer == "trl" and not is_launched():
+    if chosen.trainer != "verl" and not is_launched():
         # TRL refuses one process that can see several.
         take_gpus(1)
     is_first = os.environ.get("RANK", "0") == "0"
@@ -80,4 +80,5 @@ def command(
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(1) from None
     if is_first:
-        print(f"The model is in {trained}. `harness-gym report {chosen.out}` shows the run.")
+        shown = f" `harness-gym report {chosen.out}` shows the run." * (chosen.trainer != "sft")
+        print(f"The model is in {trained}.{shown}")

@@ -156,7 +156,7 @@ def lora_config(lora: Lora) -> Any:
         task_type="CAUSAL_LM",
         r=lora.rank,
         lora_alpha=lora.alpha or 2 * lora.rank,
-        target_modules="all-linear",
+        target_modules=lora.modules or "all-linear",
     )
 
 

@@ -1,0 +1,62 @@
+"""Attention over a prompt on a CPU, where torch's own kernel makes no use of bfloat16 hardware."""
+
+from typing import Any
+
+import torch
+from transformers import AttentionInterface, AttentionMaskInterface
+
+_NAME = "harness_gym_cpu"
+_QUERIES_A_BLOCK = 256
+# A backward pass keeps every block's weights, which grow with the square of the length.
+_MOST_KEYS = 2048
+
+_sdpa = AttentionInterface()["sdpa"]
+
+
+def has_fast_bfloat16() -> bool:
+    """Whether this CPU multiplies it in hardware. Any other is many times slower in it."""
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def use_cpu_attention(model: Any) -> None:
+    """Any other device, and any model with an attention of its own, is left as it is."""
+    is_plain = model.config._attn_implementation == "sdpa" and model.is_backend_compatible()
+    if model.device.type == "cpu" and is_plain and not model.config.sub_configs:
+        model.set_attn_implementation(_NAME)
+
+
+def _attention(
+    module: Any, query: Any, key: Any, value: Any, attention_mask: Any, **options: Any
+) -> tuple[Any, None]:
+    batch, heads, length, size = query.shape
+    groups, past = key.shape[1], key.shape[2] - length
+    is_half = torch.is_autocast_enabled("cpu") or query.dtype == torch.bfloat16
+    is_masked = attention_mask is not None
+    if (
+        not is_half
+        or length == 1
+        or key.shape[2] > _MOST_KEYS
+        or (past and not is_masked)
+        or not getattr(module, "is_causal", True)
+        or options.get("dropout")
+        or any(options.get(name) is not None for name in ("softcap", "position_bias"))
+    ):
+        return _sdpa(module, query, key, value, attention_mask, **options)  # type: ignore[no-any-return]
+    mask = attention_mask if is_masked else torch.ones(length, length, dtype=torch.bool).tril()
+    if mask.dtype == torch.bool:
+        mask = torch.zeros(mask.shape, dtype=torch.bfloat16).masked_fill_(~mask, -1e30)
+    query = query * (options.get("scaling") or size**-0.5)
+    blocks = []
+    for start in range(0, length, _QUERIES_A_BLOCK):
+        end = min(start + _QUERIES_A_BLOCK, length)
+        # No query sees a later key, and heads that share their keys share one product.
+        seen = past + end
+        scores = query[:, :, start:end].reshape(batch, groups, -1, size) @ key[:, :, :seen].mT
+        scores = scores.view(batch, heads, -1, seen) + mask[..., start:end, :seen]
+        weights = scores.softmax(-1).to(value.dtype).view(batch, groups, -1, seen)
+        blocks.append((weights @ value[:, :, :seen]).view(batch, heads, end - start, -1))
+    return torch.cat(blocks, 2).transpose(1, 2).contiguous(), None
+
+
+AttentionInterface.register(_NAME, _attention)
+AttentionMaskInterface.register(_NAME, AttentionMaskInterface()["sdpa"])

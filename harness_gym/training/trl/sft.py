@@ -1,0 +1,151 @@
+"""Trains by imitation: each row of the schedule is its task's solution, under the row's harness."""
+
+import os
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+from torch.nn.functional import cross_entropy
+from transformers.trainer_utils import get_last_checkpoint
+from trl import SFTConfig, SFTTrainer
+from trl.trainer.sft_trainer import DataCollatorForLanguageModeling
+
+from harness_gym.policies.cpu_attention import use_cpu_attention
+from harness_gym.sft.rows import NO_LOSS, chat_rows
+from harness_gym.sft.solutions import play_solution
+from harness_gym.training.memory import Workload
+from harness_gym.training.plan import TrainingPlan
+from harness_gym.training.recipe import Recipe
+from harness_gym.training.trl.launch import lora_config, save_whole_model, trained_model
+from harness_space import UsageError
+
+__all__ = ["configure", "template_kwargs", "train", "trained_model", "workload"]
+
+_NOT_FOR_SFT = ("hook", "cache_gb")
+
+
+class _ImitationTrainer(SFTTrainer):  # type: ignore[misc]
+    """Works out logits only where there is loss, which is a few tokens in a hundred."""
+
+    def compute_loss(
+        self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        args = self.args
+        if args.loss_type != "nll" or args.label_smoothing_factor or self.aux_loss_enabled:
+            return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
+        labels = inputs["labels"][:, 1:]
+        places = (labels != NO_LOSS).any(0).nonzero()[:, 0]
+        # Padding follows every real token, so it needs no mask.
+        logits = model(inputs["input_ids"], logits_to_keep=places, use_cache=False).logits
+        if logits.shape[1] != len(places):
+            logits = logits[:, places]
+        loss = cross_entropy(
+            logits.flatten(0, 1).float(), labels[:, places].flatten(), reduction="sum"
+        )
+        # The count is that of all processes, whose gradients are then averaged.
+        scale = self.accelerator.num_processes if args.average_tokens_across_devices else 1
+        return loss * scale / num_items_in_batch
+
+
+def configure(recipe: Recipe, checking: bool = False) -> SFTConfig:
+    if recipe.rollouts != 1 or any(getattr(recipe, key) for key in _NOT_FOR_SFT):
+        raise UsageError("an SFT recipe samples nothing: set rollouts=1 hook=null cache_gb=null")
+    settings, processes = recipe.settings, int(os.environ.get("WORLD_SIZE", 1))
+    at_once = settings.get("per_device_train_batch_size", 1)
+    if type(at_once) is not int or at_once < 1 or recipe.tasks_per_step % (at_once * processes):
+        raise UsageError(
+            f"a step's {recipe.tasks_per_step} episodes do not divide among {processes} processes "
+            f"with per_device_train_batch_size={at_once}"
+        )
+    fixed: dict[str, Any] = {
+        "output_dir": recipe.out,
+        "max_steps": recipe.steps,
+        "gradient_accumulation_steps": recipe.tasks_per_step // (at_once * processes),
+        "train_sampling_strategy": "sequential",
+        "dataset_kwargs": {"skip_prepare_dataset": True},
+        "remove_unused_columns": False,
+        "packing": False,
+        "padding_free": False,
+    }
+    if clash := sorted(fixed.keys() & settings.keys()):
+        raise UsageError(f"settings.{clash[0]} follows from the rest of the recipe; set it there")
+    if recipe.lora and settings.get("bf16", not settings.get("fp16")):
+        fixed["model_init_kwargs"] = {"dtype": "bfloat16", **settings.get("model_init_kwargs", {})}
+    if checking and not torch.cuda.is_available():
+        fixed["use_cpu"] = True
+    defaults = {
+        "seed": recipe.seed,
+        "per_device_train_batch_size": at_once,
+        "save_total_limit": recipe.keep_checkpoints,
+        "disable_tqdm": True,
+    }
+    try:
+        return SFTConfig(**defaults | settings | fixed)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"TRL refuses the recipe's settings: {error}") from error
+
+
+def template_kwargs(config: SFTConfig) -> dict[str, Any]:
+    return {}
+
+
+def workload(recipe: Recipe, config: SFTConfig, processes: int, is_sharded: bool) -> Workload:
+    is_half = (config.model_init_kwargs or {}).get("dtype", "float32") != "float32"
+    names = ("activation_checkpointing", "gradient_checkpointing")
+    return Workload(
+        tokens=config.per_device_train_batch_size * recipe.tokens.window,
+        window=recipe.tokens.window,
+        shards=processes if is_sharded else 1,
+        weight_bytes=2 if is_half else 4,
+        compute_bytes=2 if is_half or config.bf16 or config.fp16 else 4,
+        lora_rank=recipe.lora.rank if recipe.lora else 0,
+        checkpoints_activations=any(getattr(config, name, None) for name in names),
+        is_on_cpu=bool(recipe.settings.get("use_cpu")),
+    )
+
+
+def train(plan: TrainingPlan, config: SFTConfig) -> None:
+    """Goes on from the last checkpoint in the recipe's `out`, if there is one."""
+    recipe = plan.recipe
+    # Padding is never seen, so any token will do.
+    padded = DataCollatorForLanguageModeling(0, pad_to_multiple_of=config.pad_to_multiple_of)
+    trainer = _ImitationTrainer(
+        recipe.model,
+        config,
+        data_collator=partial(_batch, padded),
+        train_dataset=Dataset.from_list(demonstrations(plan)),
+        processing_class=plan.tokenizer,
+        peft_config=lora_config(recipe.lora) if recipe.lora else None,
+    )
+    use_cpu_attention(trainer.model)
+    trainer.train(resume_from_checkpoint=get_last_checkpoint(recipe.out))
+    save_whole_model(trainer, recipe.model, Path(recipe.out))
+
+
+def demonstrations(plan: TrainingPlan) -> list[dict[str, Any]]:
+    """Each episode's segments. They stay together, so that a step is the schedule's step."""
+    episodes, window = [], plan.recipe.tokens.window
+    with closing(plan.recipe.env.make()) as env:
+        for row in plan.rows:
+            record = play_solution(env, row["task"], row["harness"], row["seed"])
+            solution = f"the solution of {record.task} under {record.harness}"
+            if record.score is None or record.score < 1:
+                raise UsageError(
+                    f"{solution} does not score in full ({record.error or record.end_reason}); "
+                    "see that it is right, and that env.arguments leave it enough turns"
+                )
+            segments = [
+                {name: each[name] for name in ("input_ids", "labels")}
+                for each in chat_rows(record, tokenizer=plan.tokenizer)
+            ]
+            if (size := max(len(each["input_ids"]) for each in segments)) > window:
+                raise UsageError(f"{solution} takes {size:,} tokens, and `tokens` allow {window:,}")
+            episodes.append({"segments": segments})
+    return episodes
+
+
+def _batch(padded: Any, episodes: list[dict[str, Any]]) -> Any:
+    return padded([segment for episode in episodes for segment in episode["segments"]])
