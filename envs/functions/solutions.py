@@ -10,9 +10,7 @@ from harness_gym.envs.functions.event_loop import awaited
 from harness_gym.envs.functions.tasks import Task
 from harness_space import ToolCall, UsageError
 
-_FORM = (
-    'a list of (tool, arguments) pairs and then the answer, such as [("look", {"id": 7}), "Red."]'
-)
+_FORM = '(tool, arguments) pairs and then the answer, such as [("look", {"id": 7}), "Red."]'
 
 
 def solution_of(task: Task, solution: Callable[..., Any] | None) -> Draft:

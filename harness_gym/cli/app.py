@@ -36,7 +36,6 @@ COMMANDS: dict[str, dict[str, str | tuple[str, str]]] = {
         "replay": "Run recorded episodes again, and check that each scores the same.",
         "sft": "Write successful episodes as chat rows for supervised training.",
         "serve": "Serve episodes over OpenEnv's protocol, for any trainer.",
-        "miniature": "Train a small policy under one harness and many, and compare them.",
     },
     "Learn the harness": {
         "tune": "Find and confirm the best levers or harness for a frozen model.",

@@ -10,7 +10,7 @@ from typing import Any, Literal, cast
 from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator
 
 from harness_gym.envs import HarnessEnv
-from harness_gym.training.recipe import EnvChoice, Keys, Recipe, bundled_recipes
+from harness_gym.training.recipe import EnvChoice, Keys, Lora, Recipe, bundled_recipes
 from harness_gym.training.settings_files import load_settings, nested
 from harness_space import UsageError, harness_set
 from harness_space.errors import suggestion
@@ -29,6 +29,7 @@ class WarmStart(Keys):
 
     env: EnvChoice
     episodes: PositiveInt
+    lora: Lora | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
 
 

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from harness_gym.evaluation import Evaluation, evaluate
-from harness_gym.experiment.definition import ArmRun, Test, folder_name
-from harness_gym.experiment.run_state import ScoredTest, asked_of
+from harness_gym.experiment.definition import ArmRun, Experiment, Test, folder_name
+from harness_gym.experiment.fairness import harnesses_of, idle_realizations, not_held_out
+from harness_gym.experiment.run_state import RunState, ScoredTest, asked_of
 from harness_gym.policies import OpenAIPolicy, TransformersPolicy
 from harness_gym.policies.connections import Connections
 from harness_gym.rollouts import CollectionError, Policy, run_episode
@@ -29,6 +30,18 @@ _SERVER_START_SECONDS = 1800
 _CACHE_SHARE = 0.2
 
 
+def tests_to_take(run: ArmRun) -> list[str]:
+    """Those too that lost episodes, as to an outage, or whose held-out set has changed."""
+    scored = RunState.of(run).scored_tests(run)
+    return [
+        name
+        for name, test in run.experiment.tests.items()
+        if name not in scored
+        or scored[name].unscored
+        or scored[name].left_out != not_held_out(run.experiment, test)
+    ]
+
+
 def take_test(run: ArmRun, name: str, policy: Policy) -> ScoredTest:
     """Every run meets the same tasks, harnesses and draws, since the test's seed is not its own."""
     test, folder = run.experiment.tests[name], _folder_of(run, name)
@@ -39,19 +52,20 @@ def take_test(run: ArmRun, name: str, policy: Policy) -> ScoredTest:
         title=f"{run}: {name}",
         concurrency=run.experiment.evaluation.concurrency,
         processes=1 if isinstance(policy, TransformersPolicy) else None,
-        **_arguments(test),
+        **_arguments(run.experiment, test),
     )
     if summary["score"] is None:
         raise CollectionError(f"too few episodes were scored; see {folder / 'report.html'}")
     score, episodes, unscored = summary["score"], summary["episodes"], summary["unscored"]
-    return ScoredTest(asked_of(run, test), score, episodes, unscored, summary.get("mixed", []))
+    notes = summary.get("mixed", []), not_held_out(run.experiment, test), idle_realizations(test)
+    return ScoredTest(asked_of(run, test), score, episodes, unscored, *notes)
 
 
 def check_edits(run: ArmRun, name: str, keep_scores: bool) -> list[str]:
     """As the test itself would, but with no model. Returns the changes that its scores predate."""
     if not (file := _folder_of(run, name) / EPISODES).exists():
         return []
-    study = Evaluation(out=file.parent, **_arguments(run.experiment.tests[name]))
+    study = Evaluation(out=file.parent, **_arguments(run.experiment, run.experiment.tests[name]))
     setup = WorkerSetup(study.env, study.env_kwargs, study.policy, run_episode)
     with RunStore(file) as store:
         store.check_edits(RunSettings(**vars(setup)), setup, keep_scores)
@@ -62,11 +76,14 @@ def _folder_of(run: ArmRun, name: str) -> Path:
     return run.folder / TESTS / folder_name(name)
 
 
-def episodes_in(test: Test) -> int:
-    return Evaluation(out=Path(), **_arguments(test)).make_plan().episodes
+def episodes_in(experiment: Experiment, test: Test) -> int:
+    return Evaluation(out=Path(), **_arguments(experiment, test)).make_plan().episodes
 
 
-def _arguments(test: Test) -> dict[str, Any]:
+def _arguments(experiment: Experiment, test: Test) -> dict[str, Any]:
+    if left_out := not_held_out(experiment, test):
+        names = [each.name for each in harnesses_of(test) if each.name not in left_out]
+        test = test.model_copy(update={"harnesses": names})
     return {**test.env.arguments, **test.model_dump(), "env": test.env.id, "base": False}
 
 

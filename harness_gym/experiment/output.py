@@ -23,10 +23,15 @@ def _save_plot(result: ExperimentResult, path: Path) -> None:
 
     arms, tests = result.finished_arms, result.tests
     colours = dict(zip(arms, cycle(COLOURS), strict=False))
-    figure = Figure(figsize=(11, 4.2), layout="constrained")
-    training, testing = figure.subplots(1, 2, sharey=True, width_ratios=(2, 3))
-    for curve in result.curves():
-        training.plot(curve.x, curve.y, color=colours[curve.label])
+    curves = result.curves()
+    figure = Figure(figsize=(11 if curves else 8, 4.2), layout="constrained")
+    if curves:
+        training, testing = figure.subplots(1, 2, sharey=True, width_ratios=(2, 3))
+        training.set(title="Training, under each arm's own harnesses", xlabel="step")
+        for curve in curves:
+            training.plot(curve.x, curve.y, color=colours[curve.label])
+    else:
+        testing = figure.subplots()
     handles = []
     for number, arm in enumerate(arms):
         offset, look = 0.7 * ((number + 0.5) / len(arms) - 0.5), {"color": colours[arm]}
@@ -39,13 +44,13 @@ def _save_plot(result: ExperimentResult, path: Path) -> None:
             (dot,) = testing.plot(at, 100 * score.estimate, "o", **look)
         handles.append(dot)
     text = {"parse_math": False}
-    training.set(title="Training, under each arm's own harnesses", xlabel="step", ylabel="score")
+    figure.axes[0].set_ylabel("score")
     testing.set_title("Tests: 95% intervals over seeds, and a small dot for each seed")
     testing.set_xticks(range(len(tests)), map(drawable, tests), **text)
-    for panel in (training, testing):
+    for panel in figure.axes:
         panel.spines[["top", "right"]].set_visible(False)
         panel.grid(axis="y", alpha=0.3)
-    legend = figure.legend(handles, map(drawable, arms), loc="outside lower center", ncols=5)
+    legend = figure.legend(handles, map(drawable, arms), loc="outside lower center", ncols=4)
     for label in legend.get_texts():
         label.set(**text)
     figure.suptitle(drawable(result.title), **text)

@@ -53,7 +53,7 @@ class ExperimentResult(Result):
 
     @classmethod
     def gather(cls, experiment: Experiment) -> Self:
-        finished, mixed = [], set[str]()
+        finished, mixed, notes = [], set[str](), list[str]()
         for run in experiment.runs():
             if (state := RunState.of(run)).is_finished(run):
                 tests = state.scored_tests(run)
@@ -61,6 +61,8 @@ class ExperimentResult(Result):
                 episodes = sum(each.episodes for each in tests.values())
                 unscored = sum(each.unscored for each in tests.values())
                 mixed.update(*(each.mixed for each in tests.values()))
+                for name, each in tests.items():
+                    notes += limits_in_words(name, each.idle, each.left_out)
                 curve = _curve(Path(run.recipe.out))
                 finished.append(RunResult(run.arm, run.seed, scores, episodes, unscored, curve))
         return cls(
@@ -72,7 +74,7 @@ class ExperimentResult(Result):
             seeds=experiment.seeds,
             runs=finished,
             mixed=sorted(mixed),
-            notes=mixed_in_words(sorted(mixed)),
+            notes=[*dict.fromkeys(notes), *mixed_in_words(sorted(mixed))],
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -199,6 +201,11 @@ class ExperimentResult(Result):
                 "Run again to play them."
             )
         return notes
+
+
+def limits_in_words(test: str, idle: str, left_out: list[str]) -> list[str]:
+    alike = f"The test {test!r} leaves out {', '.join(left_out)}, which then act as trained ones."
+    return [idle] * bool(idle) + [alike] * bool(left_out)
 
 
 def _cell(value: Estimate | None, sign: str = "") -> str:

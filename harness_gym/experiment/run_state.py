@@ -18,13 +18,18 @@ _TOLD_TO_A_MODEL = {"model", "chat_template", "call_format", "tokens"}
 
 @dataclass(frozen=True)
 class ScoredTest:
-    """`asked` is the test as it then stood, and `mixed` the changes that some scores predate."""
+    """`asked` is the test as it then stood, and `mixed` the changes that some scores predate.
+
+    `left_out` are the harnesses that it did not count as held out, and `idle` says why.
+    """
 
     asked: dict[str, Any]
     score: float
     episodes: int
     unscored: int
     mixed: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    idle: str = ""
 
 
 @dataclass
@@ -34,6 +39,7 @@ class RunState:
     identity: dict[str, Any]
     model: str | None = None
     tests: dict[str, ScoredTest] = field(default_factory=dict)
+    fair_arguments: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, run: ArmRun) -> Self:
@@ -41,10 +47,15 @@ class RunState:
         path, identity = run.folder / STATE, _identity(run)
         data = read_stamped(path, formats.EXPERIMENT_RUN)
         state = cls(identity) if data is None else validated(data, cls, path)
-        if state.model or state.tests or Path(run.recipe.out, CURVES).exists():
+        if state.has_begun(run):
             RunStore(path, lock=False).refuse_changes(differences(state.identity, identity))
         state.identity = identity
         return state
+
+    def has_begun(self, run: ArmRun) -> bool:
+        folder = Path(run.recipe.out)
+        has_trained = (folder / CURVES).exists() or any(folder.glob("checkpoint-*"))
+        return bool(self.model or self.tests or has_trained)
 
     def write(self, run: ArmRun) -> None:
         write_json(run.folder / STATE, formats.EXPERIMENT_RUN.stamped(asdict(self)))
@@ -56,13 +67,6 @@ class RunState:
             for name, test in run.experiment.tests.items()
             if name in self.tests and self.tests[name].asked == asked_of(run, test)
         }
-
-    def tests_to_take(self, run: ArmRun) -> list[str]:
-        """Those too that lost episodes, as to an outage."""
-        scored = self.scored_tests(run)
-        return [
-            name for name in run.experiment.tests if name not in scored or scored[name].unscored
-        ]
 
     def is_finished(self, run: ArmRun) -> bool:
         return len(self.scored_tests(run)) == len(run.experiment.tests)

@@ -12,16 +12,18 @@ from multiprocessing import get_context, parent_process
 from pathlib import Path
 from typing import NamedTuple
 
-from harness_gym.experiment.definition import ArmRun
-from harness_gym.experiment.evaluate import TESTS, check_edits, episodes_in
+from harness_gym.experiment.definition import WARM_START, ArmRun
+from harness_gym.experiment.evaluate import TESTS, check_edits, episodes_in, tests_to_take
 from harness_gym.experiment.run_state import STATE, RunState
 from harness_gym.experiment.warm_start import needs_warm_start
-from harness_gym.experiment.worker import LOG, finish, make_warm_start
+from harness_gym.experiment.worker import LOG, finish, make_warm_start, progress_in
 from harness_gym.rollouts import CollectionError
 from harness_gym.rollouts.run_store import set_aside
 from harness_gym.storage.locks import locked
 from harness_gym.training.launcher import take_gpus, visible_gpus
 from harness_space import UsageError
+
+_SECONDS_BETWEEN_NEWS = 60
 
 
 class News(NamedTuple):
@@ -55,7 +57,8 @@ def check_scores(run: ArmRun, keep_scores: bool) -> None:
 
 def episodes_left(runs: Sequence[ArmRun], fresh: bool = False) -> str:
     """In words. A training or a test that is partly done counts in full."""
-    sizes = {name: episodes_in(test) for name, test in runs[0].experiment.tests.items()}
+    experiment = runs[0].experiment
+    sizes = {name: episodes_in(experiment, test) for name, test in experiment.tests.items()}
     training = testing = 0
     for run in runs:
         state = RunState({}) if fresh else RunState.of(run)
@@ -70,17 +73,21 @@ def episodes_left(runs: Sequence[ArmRun], fresh: bool = False) -> str:
 
 def work_through(runs: Sequence[ArmRun], parallel: int, processes: int | None) -> Iterator[News]:
     """A run that fails does not hold up the rest, unless the mistake is the user's."""
-    waiting = [run for run in runs if RunState.of(run).tests_to_take(run)]
+    waiting = [run for run in runs if tests_to_take(run)]
     if not waiting:
         return
     gpus = processes or max(_gpus_of(run) for run in waiting)
     if needs_warm_start(waiting[0]):
-        yield News("The warm start has begun.")
-        with _worker(1, 0) as worker:
-            worker.submit(make_warm_start, waiting[0]).result()
+        folder = Path(waiting[0].experiment.out, WARM_START)
+        yield News(f"The warm start has begun; its log is {folder / LOG}")
+        with _worker(1, 0, 1) as worker:
+            warming = worker.submit(make_warm_start, waiting[0])
+            while not wait([warming], _SECONDS_BETWEEN_NEWS).done:
+                yield News(f"warm start: {progress_in(folder)}")
+            warming.result()
     parallel = min(parallel, len(waiting))
     sharing = ceil(parallel / max(len(visible_gpus()) // (gpus or 1), 1))
-    workers = [_worker(gpus, slot) for slot in range(parallel)]
+    workers = [_worker(gpus, slot, parallel) for slot in range(parallel)]
     busy: dict[Future[bool], tuple[int, ArmRun]] = {}
     taken: list[ArmRun] = []
     try:
@@ -89,8 +96,11 @@ def work_through(runs: Sequence[ArmRun], parallel: int, processes: int | None) -
             for slot in sorted(idle)[: len(waiting)]:
                 run = waiting.pop(0)
                 busy[workers[slot].submit(finish, run, processes, sharing)] = slot, run
-                yield News(f"{run}: begun, in {run.folder}")
-            for done in wait(busy, return_when=FIRST_COMPLETED).done:
+                yield News(f"{run}: begun; its log is {run.folder / LOG}")
+            ended = wait(busy, _SECONDS_BETWEEN_NEWS, FIRST_COMPLETED).done
+            if not ended:
+                yield from (News(f"{run}: {progress_in(run.folder)}") for _, run in busy.values())
+            for done in ended:
                 slot, run = busy.pop(done)
                 try:
                     if done.result():
@@ -101,7 +111,7 @@ def work_through(runs: Sequence[ArmRun], parallel: int, processes: int | None) -
                     yield News(f"{run}: {error}", is_failure=True)
                     # Whatever went wrong may have left its process, or its GPU, unusable.
                     workers[slot].shutdown()
-                    workers[slot] = _worker(gpus, slot)
+                    workers[slot] = _worker(gpus, slot, parallel)
     finally:
         for worker in workers:
             worker.shutdown()
@@ -121,11 +131,14 @@ def _scores(run: ArmRun) -> str:
     return ", ".join(f"{name} {100 * scored.score:.1f}" for name, scored in tests.items())
 
 
-def _worker(gpus: int, slot: int) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, get_context("spawn"), _start_worker, (gpus, slot))
+def _worker(gpus: int, slot: int, parallel: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, get_context("spawn"), _start_worker, (gpus, slot, parallel))
 
 
-def _start_worker(gpus: int, slot: int) -> None:
+def _start_worker(gpus: int, slot: int, parallel: int) -> None:
+    if parallel > 1:
+        # torch's threads spin while they wait, so more of them than cores is far slower.
+        os.environ.setdefault("OMP_NUM_THREADS", str(max((os.cpu_count() or 1) // parallel, 1)))
     if gpus:
         take_gpus(gpus, slot)
     threading.Thread(target=_end_with_parent, daemon=True).start()

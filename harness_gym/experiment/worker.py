@@ -2,24 +2,36 @@
 
 import gc
 import os
-import shutil
+import re
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from harness_gym.experiment.definition import WARM_START, ArmRun
-from harness_gym.experiment.evaluate import policy_for, take_test
+from harness_gym.experiment.evaluate import policy_for, take_test, tests_to_take
+from harness_gym.experiment.fairness import fair_arguments
 from harness_gym.experiment.run_state import STATE, RunState
 from harness_gym.experiment.warm_start import warm_up
 from harness_gym.rollouts import CollectionError
 from harness_gym.storage.locks import locked
 from harness_gym.training.launcher import processes_for, train_apart
+from harness_gym.training.resume import delete_checkpoints
 from harness_gym.training.train import adapter_of, train_here
 from harness_space import UsageError
 
 LOG = "log.txt"
+_PROGRESS = re.compile(rb"^(?:step[ :]\d|test ).{0,100}", re.MULTILINE)
+
+
+def progress_in(folder: Path) -> str:
+    """The last line of the folder's log that names a step or a test."""
+    with suppress(OSError), (folder / LOG).open("rb") as log:
+        log.seek(max(os.fstat(log.fileno()).st_size - 2**16, 0))
+        if lines := _PROGRESS.findall(log.read()):
+            return str(lines[-1].decode(errors="replace").strip())
+    return "starting"
 
 
 def make_warm_start(run: ArmRun) -> None:
@@ -36,21 +48,21 @@ def finish(run: ArmRun, processes: int | None, sharing: int) -> bool:
             return False
         held.enter_context(_logged(run.folder))
         state = RunState.of(run)
+        state.fair_arguments = fair_arguments(run)
         state.write(run)
         if run.is_trained and state.model is None:
-            state.model = os.path.relpath(_train(run, processes), run.folder)
+            state.model = os.path.relpath(_train(run, state, processes), run.folder)
             state.write(run)
-            # They are several times the model's size, and a finished run never resumes.
-            for checkpoint in Path(run.recipe.out).glob("checkpoint-*"):
-                shutil.rmtree(checkpoint)
+            delete_checkpoints(Path(run.recipe.out))
             _free_memory()
-        if state.tests_to_take(run):
+        if tests_to_take(run):
             _test(run, state, sharing)
         return True
 
 
-def _train(run: ArmRun, processes: int | None) -> Path:
-    recipe = run.starting_recipe
+def _train(run: ArmRun, state: RunState, processes: int | None) -> Path:
+    env = run.recipe.env.changed(state.fair_arguments)
+    recipe = run.starting_recipe.model_copy(update={"env": env})
     processes = (processes or processes_for(recipe)) if recipe.trainer != "verl" else 1
     # vLLM and Ray give a GPU back only when their process ends.
     if processes == 1 and recipe.trainer != "verl" and not recipe.settings.get("use_vllm"):
@@ -64,7 +76,8 @@ def _train(run: ArmRun, processes: int | None) -> Path:
 def _test(run: ArmRun, state: RunState, sharing: int) -> None:
     model = str(run.folder / state.model) if state.model else run.starting_recipe.model
     with policy_for(run, model, sharing) as policy:
-        for name in state.tests_to_take(run):
+        for name in tests_to_take(run):
+            print(f"test {name}", flush=True)
             state.tests[name] = take_test(run, name, policy)
             state.write(run)
 

@@ -41,6 +41,9 @@ class EnvChoice(Keys):
     id: str
     arguments: dict[str, Any] = {}
 
+    def changed(self, arguments: Mapping[str, Any]) -> "EnvChoice":
+        return EnvChoice(id=self.id, arguments={**self.arguments, **arguments})
+
     def make(self) -> gym.Env[Any, Any]:
         try:
             return gym.make(self.id, disable_env_checker=True, **self.arguments)

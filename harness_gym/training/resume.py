@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -51,6 +52,12 @@ def training_run(plan: TrainingPlan, dry: bool = False) -> Iterator[None]:
                 stacklevel=2,
             )
         yield
+
+
+def delete_checkpoints(folder: Path) -> None:
+    """They are several times the model's size, and a finished run never resumes."""
+    for checkpoint in folder.glob("checkpoint-*"):
+        shutil.rmtree(checkpoint)
 
 
 def settings_that_matter(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,8 +14,9 @@ import yaml
 
 from harness_gym.experiment import worker
 from harness_gym.experiment.definition import load_experiment
+from harness_gym.experiment.evaluate import tests_to_take as to_take
 from harness_gym.experiment.result import ExperimentResult
-from harness_gym.experiment.run_state import STATE, RunState
+from harness_gym.experiment.run_state import STATE
 from harness_gym.experiment.scheduler import check_scores, start_afresh, work_through
 from harness_gym.storage.locks import locked
 from harness_space import UsageError
@@ -54,7 +55,7 @@ def take(run, monkeypatch):
 @pytest.mark.parametrize("lost", [(5, 6, 7), (22,)])
 def test_lost_episodes_are_played_on_a_rerun(run, take, lost):
     assert take(lost) == 22
-    assert RunState.of(run).tests_to_take(run) == ["base"]
+    assert to_take(run) == ["base"]
     assert take() == len(lost)
     assert ExperimentResult.gather(run.experiment).runs[0].unscored == 0
     assert list(work_through([run], 1, None)) == []

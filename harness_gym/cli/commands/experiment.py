@@ -9,10 +9,12 @@ from pydantic import Field, NonNegativeInt
 
 from harness_gym.cli.env_flags import find_users_module
 from harness_gym.experiment.definition import ArmRun, Experiment, load_experiment
+from harness_gym.experiment.fairness import idle_realizations, not_held_out
 from harness_gym.experiment.output import write_files
-from harness_gym.experiment.result import ExperimentResult
+from harness_gym.experiment.result import ExperimentResult, limits_in_words
 from harness_gym.experiment.run_state import RunState
 from harness_gym.experiment.scheduler import check_scores, episodes_left, start_afresh, work_through
+from harness_gym.experiment.warm_start import warm_start_recipe
 from harness_gym.runs import Count, Options
 from harness_gym.training.settings_files import read_override
 from harness_gym.training.train import check_recipe
@@ -45,7 +47,7 @@ class _Flags(Options):
 
 def command(
     flags: _Flags,
-    file: Annotated[str, typer.Argument(help="small, paper or a YAML file.")],
+    file: Annotated[str, typer.Argument(help="cpu, cpu-grpo, small, paper or a YAML file.")],
     overrides: Annotated[
         list[str] | None, typer.Argument(help="Changes to it, such as seeds=5 changes.steps=50.")
     ] = None,
@@ -61,7 +63,10 @@ def command(
         for name in chosen.imported_names:
             find_users_module(name)
         chosen.check_envs()
-        typer.echo(episodes_left(runs, flags.fresh), err=not (flags.check or flags.dry_run))
+        lines = [episodes_left(runs, flags.fresh)]
+        for name, test in chosen.tests.items():
+            lines += limits_in_words(name, idle_realizations(test), not_held_out(chosen, test))
+        typer.echo("\n".join(dict.fromkeys(lines)), err=not (flags.check or flags.dry_run))
         if flags.check:
             _check(chosen, runs)
         if flags.check or flags.dry_run:
@@ -86,8 +91,11 @@ def _check(chosen: Experiment, runs: list[ArmRun]) -> None:
     print(
         f"{len(runs)} runs, of which {finished} are finished, with {len(chosen.tests)} tests each."
     )
-    for arm, run in {run.arm: run for run in runs if run.is_trained}.items():
+    recipes = {run.arm: run.recipe for run in runs if run.is_trained}
+    if chosen.warm_start:
+        recipes = {"warm start": warm_start_recipe(chosen, chosen.warm_start)} | recipes
+    for arm, recipe in recipes.items():
         # Its folder's manifest would name the warm start, which may not exist yet.
         with TemporaryDirectory() as nowhere:
-            lines = check_recipe(run.recipe.model_copy(update={"out": nowhere}))
+            lines = check_recipe(recipe.model_copy(update={"out": nowhere}))
         print(f"{arm}:", *lines, sep="\n  ")

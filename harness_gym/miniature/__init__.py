@@ -1,3 +1,0 @@
-"""The experiment of Harness Scaling in miniature. `harness-gym miniature` runs it."""
-
-__all__: list[str] = []
