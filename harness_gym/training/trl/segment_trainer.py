@@ -3,17 +3,19 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from itertools import zip_longest
 from typing import Any
 
 import torch
 from accelerate.utils import gather_object
+from peft.helpers import disable_input_dtype_casting
 from transformers import Trainer
 from trl import GRPOTrainer
 from trl.models.utils import disable_gradient_checkpointing
 from trl.trainer.utils import use_adapter
 
+from harness_gym.policies.cpu_attention import use_cpu_attention
 from harness_gym.training.packing import as_rows, as_tree, row_passes, tree_passes
 from harness_gym.training.trl.batch import Batch, MicroBatch, Segment
 from harness_gym.training.trl.tree_attention import can_share_prefixes, tree_attention
@@ -33,6 +35,7 @@ class SegmentTrainer(GRPOTrainer):  # type: ignore[misc]
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        use_cpu_attention(self.model)
         # By whether the model is training, since validation may come between two uses of a batch.
         self._segments: dict[bool, dict[int, Segment]] = {}
         self._waiting: list[list[Segment]] = []
@@ -55,7 +58,7 @@ class SegmentTrainer(GRPOTrainer):  # type: ignore[misc]
         if self.accelerator.sync_gradients or not self._step % self.args.steps_per_generation:
             waiting, self._waiting = self._waiting, []
             *earlier, last = self._shares(waiting, tokens)
-            with self._attention(model):
+            with self._passes(model):
                 for each in earlier:
                     with self._accumulating(model):
                         loss += Trainer.training_step(self, model, each, num_items_in_batch)
@@ -69,7 +72,7 @@ class SegmentTrainer(GRPOTrainer):  # type: ignore[misc]
     def prediction_step(self, model: Any, inputs: Any, *arguments: Any, **options: Any) -> Any:
         segments, tokens = self._dealt(inputs)
         step, shares = super().prediction_step, self._shares([segments], tokens)
-        with self._attention(model):
+        with self._passes(model):
             return sum(step(model, each, *arguments, **options)[0] for each in shares), None, None
 
     def _numbered(self, segments: list[Segment]) -> Batch:
@@ -165,10 +168,16 @@ class SegmentTrainer(GRPOTrainer):  # type: ignore[misc]
         model = self.accelerator.unwrap_model(model, keep_torch_compile=False)
         return model.get_base_model() if hasattr(model, "peft_type") else model
 
-    def _attention(self, model: Any) -> AbstractContextManager[None]:
-        return (
-            tree_attention(self._network(model).config) if self.shares_prefixes else nullcontext()
-        )
+    @contextmanager
+    def _passes(self, model: Any) -> Iterator[None]:
+        """Around forward and backward passes alike, since checkpointed layers run in both."""
+        attention = tree_attention(self._network(model)) if self.shares_prefixes else nullcontext()
+        with attention, self.without_lora_casts():
+            yield
+
+    def without_lora_casts(self) -> Any:
+        """PEFT casts an adapter's input to float32, only for autocast to cast it back."""
+        return disable_input_dtype_casting(self.model, active=self.accelerator.native_amp)
 
     @contextmanager
     def _accumulating(self, model: Any) -> Iterator[None]:
@@ -196,7 +205,7 @@ class SegmentTrainer(GRPOTrainer):  # type: ignore[misc]
 
     def _score(self, model: Any, segments: list[Segment], name: str) -> None:
         plain = disable_gradient_checkpointing(self.model, self.args.gradient_checkpointing_kwargs)
-        with torch.no_grad(), plain, self._attention(model):
+        with torch.no_grad(), plain, self._passes(model):
             for micro_batch in self._micro_batches(segments):
                 micro_batch.keep_logprobs(name, self._run(model, micro_batch)[0])
 

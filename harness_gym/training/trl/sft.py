@@ -1,6 +1,7 @@
 """Trains by imitation: each row of the schedule is its task's solution, under the row's harness."""
 
 import os
+import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 from datasets import Dataset
 from torch.nn.functional import cross_entropy
+from transformers import PrinterCallback, ProgressCallback
 from transformers.trainer_utils import get_last_checkpoint
 from trl import SFTConfig, SFTTrainer
 from trl.trainer.sft_trainer import DataCollatorForLanguageModeling
@@ -19,6 +21,7 @@ from harness_gym.sft.solutions import play_solution
 from harness_gym.training.memory import Workload
 from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import Recipe
+from harness_gym.training.step_line import step_line
 from harness_gym.training.trl.launch import lora_config, save_whole_model, trained_model
 from harness_space import UsageError
 
@@ -29,6 +32,19 @@ _NOT_FOR_SFT = ("hook", "cache_gb")
 
 class _ImitationTrainer(SFTTrainer):  # type: ignore[misc]
     """Works out logits only where there is loss, which is a few tokens in a hundred."""
+
+    def train(self, *arguments: Any, **options: Any) -> Any:
+        self.remove_callback(PrinterCallback)
+        self.remove_callback(ProgressCallback)
+        self._logged_at = time.perf_counter()
+        return super().train(*arguments, **options)
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        super().log(logs, start_time)
+        if "loss" in logs and self.accelerator.is_main_process:
+            before, self._logged_at = self._logged_at, time.perf_counter()
+            title = f"step {self.state.global_step}/{self.state.max_steps}  loss {logs['loss']:.3f}"
+            print(step_line(title, [], {"update": self._logged_at - before}), flush=True)
 
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
@@ -80,7 +96,6 @@ def configure(recipe: Recipe, checking: bool = False) -> SFTConfig:
         "seed": recipe.seed,
         "per_device_train_batch_size": at_once,
         "save_total_limit": recipe.keep_checkpoints,
-        "disable_tqdm": True,
     }
     try:
         return SFTConfig(**defaults | settings | fixed)

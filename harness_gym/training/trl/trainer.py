@@ -153,7 +153,8 @@ class HarnessGRPOTrainer(SegmentTrainer):
         episodes = [partial(play, row) for row in rows]
         if self._cache_bytes:
             sampler = CachedSampler(self, self._cache_bytes, self.eos_token_ids)
-            return play_in_rounds(episodes, timer.phase("sampling")(sampler))
+            with self.without_lora_casts():
+                return play_in_rounds(episodes, timer.phase("sampling")(sampler))
         complete = timer.phase("sampling")(self._complete)
         return play_in_rounds(
             episodes, complete, lambda asks: bool(self._from_all(int(asks)).any())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -35,46 +36,51 @@ class Tree:
         self.lengths = [length for length, _ in branches]
         self.depths = [len(path) for _, path in branches]
         self.paths = torch.tensor([place for _, path in branches for place in path], device=device)
-        self.masks = list(map(causal_lower_right, self.lengths, self.depths))
+        mask = _whole_mask if device.type == "cpu" else causal_lower_right
+        self.masks = list(map(mask, self.lengths, self.depths))
         runs = [torch.arange(len(path) - length, len(path)) for length, path in branches]
         self.positions = torch.cat(runs)[None].to(device)
 
-    def along_paths(self, states: Any, dtype: Any) -> Any:
+    def along_paths(self, states: Any, dtype: Any) -> list[Any]:
         # In float32, since a shared token's gradient is a sum over many branches.
         by_token = states[0].transpose(0, 1).float().index_select(0, self.paths)
         return [part.transpose(0, 1)[None] for part in by_token.to(dtype).split(self.depths)]
 
 
 @contextmanager
-def tree_attention(config: Any) -> Iterator[None]:
-    """It must surround the backward pass too, in which checkpointed layers run again."""
-    usual, config._attn_implementation = config._attn_implementation, _NAME
+def tree_attention(model: Any) -> Iterator[None]:
+    usual = model.config._attn_implementation
+    known = AttentionInterface()
+    kernel = known.get(usual, known["sdpa"]) if model.device.type == "cpu" else _without_a_mask
+    AttentionInterface.register(_NAME, partial(_attend, kernel))
+    model.config._attn_implementation = _NAME
     try:
         yield
     finally:
-        config._attn_implementation = usual
+        model.config._attn_implementation = usual
 
 
 def _attend(
-    _: Any, query: Any, key: Any, value: Any, *__: Any, tree: Tree, **options: Any
+    kernel: Any, module: Any, query: Any, key: Any, value: Any, *_: Any, tree: Tree, **options: Any
 ) -> tuple[Any, None]:
-    device = query.device.type
-    # A CPU's kernel is slower in half precision.
-    dtype = torch.float32 if device == "cpu" else value.dtype
     branches = zip(
-        query.to(dtype).split(tree.lengths, dim=2),
-        tree.along_paths(key, dtype),
-        tree.along_paths(value, dtype),
+        query.to(value.dtype).split(tree.lengths, dim=2),
+        tree.along_paths(key, value.dtype),
+        tree.along_paths(value, value.dtype),
         tree.masks,
         strict=True,
     )
-    settings = {"dropout_p": options.get("dropout", 0.0), "scale": options.get("scaling")}
-    with torch.autocast(device, enabled=False):
-        outputs = [
-            scaled_dot_product_attention(*branch, enable_gqa=True, **settings).transpose(1, 2)
-            for branch in branches
-        ]
-    return torch.cat(outputs, dim=1).to(value.dtype), None
+    settings = {"dropout": options["dropout"], "scaling": options["scaling"]}
+    return torch.cat([kernel(module, *each, **settings)[0] for each in branches], dim=1), None
 
 
-AttentionInterface.register(_NAME, _attend)
+def _without_a_mask(_: Any, *branch: Any, dropout: float, scaling: float) -> tuple[Any, None]:
+    """A GPU's kernels take `causal_lower_right` as a flag, where a mask could take gigabytes."""
+    output = scaled_dot_product_attention(*branch, dropout, scale=scaling, enable_gqa=True)
+    return output.transpose(1, 2), None
+
+
+def _whole_mask(length: int, depth: int) -> Any:
+    if length == depth:
+        return None
+    return torch.ones(1, 1, length, depth, dtype=torch.bool).tril(depth - length)

@@ -188,3 +188,14 @@ def test_a_flat_batch_is_not_run_and_logs_no_entropy(tokenizer, tmp_path):
 def test_a_flat_batch_is_run_for_its_kl_term(tokenizer, tmp_path):
     trainer = trainer_of(tokenizer, tmp_path, beta=0.5)
     assert difference(*gradients(trainer, episodes(flat_only=True))) < 1e-3
+
+
+def test_a_gpus_way_of_attending_gives_the_same_gradient(tokenizer, tmp_path, monkeypatch):
+    from harness_gym.training.trl import tree_attention as module
+
+    attend = module._attend
+    monkeypatch.setattr(module, "_whole_mask", module.causal_lower_right)
+    monkeypatch.setattr(
+        module, "_attend", lambda _, *a, **k: attend(module._without_a_mask, *a, **k)
+    )
+    assert difference(*gradients(trainer_of(tokenizer, tmp_path), episodes())) < 1e-4
