@@ -10,12 +10,19 @@ from harness_gym._version import __version__ as __version__
 from harness_gym.registration import register_bundled_families, register_family
 from harness_gym.user_families import (
     check_family,
+    register_agent,
     register_installed_families,
     register_tasks,
     register_text_env,
 )
 
-__all__ = ["check_family", "register_family", "register_tasks", "register_text_env"]
+__all__ = [
+    "check_family",
+    "register_agent",
+    "register_family",
+    "register_tasks",
+    "register_text_env",
+]
 
 register_bundled_families()
 register_installed_families()

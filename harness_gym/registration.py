@@ -14,6 +14,7 @@ _KINDS = {
     "Randomized": {"harnesses": "train", "space": "randomized"},
     "Unseen": {"harnesses": "heldout", "k": "all", "space": "unseen"},
 }
+_AGENT_SPACES = {None: "agent", "randomized": "agent-randomized", "unseen": "agent-unseen"}
 _SMALL_FAMILIES = {
     "CRM": "crm",
     "HumanEval": "humaneval",
@@ -32,6 +33,8 @@ def register_family(name: str, family: str | Callable[..., Any], *, fixed: bool 
         fixed: Also gives each of the 243 harnesses an id, such as `Harness-<name>-S0T2O1C1W2-v0`.
     """
     for kind, arguments in _KINDS.items():
+        if getattr(family, "has_agent", False):
+            arguments = {**arguments, "space": _AGENT_SPACES[arguments.get("space")]}
         _register(f"Harness{kind}-{name}-v0", _CHAT_ENV, family=family, **arguments)
     if fixed:
         for levels in product(range(3), repeat=5):

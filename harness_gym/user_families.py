@@ -75,6 +75,57 @@ def register_tasks(
     return _env_id(name)
 
 
+def register_agent(
+    name: str,
+    tasks: str | os.PathLike[str] | Iterable[Mapping[str, Any] | str],
+    run: Callable[..., Any],
+    *,
+    score: Callable[..., Any],
+    setup: Callable[..., Any] | None = None,
+    teardown: Callable[..., Any] | None = None,
+    solution: Callable[..., Any] | None = None,
+    is_side_call: Callable[[dict[str, Any]], bool] | None = None,
+    seconds: float = 900,
+    unscored_on: type[Exception] | Iterable[type[Exception]] = (),
+) -> str:
+    """Makes envs of your own agent, unchanged: its requests are the observations.
+
+    Each episode's `setup`, `run`, `score` and `teardown` run in a process of their own, and may be
+    async. `docs/own-agent.md` has examples.
+
+    Args:
+        name: Goes into the ids.
+        tasks: As for `register_tasks`.
+        run: `run(task, state, model)` runs the agent on the model at `model.base_url`, with
+            `model.api_key` and `model.name`, and returns its answer.
+        score: `score(task, state, answer)` grades an episode with a number, a bool or a `Score`.
+        setup: `setup(task)` makes an episode's state, which is otherwise an empty dict.
+        teardown: `teardown(state)` runs when the episode ends.
+        solution: As for `register_tasks`, in the agent's own names for its tools.
+        is_side_call: Says of a request whether it is beside the task, and not to be varied or
+            trained on. By default, only a request for a title that goes nowhere is.
+        seconds: Bounds the agent's own time in an episode, apart from waits for the model.
+        unscored_on: Exceptions that the policy cannot have caused, which leave the episode
+            unscored. Any other that `run` raises after the model's first turn gives 0.
+
+    Returns:
+        The id `HarnessScaled-<name>-v0`. The `HeldOut`, `Randomized` and `Unseen` ids are
+        registered too.
+    """
+    from harness_gym.envs.agents.family import AgentTasks
+    from harness_gym.envs.functions.family import TaskSet
+    from harness_gym.envs.functions.toolbox import Toolbox
+    from harness_gym.envs.functions.world import Hooks
+
+    _check_name(name)
+    hooks = Hooks(score, setup, teardown, None, (), _exception_classes(unscored_on), "", solution)
+    checked = TaskSet.of(name, tasks, Toolbox((), None), hooks)
+    register_family(
+        name, AgentTasks(**vars(checked), run=run, is_side_call=is_side_call, seconds=seconds)
+    )
+    return _env_id(name)
+
+
 def register_text_env(
     name: str,
     env: str | Callable[[], Any],

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from harness_space.calls import Message
 
-Phase = Literal["act", "plan", "verify", "summarize"]
+Phase = Literal["act", "plan", "verify", "summarize", "side"]
 CallStatus = Literal[
     "ok", "failed", "format_error", "unknown_tool", "bad_arguments", "distractor", "not_run"
 ]

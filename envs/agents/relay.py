@@ -1,85 +1,104 @@
-"""The one way out of a black box's sandbox: an HTTP server on a Unix socket.
+"""Where an agent's requests arrive: an HTTP server on loopback, or on a Unix socket.
 
-It forwards nothing. A request becomes an observation for the episode's own thread, which asks the
-policy, so no header, address or model name that the program chose goes any further.
+It forwards nothing. A request becomes an observation for the episode's own thread, so no header,
+address or model name that the agent chose goes any further.
 """
 
+import hmac
 import json
 import os
 import queue
+import select
 import socket
 import threading
-from contextlib import suppress
-from dataclasses import dataclass, field
+from contextlib import nullcontext, suppress
+from email.message import Message as Headers
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from harness_gym.envs.agents.dialects import DIALECTS, Answer, Dialect
+from harness_gym.envs.agents.dialects import Answer, Dialect, new_dialects
 from harness_gym.envs.agents.dialects.dialect import Json
-from harness_space.dialogue import Observation
 from harness_space.text import clip, encodable
 
 MAX_REQUEST_BYTES = 16 * 2**20
 _MAX_CONNECTIONS = 8
 _IDLE_SECONDS = 120
 
+Response = tuple[int, Json | str]
+"""A status, and a JSON body or a stream's text."""
 
-@dataclass
+
 class Exchange:
-    """A request that waits for `answer`, `overflow` or `refuse`. `size` is its length in bytes."""
+    """A request that waits for `answer`, `refuse` or `drop`. `size` is its length in bytes.
 
-    observation: Observation
-    size: int
-    _dialect: Dialect
-    _is_streamed: bool
-    _response: "queue.SimpleQueue[tuple[int, Json | str] | None]" = field(
-        default_factory=queue.SimpleQueue
-    )
+    Equal requests have one `digest`. `is_retry` says that the client has tried this one before.
+    """
+
+    def __init__(
+        self, connection: socket.socket, dialect: Dialect, data: bytes, is_retry: bool
+    ) -> None:
+        # What cannot be written again as UTF-8 JSON could be neither sent on nor recorded.
+        text = json.dumps(body := json.loads(data), ensure_ascii=False, allow_nan=False)
+        self._body = body if text.isascii() else json.loads(encodable(text))
+        self.observation = dialect.read(self._body)
+        self.size, self.digest, self.is_retry = len(data), hash(data), is_retry
+        self._connection, self._dialect = connection, dialect
+        self._response: queue.SimpleQueue[Response | None] = queue.SimpleQueue()
+
+    def is_abandoned(self) -> bool:
+        """Whether the client has hung up."""
+        poll = select.poll()
+        with suppress(ValueError):
+            poll.register(self._connection, select.POLLRDHUP)
+        return bool(poll.poll(0))
 
     def answer(self, answer: Answer) -> None:
-        if self._is_streamed:
-            self._response.put((200, "".join(f"{e}\n\n" for e in self._dialect.stream(answer))))
+        if self._body.get("stream"):
+            events = self._dialect.stream(answer, self._body)
+            self._response.put((200, "".join(f"{event}\n\n" for event in events)))
         else:
-            self._response.put((200, self._dialect.whole(answer)))
+            self._response.put((200, self._dialect.whole(answer, self._body)))
 
-    def overflow(self) -> None:
-        self._response.put((400, self._dialect.overflow()))
-
-    def refuse(self) -> None:
+    def refuse(self, is_overflow: bool) -> None:
         """Not in the server's words, which may hold its address or its key."""
-        self._response.put((400, self._dialect.refusal("the model's server refused the request")))
+        refusal = self._dialect.refusal("the model's server refused the request")
+        self._response.put((400, self._dialect.overflow() if is_overflow else refusal))
 
     def drop(self) -> None:
         self._response.put(None)
 
-    def wait(self) -> tuple[int, Json | str] | None:
+    def wait(self) -> Response | None:
         return self._response.get()
 
 
 class Relay:
-    """Closing it closes its first connection, the bridge's, which ends the jail."""
+    """Takes only requests that carry `key`, if there is one.
 
-    def __init__(self, path: str) -> None:
+    With a `path`, it serves a jail. Its first connection is then the bridge's, and closing the
+    relay closes that, which ends the jail.
+    """
+
+    def __init__(self, key: str, path: str | None = None) -> None:
         self.last_refusal = ""
+        self._key, self._serves_jail, self._dialects = key, path is not None, new_dialects()
         self._waiting: queue.SimpleQueue[Exchange | None] = queue.SimpleQueue()
         self._open: dict[socket.socket, Exchange | None] = {}
         self._changed = threading.Condition()
         self._is_closed = False
-        self._listener = socket.socket(socket.AF_UNIX)
-        # A socket's path may be only 107 bytes long, and TMPDIR can be longer.
-        folder = os.open(os.path.dirname(path), os.O_PATH)
-        try:
-            self._listener.bind(f"/proc/self/fd/{folder}/{os.path.basename(path)}")
-        finally:
-            os.close(folder)
-        self._listener.listen(64)
+        self._listener = socket.create_server(("127.0.0.1", 0)) if path is None else _bound(path)
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
 
+    @property
+    def url(self) -> str:
+        return "http://{}:{}".format(*self._listener.getsockname())
+
     def next(self, seconds: float) -> Exchange | None:
         """None after `wake`. Raises `TimeoutError` if nothing comes."""
+        if seconds <= 0:
+            raise TimeoutError
         try:
-            return self._waiting.get(timeout=max(seconds, 0))
+            return self._waiting.get(timeout=seconds)
         except queue.Empty:
             raise TimeoutError from None
 
@@ -95,21 +114,23 @@ class Relay:
             for exchange in filter(None, self._open.values()):
                 exchange.drop()
             self._changed.notify_all()
+        self.wake()
         self._acceptor.join()
         self._listener.close()
 
     def respond(
-        self, connection: socket.socket, path: str, data: bytes
-    ) -> tuple[int, Json | str] | None:
-        """A status, and a JSON body or a stream's text. None once the relay is closed."""
-        dialect = DIALECTS.get(path.partition("?")[0])
+        self, connection: socket.socket, path: str, headers: Headers, data: bytes
+    ) -> Response | None:
+        """None once the relay is closed."""
+        # OpenAI's clients expect an address to end in /v1, and Anthropic's add it.
+        dialect = self._dialects.get(path.partition("?")[0].replace("/v1/v1/", "/v1/"))
+        if not self._has_key(headers):
+            return self.refuse(401, "a request did not have this episode's API key", dialect)
         if dialect is None:
-            return self.refuse(404, f"the relay serves {' and '.join(DIALECTS)}, not {path}")
+            return self.refuse(404, f"the relay serves {', '.join(self._dialects)}, not {path}")
         try:
-            # What cannot be written again as UTF-8 JSON could be neither sent on nor recorded.
-            text = json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False)
-            body = json.loads(encodable(text))
-            exchange = Exchange(dialect.read(body), len(data), dialect, bool(body.get("stream")))
+            is_retry = headers.get("X-Stainless-Retry-Count", "0") != "0"
+            exchange = Exchange(connection, dialect, data, is_retry)
         except (ValueError, RecursionError) as error:
             return self.refuse(400, f"the request is not valid: {error}", dialect)
         with self._changed:
@@ -119,12 +140,17 @@ class Relay:
             self._waiting.put(exchange)
         return exchange.wait()
 
-    def refuse(self, status: int, message: str, dialect: Dialect | None = None) -> tuple[int, Json]:
+    def refuse(self, status: int, message: str, dialect: Dialect | None = None) -> Response:
         self.last_refusal = clip(" ".join(message.split()), 400)
-        return status, (dialect or DIALECTS["/v1/messages"]).refusal(self.last_refusal)
+        return status, (dialect or self._dialects["/v1/messages"]).refusal(self.last_refusal)
+
+    def _has_key(self, headers: Headers) -> bool:
+        given = (headers.get(name, "") for name in ("Authorization", "X-Api-Key", "Api-Key"))
+        keys = (str(text).rpartition(" ")[2].encode(errors="replace") for text in given)
+        return not self._key or any(hmac.compare_digest(key, self._key.encode()) for key in keys)
 
     def _accept(self) -> None:
-        with suppress(OSError), self._listener.accept()[0]:
+        with suppress(OSError), self._listener.accept()[0] if self._serves_jail else nullcontext():
             while True:
                 with self._changed:
                     self._changed.wait_for(
@@ -149,11 +175,23 @@ class Relay:
                     self._changed.notify_all()
 
 
+def _bound(path: str) -> socket.socket:
+    # A socket's path may be only 107 bytes long, and TMPDIR can be longer.
+    folder = os.open(os.path.dirname(path), os.O_PATH)
+    try:
+        short = f"/proc/self/fd/{folder}/{os.path.basename(path)}"
+        return socket.create_server(short, family=socket.AF_UNIX)
+    finally:
+        os.close(folder)
+
+
 class _Handler(BaseHTTPRequestHandler):
     """One request for each connection."""
 
     server: Any
     timeout = _IDLE_SECONDS
+    # The headers and the body go out together.
+    wbufsize = -1
 
     def do_POST(self) -> None:
         try:
@@ -161,7 +199,7 @@ class _Handler(BaseHTTPRequestHandler):
         except ValueError as error:
             response = self.server.refuse(413, str(error))
         else:
-            response = self.server.respond(self.connection, self.path, data)
+            response = self.server.respond(self.connection, self.path, self.headers, data)
         if response is not None:
             status, body = response
             is_stream = isinstance(body, str)

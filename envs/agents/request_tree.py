@@ -1,145 +1,97 @@
-"""Keeps what a program asked and what the policy replied, as an episode's steps."""
+"""Knows the model's replies again in an agent's later requests, and which branch each extends."""
 
 import json
-from typing import Any
+from collections.abc import Iterable
+from itertools import accumulate
 
-from harness_gym.envs.agents.dialects import Answer
-from harness_gym.envs.agents.dialects.dialect import function_call
-from harness_gym.rollouts import Sampled, StepRecord
-from harness_gym.rollouts.loop import messages_kept
 from harness_space.calls import Message
-from harness_space.dialogue import Observation
-from harness_space.parsing.attempts import attempted_tool
-from harness_space.parsing.call_blocks import read_blocks, read_request
-from harness_space.parsing.reasoning import REASONING_FIELDS, reasoning_field, split_inline
-from harness_space.parsing.reply import Reply, read_reply, text_of
-from harness_space.parsing.sampled import annotated
-from harness_space.parsing.text_calls import schemas_by_tool
-from harness_space.steps import CallLog, Step
-
-_CHARS_A_TOKEN = 4
-# Reasoning, and the signatures of it that Gemini and OpenRouter want back.
-_FOR_THE_SERVER = (*REASONING_FIELDS, "reasoning_details", "extra_content")
+from harness_space.parsing.reasoning import split_inline
+from harness_space.parsing.reply import text_of
 
 
-class Recorder:
-    """With `native_tools`, a request that offers none is for a title or a summary, not a turn."""
+class RequestTree:
+    """A sub-agent and its parent take turns, so a request may extend any earlier one.
 
-    def __init__(self, native_tools: bool, max_reply_bytes: int) -> None:
-        self.steps: list[StepRecord] = []
-        self.tools: list[dict[str, Any]] = []
-        self.turns = self.calls = 0
-        self._native_tools, self._max_reply_bytes = native_tools, max_reply_bytes
-        self._prompt: list[Message] = []
-        self._replies: dict[str, Message] = {}
+    `segment` is the branch of the latest request. Messages are in the agent's own terms.
+    """
 
-    def is_turn(self, observation: Observation) -> bool:
-        return bool(observation["tools"]) or not self._native_tools
+    def __init__(self) -> None:
+        self.segment = 0
+        self._branches = 0
+        self._path = 0
+        self._tips: dict[int, int] = {}
+        self._replies_at: dict[int, Message] = {}
+        self._replies: dict[int, Message] = {}
 
-    def restored(self, observation: Observation) -> Observation:
-        """With each reply's reasoning as the model gave it. Some servers refuse a turn without."""
-        return {**observation, "messages": list(map(self._restored, observation["messages"]))}
-
-    def add(self, observation: Observation, action: object, request_bytes: int) -> Answer:
-        sampled = action if isinstance(action, Sampled) else Sampled(action)
-        read = read_reply(annotated(sampled.action, sampled.sampling), self._max_reply_bytes)
-        reply = self._reply(read, bool(observation["tools"]))
-        self._replies[_key(reply)] = reply
-        prompt, previous = observation["messages"], self._prompt
-        kept = messages_kept(previous, prompt)
-        segment = (self.steps[-1].segment if self.steps else 0) + (kept < len(previous))
-        is_turn = self.is_turn(observation)
-        phase = "act" if is_turn else "summarize"
-        step = StepRecord(phase, segment, kept, prompt[kept:], reply, sampling=sampled.sampling)
-        step.cut_off, step.call_error = read.cut_off, read.call_error
-        step.unread_calls = _unread_calls(read, reply, observation["tools"])
-        self.steps.append(step)
-        self._prompt, self.tools = prompt, self.tools or observation["tools"]
-        self.turns += is_turn
-        # Programs compact by these counts, so a policy that gives none gets a rough guess.
-        usage = sampled.sampling.get("usage") or {}
-        reasoning = reasoning_field(reply)
-        return Answer(
-            f"reply{len(self.steps)}",
-            {**reply, "reasoning_content": reasoning} if reasoning else reply,
-            read.cut_off,
-            usage.get("prompt_tokens") or request_bytes // _CHARS_A_TOKEN,
-            usage.get("completion_tokens") or len(json.dumps(reply)) // _CHARS_A_TOKEN,
-        )
-
-    @property
-    def has_answered(self) -> bool:
-        last = self.steps[-1]
-        return self._native_tools and last.phase == "act" and "tool_calls" not in last.reply
-
-    @property
-    def final_message(self) -> str:
-        turns = [step for step in self.steps if step.phase == "act"]
-        return read_blocks(turns[-1].reply["content"])[0] if turns else ""
-
-    def steps_for_grader(self) -> list[Step]:
-        """Calls under the program's own names. Their status is unknown, so no record has them."""
-        outputs: dict[str, str] = {}
-        for message in (each for step in self.steps for each in step.added):
-            if message["role"] == "tool":
-                outputs.setdefault(message["tool_call_id"], text_of(message))
-        steps = []
-        for step in self.steps:
-            steps.append(Step("act", step.segment, step.reply))
-            for call in step.reply.get("tool_calls", []):
-                asked = read_request(call["function"]["name"], call["function"]["arguments"])
-                if not asked.problem:
-                    output = outputs.get(call["id"], "")
-                    steps[-1].calls.append(CallLog("ok", output, asked.name, asked.arguments, 0))
-        return steps
-
-    def _reply(self, read: Reply, has_tools: bool) -> Message:
-        """Calls written as text become real ones, as they do in our own harnesses."""
-        inline_reasoning, content = split_inline(text_of(read.message))
-        reply: Message = {"role": "assistant", "content": content, **_unseen(read.message)}
-        if inline_reasoning and not reasoning_field(reply):
-            reply["reasoning_content"] = inline_reasoning
-        calls = [
-            (call["function"]["name"], call["function"]["arguments"], _unseen(call))
-            for call in read.message.get("tool_calls") or []
+    def enter(self, messages: list[Message]) -> list[Message]:
+        """Takes a request. Gives its messages with each reply as the model wrote it."""
+        keys = list(map(_key, messages))
+        paths = list(_paths(keys))
+        tip = next((path for path in reversed(paths) if path in self._tips), None)
+        if tip is None:
+            self.segment, self._branches = self._branches, self._branches + 1
+        else:
+            self.segment = self._tips.pop(tip)
+        self._path = paths[-1]
+        # By its place first, since two replies may differ only in their reasoning.
+        return [
+            _restored(message, self._replies_at.get(path) or self._replies.get(key))
+            for message, key, path in zip(messages, keys, paths, strict=True)
         ]
-        if has_tools and not calls and any(request.name for request in read.requests):
-            reply["content"] = read.text
-            calls = [
-                (request.name, json.dumps(request.arguments, ensure_ascii=False), {})
-                for request in read.requests
-                if request.name
-            ]
-        if calls:
-            # Some programs strip an id to letters and digits, and some fail if one is repeated.
-            reply["tool_calls"] = [
-                {**function_call(f"call{number:05d}", name, arguments), **unseen}
-                for number, (name, arguments, unseen) in enumerate(calls, self.calls + 1)
-            ]
-            self.calls += len(calls)
-        return reply
 
-    def _restored(self, message: Message) -> Message:
-        given = self._replies.get(_key(message)) if message["role"] == "assistant" else None
-        if given is None:
-            return message
-        restored = {key: value for key, value in message.items() if key not in REASONING_FIELDS}
-        if calls := message.get("tool_calls"):
-            unseen = {call["id"]: _unseen(call) for call in given.get("tool_calls", ())}
-            restored["tool_calls"] = [{**call, **unseen.get(call["id"], {})} for call in calls]
-        return {**restored, **_unseen(given)}
+    def add_reply(self, reply: Message) -> None:
+        """To the latest request."""
+        key = _key(reply)
+        path = hash((self._path, key))
+        self._tips[path], self._replies_at[path] = self.segment, reply
+        self._replies.setdefault(key, reply)
 
 
-def _unseen(part: Message) -> Message:
-    return {key: part[key] for key in _FOR_THE_SERVER if part.get(key)}
+def _paths(keys: Iterable[int]) -> Iterable[int]:
+    return accumulate(keys, lambda path, key: hash((path, key)))
 
 
-def _key(reply: Message) -> str:
-    calls = reply.get("tool_calls")
-    return str(calls[0]["id"]) if calls else text_of(reply).strip()
+def _key(message: Message) -> int:
+    """The same however the message is serialised."""
+    if calls := message.get("tool_calls"):
+        return hash(tuple(call["id"] for call in calls))
+    is_reply = message["role"] == "assistant"
+    return hash((message["role"], _said(message) if is_reply else text_of(message)))
 
 
-def _unread_calls(read: Reply, reply: Message, tools: list[dict[str, Any]]) -> int:
-    if not tools or "tool_calls" in reply:
-        return 0
-    return int(bool(read.call_error or attempted_tool(reply["content"], schemas_by_tool(tools))))
+def _restored(message: Message, own: Message | None) -> Message:
+    """What the agent has really changed, as when it shortens a long argument, stays changed."""
+    if own is None or message["role"] != "assistant":
+        return message
+    calls = [
+        {**call, "function": _restored_function(echo["function"], call["function"])}
+        for echo, call in zip(
+            *(each.get("tool_calls") or () for each in (message, own)), strict=True
+        )
+    ]
+    if not calls:
+        return own
+    content = {} if _said(message) == _said(own) else {"content": message.get("content")}
+    return {**own, **content, "tool_calls": calls}
+
+
+def _restored_function(echo: Message, own: Message) -> Message:
+    if echo == own:
+        return own
+    meant = _canonical(own["arguments"])
+    # Each agent and protocol has a stand-in of its own for arguments that are not a JSON object.
+    is_same = meant is None or meant == _canonical(echo.get("arguments") or "")
+    return own if is_same and echo["name"] == own["name"] else echo
+
+
+def _said(reply: Message) -> str:
+    text = split_inline(text_of(reply))[1].strip()
+    return _canonical(text) or text
+
+
+def _canonical(text: str) -> str | None:
+    """None unless it is a JSON object."""
+    try:
+        return json.dumps(json.loads(text), sort_keys=True) if text.lstrip()[:1] == "{" else None
+    except (ValueError, RecursionError):
+        return None

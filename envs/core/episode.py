@@ -183,6 +183,13 @@ class LiveEpisode(Episode):
         return "policy" if is_summarizer_s else "harness_gym"
 
 
+def copied(value: Any) -> Any:
+    """Of JSON data. `deepcopy` would cost as much as the env's step."""
+    if isinstance(value, dict):
+        return {key: item if type(item) is str else copied(item) for key, item in value.items()}
+    return list(map(copied, value)) if isinstance(value, list) else value
+
+
 def _summary(summarizer: Summarizer, observation: Observation) -> object:
     """A history that the summarizer cannot take gets the mechanical summary."""
     try:

@@ -37,6 +37,7 @@ ORIGINS = {
     "checker": "the task's checker",
     "harness_gym": "harness-gym",
 }
+PROBE = "Reply with OK."
 RETRY_SECONDS = (0.5, 1.5, 4.0)
 OUTAGE_STATUSES = (401, 402, 429, 502, 503, 529)
 """Not 500 or 504, which an odd or a slow request can cause."""
@@ -160,7 +161,7 @@ def is_model_down(model: Model, error: Exception) -> bool:
     if is_outage(error):
         return True
     try:
-        model({"messages": [{"role": "user", "content": "Reply with OK."}], "tools": []})
+        model({"messages": [{"role": "user", "content": PROBE}], "tools": []})
     except Exception:
         return True
     return False

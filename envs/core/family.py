@@ -154,12 +154,14 @@ class Family:
         task_ids: An id for each task.
         left_out: The tasks that are not played by default, each with the reason.
         info_defaults: Keys to add to every `info`.
+        has_agent: Its worlds are `AgentWorld`s, in which an agent runs a loop of its own.
     """
 
     source: str
     task_ids: Sequence[str]
     left_out: Mapping[str, str] = MappingProxyType({})
     info_defaults: Mapping[str, Any] = MappingProxyType({})
+    has_agent = False
 
     def open(self, task_id: str, seed: int) -> World:
         """Starts an episode. The same task and seed must give the same one."""

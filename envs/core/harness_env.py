@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from copy import copy
 from functools import cached_property, partial
 from typing import Any, Literal, Self
@@ -9,6 +10,7 @@ from warnings import warn
 
 import gymnasium as gym
 
+from harness_gym.envs.agents.episode import AgentEpisode
 from harness_gym.envs.core.arguments import (
     build_family,
     check_task,
@@ -27,6 +29,7 @@ from harness_space import Assigner, Space, UsageError, harness_set, load_space
 from harness_space.calls import Message
 from harness_space.dialogue import DialogueOptions, Observation, Summarizer, warm_up
 from harness_space.errors import whole_number
+from harness_space.in_flight import require_in_flight
 
 Info = dict[str, Any]
 StepResult = tuple[Observation, float, bool, bool, Info]
@@ -44,6 +47,8 @@ class HarnessEnv(gym.Env[Observation, Any]):
 
     ## Observation space
     `{"messages": [...], "tools": [...]}`: the whole prompt, as a copy that is yours to change.
+    Where the loop is an agent's own, it is that agent's request, which may also have `tool_choice`,
+    `response_format`, `parallel_tool_calls` and `stop`.
 
     ## Starting state
     `reset(options={"task": ..., "harness": ...})` pins either or both. Otherwise the env walks the
@@ -133,6 +138,11 @@ class HarnessEnv(gym.Env[Observation, Any]):
         self.family, self._task_ids = build_family(
             family, tasks, sandbox, python, self.limits, family_options
         )
+        if self.varies_in_flight:
+            with ExitStack() as cleanup:
+                cleanup.callback(self.family.close)
+                require_in_flight(self.space)
+                cleanup.pop_all()
         played = dict.fromkeys(self._task_ids)
         unsound = self.family.left_out if family_options.get("only") is None else {}
         self.left_out: dict[str, str] = dict(unsound)
@@ -150,6 +160,11 @@ class HarnessEnv(gym.Env[Observation, Any]):
     def task_ids(self) -> list[str]:
         """The ids of the tasks that this env plays."""
         return list(self._task_ids)
+
+    @property
+    def varies_in_flight(self) -> bool:
+        """Whether the loop is an agent's own, so that the observations are its requests."""
+        return self.family.has_agent
 
     @cached_property
     def row_hash(self) -> str:
@@ -194,7 +209,8 @@ class HarnessEnv(gym.Env[Observation, Any]):
         task, harness, episode_seed = self._sampler.next(task, harness, episode_seed)
         harness = harness.drawn(episode_seed)
         self._drop_episode()
-        self._episode = LiveEpisode(self.family, task, harness, episode_seed, self._options)
+        kind = AgentEpisode if self.varies_in_flight else LiveEpisode
+        self._episode = kind(self.family, task, harness, episode_seed, self._options)
         self._renaming.look_at(self._episode)
         info = self._info(self._episode, self._world_info(self._episode))
         return self._episode.dialogue.observation(), info

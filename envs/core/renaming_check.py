@@ -10,6 +10,7 @@ from harness_gym.envs.core.family import Family, World
 from harness_gym.envs.core.plain_classes import as_world
 from harness_gym.envs.core.wrappers import renames_fairly
 from harness_space import Briefing, Space, ToolCall
+from harness_space.dialogue import Dialogue
 from harness_space.tools.fairness import Hazard, hazards
 from harness_space.tools.interface import ToolInterface
 
@@ -26,6 +27,8 @@ class RenamingWatch:
 
     def look_at(self, episode: LiveEpisode) -> None:
         """For when it starts, and again when it has ended and its results are known."""
+        if not isinstance(episode.dialogue, Dialogue):
+            return
         tools = episode.dialogue.tools
         if not self._left or episode.failure or not _renames(tools):
             return

@@ -27,9 +27,10 @@ def format_messages(messages: Iterable[Message]) -> str:
 def format_tools(tools: Iterable[dict[str, Any]]) -> str:
     lines = ["[tools]"]
     for tool in (each["function"] for each in tools):
-        arguments = tool["parameters"]["properties"]
-        lines.append(f"{tool['name']}({', '.join(arguments)}): {tool['description']}")
+        arguments = (tool.get("parameters") or {}).get("properties") or {}
+        lines.append(f"{tool['name']}({', '.join(arguments)}): {tool.get('description', '')}")
         for name, schema in arguments.items():
+            schema = schema if isinstance(schema, dict) else {}
             choices = f" ({', '.join(map(str, schema['enum']))})" if "enum" in schema else ""
             lines.append(f"    {name}: {schema.get('description', '')}{choices}")
     return printable("\n".join(lines))

@@ -1,15 +1,13 @@
 """What the env puts round every world before a harness sees it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 
 from harness_gym.envs.core.failures import result_or_error, retried
 from harness_gym.envs.core.family import World, WorldWrapper
 from harness_space import Harness, Space, ToolCall, ToolResult, ToolSpec
-
-_BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+from harness_space.tools.descriptions import with_descriptions
 
 
 def wrapped_for(world: World, harness: Harness) -> World:
@@ -52,21 +50,7 @@ class DescriptionsWrapper(WorldWrapper):
     """
 
     def offered(self, tools: Sequence[ToolSpec]) -> tuple[ToolSpec, ...]:
-        return tuple(map(_described, tools))
-
-
-@lru_cache(maxsize=4096)
-def _described(spec: ToolSpec) -> ToolSpec:
-    arguments = {
-        name: own if own.get("description") else {**own, "description": _in_words(name)}
-        for name, own in spec.arguments.items()
-    }
-    description = spec.description if spec.description.strip() else _in_words(spec.name)
-    return replace(spec, description=description, arguments=arguments)
-
-
-def _in_words(name: str) -> str:
-    return f"{_BETWEEN_WORDS.sub(' ', name).strip().capitalize()}."
+        return tuple(map(with_descriptions, tools))
 
 
 READ_NOTE = ToolSpec(

@@ -2,6 +2,6 @@
 
 from harness_gym.blackbox.adapter import Adapter, load_adapter
 from harness_gym.blackbox.agent import Agent
-from harness_gym.blackbox.lineup import Lineup
+from harness_gym.blackbox.family import register_program
 
-__all__ = ["Adapter", "Agent", "Lineup", "load_adapter"]
+__all__ = ["Adapter", "Agent", "load_adapter", "register_program"]

@@ -8,6 +8,7 @@ import typer
 from pydantic import Field
 
 from harness_gym.cli.options import json_object
+from harness_gym.envs.agents.world import MODEL_KEY_VARIABLES
 from harness_gym.policies import OpenAIPolicy, TransformersPolicy
 from harness_gym.policies.connections import is_same_server
 from harness_gym.rollouts import Policy
@@ -67,6 +68,7 @@ class ModelFlags(Options):
             if self.api_key_env and not os.environ.get(self.api_key_env):
                 # The name is not repeated, in case it is the key itself.
                 raise UsageError("the variable that --api-key-env names is not set")
+            MODEL_KEY_VARIABLES.add(self.api_key_env or default_key_env)
             policy = OpenAIPolicy(
                 self.model,
                 self.base_url,

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from harness_gym.envs.core.cancellation import outside_env
 from harness_gym.envs.core.limits import Limits
 from harness_gym.rollouts import ContextOverflow, Policy, Sampled, StepRecord
-from harness_gym.rollouts.cancellation import outside_env
 from harness_gym.rollouts.usage import reported_tokens, tokens_by_length
 from harness_space import UsageError
 from harness_space.calls import Message

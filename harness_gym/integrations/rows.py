@@ -2,11 +2,12 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import closing
 from typing import Any
 
+from harness_gym.envs.core.failures import PROBE, Outage
 from harness_gym.policies import ModelError, OpenAIPolicy
 from harness_gym.policies.server_check import ServerCheck
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Sampled
@@ -16,6 +17,7 @@ from harness_gym.training.rollout import RowWorkers
 from harness_space import UsageError
 
 DEFAULT_ENV = "HarnessScaled-ClawGym-v0"
+_NO_PROBES = "a probe's reply would be trained on, with the episode's reward"
 
 # A trainer calls once an episode, but the envs last as long as its process.
 _pools: list[RowWorkers] = []
@@ -84,14 +86,16 @@ class RecordedPolicy(OpenAIPolicy):
     should_stop: Callable[[], bool]
     is_abandoned = _has_replied = False
 
-    def _check(self, bridges: Collection[str] = ()) -> ServerCheck:
+    def _check(self, *_: Any, **__: Any) -> ServerCheck:
         def ask(*_: Any, **__: Any) -> Sampled:
-            raise ModelError("a probe's reply would be trained on, with the episode's reward")
+            raise ModelError(_NO_PROBES)
 
         return ServerCheck(self.model, ask, list)
 
     def _ask(self, body: dict[str, Any], seconds: float) -> Sampled:
         self._raise_if_ended()
+        if body["messages"] == [{"role": "user", "content": PROBE}]:
+            raise Outage(_NO_PROBES)
         try:
             sampled = super()._ask(body, seconds)
             if _had_no_room(sampled):

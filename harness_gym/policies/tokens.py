@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,11 +14,13 @@ from harness_space.calls import Message
 from harness_space.dialogue import Observation
 from harness_space.parsing.sampled import SampledText
 
+_BRANCHES_KEPT = 16
+
 
 class TokenTrail:
     """One conversation's tokens. Call `prompt_ids`, sample, and step with what `add_reply` gives.
 
-    While a prompt is the last one, then its reply, then new messages, its ids are the last prompt's
+    While a prompt is a recent one, then its reply, then new messages, its ids are that prompt's
     ids, then the sampled ids, then those of the new messages alone. Any other prompt, such as the
     one after a compaction, is tokenized whole. Text that spells a control token stays text.
 
@@ -49,6 +52,9 @@ class TokenTrail:
         self._newest_text = ""
         self._reply: Message | None = None
         self._stop_text = ""
+        self._branches: deque[tuple[list[Message], Message, Tools, list[int], str]] = deque(
+            maxlen=_BRANCHES_KEPT
+        )
 
     def check_tools(self) -> None:
         """Raises `UsageError` if the template ignores tools, or its calls cannot be read back."""
@@ -67,6 +73,7 @@ class TokenTrail:
         if tools:
             # A model whose calls nothing reads is refused before it is sampled.
             _ = self._template.call_format
+        self._resume_branch(messages, tools)
         text = self._text_after_reply(messages, tools)
         if text is None:
             self._ids, text = [], self._render(messages, tools)
@@ -125,9 +132,23 @@ class TokenTrail:
         ours = (re.fullmatch(r"call([0-9]{5})", str(each)) for each in ids)
         return 1 + max((int(found[1]) for found in ours if found), default=0)
 
+    def _resume_branch(self, messages: list[Message], tools: Tools) -> None:
+        """Goes back to the latest conversation that the prompt extends, as after a sub-agent."""
+        if self._reply:
+            self._branches.append(
+                (self._messages, self._reply, self._tools, self._ids, self._stop_text)
+            )
+        self._reply = None
+        for at, branch in reversed(list(enumerate(self._branches))):
+            before, reply, offered, *_ = branch
+            if messages[: len(before) + 1] == [*before, reply] and tools == offered:
+                self._messages, self._reply, self._tools, self._ids, self._stop_text = branch
+                del self._branches[at]
+                return
+
     def _text_after_reply(self, messages: list[Message], tools: Tools) -> str | None:
         at, reply = len(self._messages), self._reply
-        if not reply or tools != self._tools or messages[: at + 1] != [*self._messages, reply]:
+        if not reply:
             return None
         # Templates may rewrite earlier turns, so the text's length cannot locate the reply's end.
         marked = [*self._messages, _marked(reply)]

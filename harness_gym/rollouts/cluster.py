@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import cycle
 from typing import Any, NamedTuple
 
+from harness_gym.envs.core.cancellation import Cancellation, Stopped
 from harness_gym.envs.core.failures import Failure
-from harness_gym.rollouts.cancellation import Cancellation, Stopped
 from harness_gym.rollouts.jobs import CollectionError, Job
 from harness_gym.rollouts.make_env import build_env
 from harness_gym.rollouts.record import EpisodeRecord

@@ -8,9 +8,11 @@ from typing import Any, cast
 import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
-from harness_gym.envs.core.episode import Episode, LiveEpisode
+from harness_gym.envs.agents.episode import AgentEpisode
+from harness_gym.envs.core.cancellation import outside_env
+from harness_gym.envs.core.chat_spaces import REPLY_OPTIONS
+from harness_gym.envs.core.episode import Episode, LiveEpisode, copied
 from harness_gym.envs.core.failures import ContextOverflow, Failure, Outage
-from harness_gym.rollouts.cancellation import outside_env
 from harness_gym.rollouts.record import EpisodeRecord, StepRecord
 from harness_space import UsageError
 from harness_space.calls import Message
@@ -75,42 +77,37 @@ def run_episode(
     observation, _ = env.reset(seed=seed, options={"task": task, "harness": harness})
     core = cast(HarnessEnv, env.unwrapped)
     episode = core.episode
-    tools = _copied(_as_prompt(observation, episode).get("tools") or [])
-    offered, interface = tools, episode.dialogue.tools
-    steps: list[StepRecord] = []
+    tools = offered = copied(_as_prompt(observation, episode).get("tools") or [])
+    taken: list[tuple[list[Step], dict[str, Any]]] = []
     prompt: list[Message] = []
     stepper = Stepper(env, episode)
     while stepper.goes_on:
         # Copied first, since the policy is free to change what it is given.
-        shown = _as_prompt(observation, episode)["messages"]
-        kept = messages_kept(prompt, shown)
-        prompt = prompt[:kept] + [_copied(message) for message in shown[kept:]]
-        changed = None
-        if episode.dialogue.tools is not interface:
-            interface, before = episode.dialogue.tools, offered
-            offered = _copied(_as_prompt(observation, episode).get("tools") or [])
-            changed = None if offered == before else offered
+        shown = _as_prompt(observation, episode)
+        kept = messages_kept(prompt, shown["messages"])
+        added, now_offered = copied(shown["messages"][kept:]), shown.get("tools") or []
+        changed = None if now_offered == offered else copied(now_offered)
+        options = {name: copied(shown[name]) for name in REPLY_OPTIONS if name in shown}
         try:
             with outside_env():
                 action = policy(observation)
         except UsageError:
             raise
-        except ContextOverflow as overflow:
-            if steps or isinstance(overflow, NoMoreReplies):
-                stepper.stop = "context_overflow"
-            else:
-                name = episode.harness.name
-                episode.blame(first_prompt_overflow(episode.task, name, overflow), "policy")
         except Exception as error:
-            episode.fail(Failure.of(error, "policy"))
-        else:
-            sampled = action if isinstance(action, Sampled) else Sampled(action)
-            action, taken = annotated(sampled.action, sampled.sampling), len(episode.dialogue.steps)
-            observation = stepper.step(action)
-            played = episode.dialogue.steps[taken:] or [_unplayed(action, core)]
-            steps.append(_step_record(played, kept, prompt[kept:], sampled.sampling))
-            steps[-1].tools = changed
+            observation = _meet_error(error, policy, episode, stepper, bool(taken))
+            continue
+        sampled = action if isinstance(action, Sampled) else Sampled(action)
+        action, before = annotated(sampled.action, sampled.sampling), len(episode.dialogue.steps)
+        if isinstance(episode, AgentEpisode):
+            episode.dialogue.usage = sampled.sampling.get("usage") or {}
+        observation = stepper.step(action)
+        asked = {"kept": kept, "added": added, "tools": changed, "options": options}
+        played = episode.dialogue.steps[before:] or [_unplayed(action, core)]
+        taken.append((played, {**asked, "sampling": sampled.sampling}))
+        prompt, offered = prompt[:kept] + added, offered if changed is None else changed
     reward = stepper.finish("")
+    # Only now, since an agent's side calls may be known only at the end.
+    steps = [_step_record(played, asked) for played, asked in taken]
     return EpisodeRecord.of(
         episode,
         env,
@@ -185,11 +182,21 @@ def _as_prompt(observation: Any, episode: LiveEpisode) -> Observation:
     return prompt
 
 
-def _copied(value: Any) -> Any:
-    """`deepcopy` would cost as much as the env's step."""
-    if isinstance(value, dict):
-        return {key: item if type(item) is str else _copied(item) for key, item in value.items()}
-    return list(map(_copied, value)) if isinstance(value, list) else value
+def _meet_error(
+    error: Exception, policy: Policy, episode: LiveEpisode, stepper: Stepper, has_replied: bool
+) -> Any:
+    """Gives the next observation, if the episode goes on."""
+    if isinstance(error, NoMoreReplies):
+        stepper.stop = "context_overflow"
+    elif isinstance(episode, AgentEpisode) and (refusal := episode.refusal_for(error, policy)):
+        return stepper.step(refusal)
+    elif not isinstance(error, ContextOverflow):
+        episode.fail(Failure.of(error, "policy"))
+    elif has_replied and not isinstance(episode, AgentEpisode):
+        stepper.stop = "context_overflow"
+    else:
+        episode.blame(first_prompt_overflow(episode.task, episode.harness.name, error), "policy")
+    return None
 
 
 def _unplayed(action: Any, env: HarnessEnv) -> Step:
@@ -199,21 +206,17 @@ def _unplayed(action: Any, env: HarnessEnv) -> Step:
     return Step(dialogue.phase, dialogue.history.segment, message)
 
 
-def _step_record(
-    played: list[Step], kept: int, added: list[Message], sampling: dict[str, Any]
-) -> StepRecord:
+def _step_record(played: list[Step], asked: dict[str, Any]) -> StepRecord:
     step = played[0]
     return StepRecord(
         phase=step.phase,
         segment=step.segment,
-        kept=kept,
-        added=added,
         reply=step.message,
         calls=[call for each in played for call in each.calls],
         reminded=step.reminded,
         violation=step.violation,
-        sampling=sampling,
         cut_off=step.cut_off,
         call_error=step.call_error,
         unread_calls=step.unread_calls,
+        **asked,
     )

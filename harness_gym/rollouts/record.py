@@ -27,7 +27,8 @@ class StepRecord:
     canonical terms. `sampling` is whatever the policy attached, such as token ids or usage.
     `cut_off` says that the token limit ended the reply, and `call_error` why a server or a parser
     could not read its call. `unread_calls` counts calls in a form that does not run.
-    `tools` are those shown from this step on, if the world has just changed them.
+    `tools` are those shown from this step on, if the world has just changed them. `options` are
+    what else an agent's request asked for, such as `tool_choice`.
     """
 
     phase: str
@@ -43,6 +44,7 @@ class StepRecord:
     call_error: str = ""
     unread_calls: int = 0
     tools: list[dict[str, Any]] | None = None
+    options: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass

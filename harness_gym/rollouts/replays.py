@@ -65,7 +65,8 @@ def first_difference(record: EpisodeRecord, again: EpisodeRecord) -> str:
 
 def _action(step: StepRecord, env: HarnessEnv) -> Any:
     """A message that was refused is stored repaired, and must not pass for a good one now."""
-    if len(step.calls) == 1 and step.calls[0].status in ("format_error", "not_run"):
+    statuses = [] if env.varies_in_flight else [call.status for call in step.calls]
+    if statuses in (["format_error"], ["not_run"]):
         dialogue = env.episode.dialogue
         stored = with_notes(step.reply, step.cut_off, step.call_error)
         reply = read_reply(stored, env.limits.action_bytes, dialogue.tools.protocol)

@@ -12,9 +12,9 @@ from typing import Any, Protocol
 
 import gymnasium as gym
 
+from harness_gym.envs.core.cancellation import Cancellation, Stopped
 from harness_gym.envs.core.failures import Failure
 from harness_gym.pool import Pool
-from harness_gym.rollouts.cancellation import Cancellation, Stopped
 from harness_gym.rollouts.jobs import Job
 from harness_gym.rollouts.loop import Policy
 from harness_gym.rollouts.make_env import EnvSource, build_env

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from harness_gym import __version__
 from harness_gym.envs import HarnessEnv
+from harness_gym.envs.core.chat_spaces import REPLY_OPTIONS
 from harness_gym.serving.pool import ServedEnvs
 from harness_space import UsageError
 
@@ -22,6 +23,7 @@ class ChatAction(Action):  # type: ignore[misc]
 class ChatObservation(Observation):  # type: ignore[misc]
     messages: list[dict[str, Any]] = Field(description="The whole prompt, in OpenAI's chat form.")
     tools: list[dict[str, Any]] = Field(description="The tools, in OpenAI's form.")
+    options: dict[str, Any] = Field({}, description="What else an agent's request asks for.")
     terminated: bool = Field(description="The episode has ended, and is scored.")
     truncated: bool = Field(description="The episode has ended unscored, and its reward is null.")
     info: dict[str, Any] = Field(description="The Gymnasium env's info.")
@@ -77,7 +79,9 @@ class ClientSession(Environment):  # type: ignore[misc]
         self, prompt: Any, reward: Any, terminated: bool, truncated: bool, info: dict[str, Any]
     ) -> ChatObservation:
         return ChatObservation(
-            **prompt,
+            messages=prompt["messages"],
+            tools=prompt["tools"],
+            options={name: prompt[name] for name in REPLY_OPTIONS if name in prompt},
             reward=None if truncated else float(reward),
             done=terminated or truncated,
             terminated=terminated,

@@ -90,14 +90,18 @@ def _stretches(record: EpisodeRecord, may_merge: bool, tokenizer: Any) -> list[_
     for step, prompt, tools in zip(
         record.steps, record.prompts(), record.tools_shown(), strict=True
     ):
+        if step.phase == "side":
+            continue
         prompt_ids = trail.prompt_ids({"messages": prompt, "tools": tools}) if trail else []
         reply_ids = trail.reply_ids(step.reply) if trail else []
-        last = stretches[-1] if stretches and may_merge and step.tools is None else None
-        if (
-            last is None
-            or prompt[: len(last.messages)] != last.messages
-            or prompt_ids[: len(last.input_ids)] != last.input_ids
-        ):
+        extended = (
+            each
+            for each in reversed(stretches if may_merge else [])
+            if prompt[: len(each.messages)] == each.messages
+            and prompt_ids[: len(each.input_ids)] == each.input_ids
+            and tools == each.tools
+        )
+        if (last := next(extended, None)) is None:
             stretches.append(last := _Stretch(len(prompt), tools))
         last.labels += [NO_LOSS] * (len(prompt_ids) - len(last.labels)) + reply_ids
         last.messages, last.input_ids = [*prompt, step.reply], prompt_ids + reply_ids

@@ -26,13 +26,18 @@ class Sample:
     def policy_tokens(self) -> int:
         return sum(self.loss_mask)
 
+    def leads_to(self, prompt: list[int]) -> bool:
+        ids = self.prompt_ids + self.response_ids
+        return prompt[: len(ids)] == ids
+
 
 def episode_samples(record: EpisodeRecord) -> list[Sample]:
     """Cuts an episode into token sequences to train on.
 
     Token ids decide where a sample starts, not `segment`: a chat template can break the prefix
     though the messages only grew. Turns that survive a compaction come back in the next sample's
-    prompt, so no token carries loss twice.
+    prompt, so no token carries loss twice. A sub-agent and its parent each extend their own sample,
+    and side calls are left out.
 
     Args:
         record: An episode whose policy kept its token ids.
@@ -43,22 +48,22 @@ def episode_samples(record: EpisodeRecord) -> list[Sample]:
     if record.reward is None:
         return []
     samples: list[Sample] = []
-    seen: list[int] = []
-    for number in range(len(record.steps)):
+    for number, step in enumerate(record.steps):
+        if step.phase == "side":
+            continue
         prompt, completion, logprobs = _tokens(record, number)
         if not completion:
             continue
-        if not samples or prompt[: len(seen)] != seen:
-            samples.append(Sample(prompt))
-            seen = prompt
-        sample, shown = samples[-1], prompt[len(seen) :]
+        sample = next((each for each in reversed(samples) if each.leads_to(prompt)), None)
+        if sample is None:
+            samples.append(sample := Sample(prompt))
+        shown = prompt[len(sample.prompt_ids) + len(sample.response_ids) :]
         sample.response_ids += shown + completion
         sample.loss_mask += [0] * len(shown) + [1] * len(completion)
         if sample.logprobs is None or logprobs is None:
             sample.logprobs = None
         else:
             sample.logprobs += [0.0] * len(shown) + logprobs
-        seen = prompt + completion
     return samples
 
 

@@ -4,11 +4,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness_gym.blackbox import Agent, Lineup, load_adapter
+from harness_gym.blackbox import Agent, load_adapter, register_program
 from harness_gym.blackbox.adapter import PORT
+from harness_gym.blackbox.family import Program, env_arguments, play_each
 from harness_gym.evaluation import evaluate
 from harness_gym.policies import ModelError, OpenAIPolicy
-from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Job, collect, read_records
+from harness_gym.rollouts import (
+    ContextOverflow,
+    EpisodeRecord,
+    Job,
+    collect,
+    read_records,
+    run_episode,
+)
 from harness_space import UsageError
 from support.benchmarks import ScriptedJudge, write_pinchbench
 from support.chat import block, call
@@ -19,6 +27,7 @@ from support.tasks import require_backend, write_task
 
 ENV = "HarnessScaled-ClawGym-v0"
 NAME = "my-agent@1.0.0"
+BASE = "S0T0O0"
 PROMPT = '--help \'"$(touch oops)" {{ key }}\nWrite 42 to answer.txt, café.'
 
 
@@ -54,10 +63,10 @@ def tasks(tmp_path):
 
 @pytest.fixture
 def run(toy, make, tasks):
-    def play(policy, agent=toy / "my-agent.yaml", env=None, task="t", **options):
-        lineup = Lineup([agent], **options)
-        made = make(**{"tasks": tasks, **lineup.env_kwargs, **(env or {})})
-        return lineup.play(made, policy, task=task, harness=NAME)
+    def play(policy, agent=toy / "my-agent.yaml", env=None, task="t", seconds=900, **options):
+        env_id = register_program(agent, seconds=seconds)
+        made = make(env_id, **{"tasks": tasks, **options, **(env or {})})
+        return run_episode(made, policy, task=task, harness=BASE)
 
     return play
 
@@ -65,7 +74,7 @@ def run(toy, make, tasks):
 def test_an_episode_is_graded_and_recorded_as_the_model_saw_it(run):
     seen, policy = [], script(bash("echo 42 > answer.txt; ls -A"), "Done.")
     record = run(lambda observation: seen.append(observation) or policy(observation))
-    assert (record.score, record.end_reason, record.turns, record.harness) == (1, "answer", 2, NAME)
+    assert (record.score, record.end_reason, record.turns, record.harness) == (1, "answer", 2, BASE)
     assert list(record.prompts()) == [observation["messages"] for observation in seen]
     assert [m["content"] for m in seen[1]["messages"]] == [PROMPT, "", "answer.txt"]
     assert [(step.kept, step.segment) for step in record.steps] == [(0, 0), (1, 0)]
@@ -78,7 +87,7 @@ def test_the_jail_has_no_key_no_checker_and_only_its_loopback(run, tasks, monkey
     with ModelServer(script(bash(look), "Done."), api_key="sk-real-secret") as server:
         record = run(OpenAIPolicy(server.model, server.url, "sk-real-secret"))
     found, _, devices = record.steps[1].added[-1]["content"].rpartition("NET\n")
-    assert "MY_AGENT_KEY=not-a-key" in found and "check.py: No such file" in found
+    assert "MY_AGENT_KEY=sk-episode-" in found and "check.py: No such file" in found
     assert "sk-real-secret" not in json.dumps(record.to_dict()) and server.url not in found
     assert "lo:" in devices and "eth" not in devices
     assert record.steps[0].sampling["usage"]["prompt_tokens"] > 0
@@ -105,7 +114,7 @@ def test_every_ending_of_the_policys_making_is_scored(run, replies, options, rea
 def test_the_time_limit_counts_the_program_and_not_the_model(run, monkeypatch):
     waited = []
     clock = SimpleNamespace(monotonic=lambda: sum(waited))
-    monkeypatch.setattr("harness_gym.blackbox.episode.time", clock)
+    monkeypatch.setattr("harness_gym.envs.agents.episode.time", clock)
 
     def slow(observation):
         waited.append(1000)
@@ -187,24 +196,23 @@ def test_other_backends_and_versions_are_refused(run, toy):
         run(script("Done."), env={"sandbox": "none"})
     adapter = load_adapter(toy / "my-agent.yaml").model_copy(update={"version": "1.0"})
     with pytest.raises(UsageError, match=r"is not version 1.0; it says 'my-agent 1.0.0'"):
-        Lineup([Agent(adapter)])
+        register_program(adapter)
 
 
 def test_a_missing_helper_is_refused(toy):
     helpers = {"helpers": ["cat", "no-such-helper"]}
     with pytest.raises(UsageError, match="no 'no-such-helper'"):
-        Lineup([Agent(load_adapter(toy / "my-agent.yaml").model_copy(update=helpers))])
+        register_program(load_adapter(toy / "my-agent.yaml").model_copy(update=helpers))
 
 
 def test_closing_the_collector_ends_a_running_program(toy, tasks):
-    before, lineup = set(threading.enumerate()), Lineup([toy / "my-agent.yaml"])
+    before, env_id = set(threading.enumerate()), register_program(toy / "my-agent.yaml")
     replies, both_asked = [bash("sleep 100"), "Done."], threading.Barrier(2, timeout=60)
     records = collect(
-        ENV,
+        env_id,
         lambda _: replies[both_asked.wait()],
-        [Job("t", NAME, seed) for seed in range(2)],
-        env_kwargs={"tasks": tasks, **lineup.env_kwargs},
-        play=lineup.play,
+        [Job("t", BASE, seed) for seed in range(2)],
+        env_kwargs={"tasks": tasks},
     )
     assert next(records).end_reason == "answer"
     records.close()
@@ -228,8 +236,9 @@ def test_the_command_writes_a_report_and_resumes(toy, tasks, tmp_path):
 def test_a_run_is_not_resumed_with_other_settings_once_it_has_a_score(toy, tasks, tmp_path):
     def run(policy, seconds=900, context_tokens=1000, **edits):
         adapter = load_adapter(toy / "my-agent.yaml").model_copy(update=edits)
-        lineup = Lineup(Agent(adapter, context_tokens=context_tokens), seconds=seconds)
-        given = {"play": lineup.play, "outside": lineup.names, **lineup.env_kwargs}
+        agent = Agent(adapter, context_tokens=context_tokens)
+        play = play_each([Program(agent, seconds)])
+        given = {"play": play, "outside": [NAME], **env_arguments([agent])}
         return evaluate(ENV, policy, out=tmp_path / "out", model="m", tasks=tasks, **given)
 
     assert run(script(ConnectionError()), seconds=60)["unscored"] == 1
@@ -248,4 +257,4 @@ def test_the_pages_example_runs(toy, monkeypatch):
     names = {"policy": script("I give up.")}
     exec(examples("docs/own-agent.md")[-1], names)
     assert (names["summary"]["episodes"], names["summary"]["unscored"]) == (2, 0)
-    assert {record.harness for record in read_records("runs/my-agent/episodes.jsonl")} == {NAME}
+    assert {record.harness for record in read_records("runs/my-agent/episodes.jsonl")} == {BASE}

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from harness_gym.blackbox import Agent, Lineup
+from harness_gym.blackbox import Agent
+from harness_gym.blackbox.family import Program, env_arguments, play_each
 from harness_gym.cli import options
 from harness_gym.cli.model_flags import TaskJudgeFlags
 from harness_gym.cli.run_flags import RunFlags
@@ -24,7 +25,7 @@ class _EvaluationFlags(RunOptions):
     """Episodes at once."""
 
 
-class _LineupFlags(Options):
+class _ProgramFlags(Options):
     agents: Annotated[list[str], Flag("--agent")]
     """mini-swe-agent, opencode, openclaw, claude-code or your adapter's YAML file. Repeat it to
     compare several."""
@@ -39,7 +40,7 @@ class _LineupFlags(Options):
 
 
 def command(
-    own: _LineupFlags,
+    own: _ProgramFlags,
     shared: Annotated[dict[str, Any], _EvaluationFlags],
     flags: RunFlags,
     task_judge: TaskJudgeFlags,
@@ -54,12 +55,23 @@ def command(
         Agent(name, own.programs[at] if own.programs else None, context_tokens=own.context_tokens)
         for at, name in enumerate(own.agents)
     ]
-    lineup = Lineup(agents, max_turns=own.max_turns, seconds=own.seconds)
+    play = play_each([Program(agent, own.seconds) for agent in agents])
     policy = flags.policy(asides=all(each.adapter.native_tools for each in agents))
-    env_kwargs = {"tasks": tasks, "only": only, "python": python, **lineup.env_kwargs}
+    env_kwargs: dict[str, Any] = {
+        "tasks": tasks,
+        "only": only,
+        "python": python,
+        "max_turns": own.max_turns,
+    }
+    env_kwargs |= env_arguments(agents)
     if (judge := flags.second_model(task_judge)) is not None:
         env_kwargs["task_judge"] = judge
     result = flags.execute(
-        Evaluation, env_kwargs, policy=policy, play=lineup.play, outside=lineup.names, **shared
+        Evaluation,
+        env_kwargs,
+        policy=policy,
+        play=play,
+        outside=list(play.harness_settings),
+        **shared,
     )
     flags.show(result, shared["out"], gate)
