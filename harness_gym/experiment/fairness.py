@@ -43,7 +43,7 @@ def _facts(choice: str) -> EnvFacts:
     env = EnvChoice.model_validate_json(choice)
     with closing(env.make()) as made:
         core = cast(HarnessEnv, made.unwrapped)
-        turns = env.arguments.get("max_turns", DialogueOptions.max_turns)
+        turns = env.arguments.get("max_turns", DialogueOptions().max_turns)
         return EnvFacts(core.harnesses, core.assigner.k, len(core.task_ids), turns)
 
 
@@ -53,10 +53,9 @@ def fair_arguments(run: ArmRun) -> dict[str, Any]:
     if not run.is_trained or state.has_begun(run):
         return state.fair_arguments
     given, own, changes = run.recipe.env.arguments, facts_of(run.recipe.env), dict[str, Any]()
-    ks = {facts_of(each.recipe.env).k for each in run.experiment.runs() if each.is_trained} - {1}
-    if ks and own.k == 1 and "pairing" not in given:
+    if own.k == 1 and "pairing" not in given and (k := _usual_k(run.experiment)):
         # A task stays for k steps, so this arm would otherwise meet k times as many.
-        changes |= {"k": min(ks), "pairing": "repeat"}
+        changes |= {"k": k, "pairing": "repeat"}
     if drawn := _RANDOM.fullmatch(str(given.get("harnesses"))):
         avoided = set[Run]()
         for test in run.experiment.tests.values():
@@ -66,14 +65,25 @@ def fair_arguments(run: ArmRun) -> dict[str, Any]:
                 avoided |= {each.levels for each in held.harnesses}
         if any(each.levels in avoided for each in own.harnesses):
             runs = random_runs(own.space.levels, len(own.harnesses), avoided, int(drawn[1] or 0))
-            changes["harnesses"] = [own.space.at(levels).name for levels in runs]
+            if len(runs) == len(own.harnesses):
+                changes["harnesses"] = [own.space.at(levels).name for levels in runs]
     return changes
 
 
 def not_held_out(experiment: Experiment, test: Test) -> list[str]:
     """The test's harnesses that act as one does under which some run trains."""
-    if (held := _held_out(test)) is None:
-        return []
+    held = _held_out(test)
+    return list(_not_held_out(experiment.model_dump_json(), held)) if held else []
+
+
+def _usual_k(experiment: Experiment) -> int | None:
+    runs = experiment.model_copy(update={"seeds": 1}).runs()
+    return min({facts_of(run.recipe.env).k for run in runs if run.is_trained} - {1}, default=None)
+
+
+@cache
+def _not_held_out(definition: str, held: EnvFacts) -> list[str]:
+    experiment = Experiment.model_validate_json(definition)
     envs = [experiment.warm_start.env] if experiment.warm_start else []
     envs += [
         run.recipe.env.changed(fair_arguments(run)) for run in experiment.runs() if run.is_trained

@@ -1,0 +1,39 @@
+import copy
+
+import pytest
+
+pytestmark = pytest.mark.heavy
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+
+
+@pytest.mark.parametrize(("kind", "window"), [("llama", None), ("mistral", 100), ("granite", None)])
+@pytest.mark.parametrize(("padding", "cached"), [(0, 0), (7, 0), (0, 30), (7, 30)])
+def test_it_is_as_near_to_float32_as_torchs_kernel(kind, window, padding, cached):
+    from harness_gym.policies.cpu_attention import use_cpu_attention
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "vocab_size": 50}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 8}
+    more = {"sliding_window": window} if window else {}
+    config = transformers.AutoConfig.for_model(
+        kind, initializer_range=0.2, **sizes, **heads, **more
+    )
+    exact = transformers.AutoModelForCausalLM.from_config(config)
+    ids, mask = torch.randint(50, (2, 600)), torch.ones(2, 600, dtype=torch.long)
+    mask[0, :padding] = 0
+
+    def figures(model):
+        cache = transformers.DynamicCache()
+        if cached:
+            model(ids[:, :cached], mask[:, :cached], None, cache)
+        logits = model(ids[:, cached:], mask, None, cache).logits[:, 10:].float()
+        logits.square().mean().backward()
+        return logits, model.model.layers[0].self_attn.k_proj.weight.grad.float()
+
+    theirs, ours = (copy.deepcopy(exact).bfloat16() for _ in range(2))
+    use_cpu_attention(ours)
+    assert ours.config._attn_implementation != "sdpa"
+    for truth, rough, own in zip(*map(figures, (exact, theirs, ours)), strict=True):
+        assert not torch.equal(own, rough)
+        assert (own - truth).norm() < 2 * (rough - truth).norm()
