@@ -28,6 +28,7 @@ TESTS = "tests"
 _SERVER_START_SECONDS = 1800
 # Of a GPU, for a local model's batch. At its peak that takes some times as much.
 _CACHE_SHARE = 0.2
+_CPU_CACHE_BYTES = 2**30
 
 
 def tests_to_take(run: ArmRun) -> list[str]:
@@ -148,5 +149,5 @@ def _local(run: ArmRun, model: str, sharing: int) -> TransformersPolicy:
         template_kwargs=recipe.settings.get("chat_template_kwargs"),
         context_tokens=recipe.tokens.window,
         call_format=recipe.call_format,
-        cache_bytes=int(_CACHE_SHARE * cards[0] / sharing) if cards else None,
+        cache_bytes=int(_CACHE_SHARE * cards[0] / sharing) if cards else _CPU_CACHE_BYTES,
     )
