@@ -1,4 +1,4 @@
-"""Attention over a prompt on a CPU, where torch's own kernel makes no use of bfloat16 hardware."""
+"""Attention on a CPU, where torch's own kernel makes no use of bfloat16 hardware."""
 
 from typing import Any
 
@@ -34,15 +34,16 @@ def _attention(
     is_masked = attention_mask is not None
     if (
         not is_half
-        or length == 1
-        or key.shape[2] > _MOST_KEYS
-        or (past and not is_masked)
+        or (length > 1 and key.shape[2] > _MOST_KEYS)
+        or (length > 1 and past and not is_masked)
         or not getattr(module, "is_causal", True)
         or options.get("dropout")
         or any(options.get(name) is not None for name in ("softcap", "position_bias"))
     ):
         return _sdpa(module, query, key, value, attention_mask, **options)  # type: ignore[no-any-return]
-    mask = attention_mask if is_masked else torch.ones(length, length, dtype=torch.bool).tril()
+    mask = attention_mask
+    if not is_masked:
+        mask = torch.ones(length, past + length, dtype=torch.bool).tril(past)
     if mask.dtype == torch.bool:
         mask = torch.zeros(mask.shape, dtype=torch.bfloat16).masked_fill_(~mask, -1e30)
     query = query * (options.get("scaling") or size**-0.5)
@@ -51,8 +52,10 @@ def _attention(
         end = min(start + _QUERIES_A_BLOCK, length)
         # No query sees a later key, and heads that share their keys share one product.
         seen = past + end
-        scores = query[:, :, start:end].reshape(batch, groups, -1, size) @ key[:, :, :seen].mT
-        scores = scores.view(batch, heads, -1, seen) + mask[..., start:end, :seen]
+        queries, keys = query[:, :, start:end].reshape(batch, groups, -1, size), key[:, :, :seen]
+        # The second form would copy a whole cache for one token.
+        scores = (keys @ queries.mT).mT if length == 1 else queries @ keys.mT
+        scores = scores.reshape(batch, heads, -1, seen) + mask[..., start:end, :seen]
         weights = scores.softmax(-1).to(value.dtype).view(batch, groups, -1, seen)
         blocks.append((weights @ value[:, :, :seen]).view(batch, heads, end - start, -1))
     return torch.cat(blocks, 2).transpose(1, 2).contiguous(), None

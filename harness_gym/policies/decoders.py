@@ -198,10 +198,18 @@ def _sample(logits: Tensor, requests: list[Request]) -> None:
         if temperature and top_p < 1:
             scores = TopPLogitsWarper(top_p)(None, scores)
         logprobs = scores.log_softmax(-1)
-        tokens = logprobs.exp().multinomial(1) if temperature else logprobs.argmax(-1, keepdim=True)
+        tokens = _drawn(logprobs) if temperature else logprobs.argmax(-1, keepdim=True)
         chosen = zip(rows, tokens.tolist(), logprobs.gather(1, tokens).tolist(), strict=True)
         for row, (token,), (logprob,) in chosen:
             requests[row].add(token, logprob)
+
+
+def _drawn(logprobs: Tensor) -> Tensor:
+    """A token for each row. `multinomial` would draw a random number for every token there is."""
+    totals = logprobs.exp().cumsum(-1, dtype=torch.float64)
+    if not totals[:, -1].isfinite().all():
+        raise RuntimeError("the model's logits are not finite")
+    return torch.searchsorted(totals, torch.rand_like(totals[:, -1:]) * totals[:, -1:], right=True)
 
 
 def _empty_key_values(model: Any) -> Tensor | None:

@@ -12,7 +12,7 @@ env:
 steps: 24
 tasks_per_step: 2
 rollouts: 8
-tokens: {prompt: 2560, response: 512, reply: 56}
+tokens: {prompt: 2560, response: 512, reply: 56, micro_batch: 3072}
 cache_gb: 1
 validation: null
 settings:

@@ -8,7 +8,7 @@ transformers = pytest.importorskip("transformers")
 
 
 @pytest.mark.parametrize(("kind", "window"), [("llama", None), ("mistral", 100), ("granite", None)])
-@pytest.mark.parametrize(("padding", "cached"), [(0, 0), (7, 0), (0, 30), (7, 30)])
+@pytest.mark.parametrize(("padding", "cached"), [(0, 0), (7, 0), (7, 30), (0, 599), (7, 599)])
 def test_it_is_as_near_to_float32_as_torchs_kernel(kind, window, padding, cached):
     from harness_gym.policies.cpu_attention import use_cpu_attention
 
@@ -27,7 +27,7 @@ def test_it_is_as_near_to_float32_as_torchs_kernel(kind, window, padding, cached
         cache = transformers.DynamicCache()
         if cached:
             model(ids[:, :cached], mask[:, :cached], None, cache)
-        logits = model(ids[:, cached:], mask, None, cache).logits[:, 10:].float()
+        logits = model(ids[:, cached:], mask, None, cache).logits[:, -500:].float()
         logits.square().mean().backward()
         return logits, model.model.layers[0].self_attn.k_proj.weight.grad.float()
 
@@ -37,3 +37,13 @@ def test_it_is_as_near_to_float32_as_torchs_kernel(kind, window, padding, cached
     for truth, rough, own in zip(*map(figures, (exact, theirs, ours)), strict=True):
         assert not torch.equal(own, rough)
         assert (own - truth).norm() < 2 * (rough - truth).norm()
+
+
+def test_tokens_are_drawn_as_often_as_they_are_likely():
+    from harness_gym.policies.decoders import _drawn
+
+    torch.manual_seed(0)
+    chances = torch.tensor([0, 0.7, 0, 0.05, 0.25, 0])
+    counts = _drawn(chances.log().expand(40_000, -1))[:, 0].bincount(minlength=6)
+    torch.testing.assert_close(counts / 40_000, chances, atol=0.01, rtol=0)
+    assert not counts[chances == 0].any()
