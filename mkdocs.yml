@@ -56,6 +56,7 @@ nav:
       - models.md
       - own-agent.md
       - training.md
+      - experiments.md
       - other-trainers.md
       - rollouts.md
   - Harnesses:
