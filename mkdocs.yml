@@ -55,6 +55,7 @@ nav:
       - evaluation.md
       - models.md
       - own-agent.md
+      - ablation.md
       - training.md
       - experiments.md
       - other-trainers.md

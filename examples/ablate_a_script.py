@@ -1,6 +1,7 @@
 """Finds which paragraphs and tools the agent of refunds.py needs, with a script as its model.
 
-The script knows the 30-day rule only while the system prompt states it.
+The script knows the 30-day rule only while the system prompt states it, and gives a status only
+if it is asked for one.
 """
 
 import json
@@ -13,19 +14,22 @@ from harness_gym.evaluation import ablate
 
 def handle_refunds(observation):
     """A policy: takes the prompt's `messages` and `tools`, and gives the next message."""
-    system, request, *later = observation["messages"]
-    tools = {each["function"]["name"] for each in observation["tools"]}
-    order = re.search(r"A-\d+", request["content"])[0]
-    rule = re.search(r"(\d+) days", system["content"])
-    results = [message["content"] for message in later if message["role"] == "tool"]
+    messages = observation["messages"]
+    tools = {each["function"]["name"] for each in observation.get("tools", ())}
+    told = " ".join(each["content"] for each in messages if each["role"] in ("system", "user"))
+    order, rule = re.search(r"A-\d+", told)[0], re.search(r"(\d+) days", told)
+    results = [message["content"] for message in messages if message["role"] == "tool"]
+
+    def say(text, status):
+        return {"role": "assistant", "content": text + f" STATUS: {status}" * ("STATUS" in told)}
 
     if not results and "get_order" in tools:
         return call("get_order", order)
     if "Refunded." in results:
-        return {"role": "assistant", "content": "I have refunded your order."}
+        return say("I have refunded your order.", "REFUNDED")
     is_late = rule and results and json.loads(results[0])["days_since_delivery"] > int(rule[1])
     if is_late or "refund" not in tools:
-        return {"role": "assistant", "content": "I am sorry, but I cannot refund this order."}
+        return say("I am sorry, but I cannot refund this order.", "DECLINED")
     return call("refund", order)
 
 

@@ -46,7 +46,7 @@ def test_an_example_runs(name, tmp_path):
 def test_every_example_is_listed_and_run():
     files = {path.name for path in EXAMPLES.glob("*.*")} - {"README.md"}
     assert set(re.findall(r"\]\((\w+\.\w+)\)", (EXAMPLES / "README.md").read_text())) == files
-    used_by_tutorials = {"refunds.py", "scripted_server.py"}
+    used_by_tutorials = {"refunds.py", "scripted_server.py", "shop_agent.py", "shop_env.py"}
     assert {name for name in files if name.endswith(".py")} == {*EXPECTED, *used_by_tutorials}
 
 
@@ -60,7 +60,7 @@ def test_the_picture_of_two_harnesses_quotes_their_episodes(tmp_path):
 
 
 def test_the_ablation_tutorial_quotes_its_example():
-    source = (EXAMPLES / "refunds.py").read_text()
+    source = "".join(file.read_text() for file in EXAMPLES.glob("shop_*.py"))
     quoted = examples("docs/tutorials/ablate.md")
     assert quoted and all(block in source for block in quoted)
 
@@ -76,6 +76,8 @@ def scripted_server():
 @pytest.mark.heavy
 @pytest.mark.parametrize("name", ["diagnose", "ablate"])
 def test_a_tutorial_ends_in_its_report(name, scripted_server, tmp_path):
+    if name == "ablate":
+        pytest.importorskip("pydantic_ai")
     page = f"docs/tutorials/{name}.md"
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     steps = "".join(examples(page, "sh")).replace("http://127.0.0.1:8000/v1", scripted_server)

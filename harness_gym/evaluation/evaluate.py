@@ -51,7 +51,7 @@ class Evaluation(ClusterOptions, Study[EvaluationResult]):
     kind = EVALUATION
 
     harnesses: SkipValidation[str | Iterable[str] | None] = None
-    """A set such as heldout, or names joined by commas. Default: a balanced 18 for each task."""
+    """A set such as heldout, or names joined by commas. Default: a balanced set for each task."""
     runs: Count | None = None
     """Episodes of each task and harness. Default: 1."""
     budget: Count | None = None

@@ -23,7 +23,7 @@ from harness_gym.report.rows import Row, row_of, task_scores
 from harness_gym.report.sections import Cell, Figure, episodes_address
 from harness_gym.rollouts import Policy
 from harness_gym.rollouts.failure_limit import why_no_score
-from harness_gym.rollouts.make_env import EnvSource
+from harness_gym.rollouts.make_env import EnvSource, make_chat_env
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_gym.runs import NO_FLAG, ClusterOptions, Count, Plan, Run, Study
 from harness_gym.runs.folder import StoredRun, check_holds_no_episodes
@@ -33,17 +33,12 @@ from harness_gym.stats.means import means_by
 from harness_gym.storage import formats
 from harness_space import UsageError, harness_set
 
-BASE, HELD_OUT, UNSEEN = "the base harness", "the paper's held-out set", "unseen draws"
+BASE, HELD_OUT, UNSEEN = "the base harness", "the held-out set", "unseen draws"
 
 Episode = tuple[str, str, int]
 """A task, a harness and a seed."""
 
 _FIXED_BY_THE_LADDER = ("space", "harnesses", "base", "budget", "play", "outside")
-_ADDRESSES = {
-    BASE: f"heldout/report.html{episodes_address(under='S0T0O0C0W0')}",
-    HELD_OUT: "heldout/report.html",
-    UNSEEN: "unseen/report.html",
-}
 _KEY = (
     "The held-out set has new combinations of the words and styles that training uses. Unseen "
     "draws have words and styles that training never uses."
@@ -53,8 +48,8 @@ _KEY = (
 def evaluate_ladder(env: EnvSource, policy: Policy, **options: Any) -> dict[str, Any]:
     """Scores a policy on ever less familiar harnesses, to show how much it has memorised.
 
-    `out/heldout` gets an evaluation under the base harness and the paper's held-out set, and
-    `out/unseen` one under the same 18 names in the unseen space.
+    `out/heldout` gets an evaluation under the base harness and the held-out set, and
+    `out/unseen` one under the same names in the unseen space.
 
     Args:
         env: An env id, or a function that makes an env.
@@ -78,14 +73,18 @@ class Rung(BaseModel):
 
 
 class LadderResult(Result):
-    """An earlier release stored no `drop`, and called all of it `memorised`."""
+    """An earlier release stored no `drop`, and called all of it `memorised`.
+
+    `base` is the base harness's name.
+    """
 
     format: str = formats.LADDER.name
     source: str = ""
+    base: str = "S0T0O0C0W0"
     rungs: list[Rung]
     drop: dict[str, Any] | None = None
     memorised: dict[str, Any] | None
-    _addresses: Mapping[str, str] = _ADDRESSES
+    _is_in_its_run: bool = True
 
     @classmethod
     def of(
@@ -115,10 +114,15 @@ class LadderResult(Result):
         if (result := cls.read(run)) is None:
             raise UsageError(f"the ladder in {run} is unfinished; run it again")
         check_holds_no_episodes(folder)
-        if folder.resolve() != run.resolve():
-            result._addresses = {}
+        result._is_in_its_run = folder.resolve() == run.resolve()
         result.page().write(folder)
         return result
+
+    def _addresses(self) -> dict[str, str]:
+        pages = ["heldout/report.html", "unseen/report.html"]
+        pages.insert(0, pages[0] + episodes_address(under=self.base))
+        names = (rung.name for rung in self.rungs)
+        return dict(zip(names, pages, strict=False)) if self._is_in_its_run else {}
 
     def page(self, title: str | None = None) -> Report:
         report = super().page(f"The ladder for {self.model}")
@@ -126,17 +130,17 @@ class LadderResult(Result):
         return report
 
     def sections(self) -> list[Section]:
-        link = self._addresses.get(HELD_OUT, "")
+        link = self._addresses().get(self.rungs[1].name, "")
         causes = [Finding(c["headline"], c["text"], "cause", link, c["fix"]) for c in self.causes]
         changes = {rung.name: rung.from_base for rung in self.rungs[1:] if rung.from_base}
         title = "The change from the base harness, on the tasks that both played"
-        plots = [IntervalPlot(title, changes, addresses=self._addresses)] if changes else []
+        plots = [IntervalPlot(title, changes, addresses=self._addresses())] if changes else []
         return [Section("The ladder", _KEY, [*causes, *self.brief()[0].items, *plots])]
 
     def brief(self) -> list[Section]:
         rows: list[list[Cell]] = []
         for rung in self.rungs:
-            score, address = rung.score, self._addresses.get(rung.name, "")
+            score, address = rung.score, self._addresses().get(rung.name, "")
             figure = score and Figure(points(score.estimate), address)
             ends = score and Figure(bounds(score.to_dict()))
             rows.append([rung.name, figure, ends, rung.tasks, rung.episodes, rung.unscored])
@@ -180,6 +184,7 @@ class Ladder(ClusterOptions, Study[LadderResult]):
     """A policy that grades each transcript on six kinds of behaviour."""
     notes: Annotated[Sentences, NO_FLAG] = Field(default=[])
     """Sentences to show under the report's title."""
+    _seen_space: str = "paper"
 
     @model_validator(mode="after")
     def _chooses_its_harnesses(self) -> Self:
@@ -193,16 +198,22 @@ class Ladder(ClusterOptions, Study[LadderResult]):
 
     @property
     def env_kwargs(self) -> dict[str, Any]:
-        return {**super().env_kwargs, "space": "paper"}
+        return {**super().env_kwargs, "space": self._seen_space}
+
+    def open_env(self) -> Any:
+        return make_chat_env(self.env, super().env_kwargs)
 
     def episodes_file(self) -> None:
         return None
 
     def plan(self, env: HarnessEnv) -> Plan:
         self._source, tasks = env.family.source, self.sample(env.task_ids)
+        self._seen_space = "agent" if env.varies_in_flight else "paper"
+        self._unseen_space = "agent-unseen" if env.varies_in_flight else "unseen"
+        self._held_out = harness_set("heldout", self._seen_space)
         self._programs, self._remarks = self._program_rungs()
         first, second = (
-            fixed_design(harness_set("heldout"), self.seed, base).jobs(tasks, self.runs or 1)
+            fixed_design(self._held_out, self.seed, base).jobs(tasks, self.runs or 1)
             for base in (True, False)
         )
         self._second_share = len(second) / (len(first) + len(second))
@@ -217,14 +228,14 @@ class Ladder(ClusterOptions, Study[LadderResult]):
         (run.folder / "ladder.json").unlink(missing_ok=True)
         spending, smaller = run.spending, {}
         with spending.holding_back(self._second_share):
-            seen = self._evaluate(run, "heldout", space="paper", base=True)
+            seen = self._evaluate(run, "heldout", space=self._seen_space, base=True)
         if was_capped := spending.is_capped:
             groups = Counter(task for task, _ in _groups(seen))
             smaller = {"runs": max(groups.values()), "limit": len(groups), "judge": None}
         unseen, spending.is_capped = [], False
         has_begun = (self.out / "unseen" / EPISODES).exists()
-        if has_begun or not spending.stops_before(len(harness_set("heldout"))):
-            unseen = self._evaluate(run, "unseen", space="unseen", base=False, **smaller)
+        if has_begun or not spending.stops_before(len(self._held_out)):
+            unseen = self._evaluate(run, "unseen", space=self._unseen_space, base=False, **smaller)
         spending.is_capped |= was_capped
         # A cap may stop either half a little before the other.
         shared = _groups(seen) & _groups(unseen or seen)
@@ -236,8 +247,9 @@ class Ladder(ClusterOptions, Study[LadderResult]):
         }
         notes = self.notes + self._remarks
         from_memory = self._from_memory() if unseen else ()
+        base = self._held_out[0].space.base.name
         return LadderResult.of(
-            rungs | self._programs, from_memory, source=self._source, notes=notes
+            rungs | self._programs, from_memory, source=self._source, base=base, notes=notes
         )
 
     def _from_memory(self) -> set[Episode]:
@@ -254,7 +266,9 @@ class Ladder(ClusterOptions, Study[LadderResult]):
     def _program_rungs(self) -> tuple[dict[str, list[Row]], list[str]]:
         """Each program's episodes, and what the reader should know of them."""
         rungs, remarks, model, source = defaultdict(list), [], self.model_name, self._source
-        composed = {harness.name for harness in harness_set("all")}
+        composed = {
+            harness.name for space in ("paper", "agent") for harness in harness_set("all", space)
+        }
         for folder in dict.fromkeys(self.programs):
             run = StoredRun.at(folder)
             rows = [row for row in map(row_of, run.records()) if row.harness not in composed]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection
+from typing import Any
 
 from harness_gym.report.transcripts import content_of, object_at
 from harness_gym.rollouts import EpisodeRecord
@@ -11,7 +12,12 @@ _NAME = re.compile(r"[\w-]+")
 
 
 def shown_names(record: EpisodeRecord) -> set[str]:
-    return {object_at(tool, "function").get("name", "") for tool in record.tools}
+    return {object_at(tool, "function").get("name", "") for tool in _tools(record)}
+
+
+def _tools(record: EpisodeRecord) -> list[dict[str, Any]]:
+    """Late ones and sub-agents' too."""
+    return [*record.tools, *(tool for step in record.steps for tool in step.tools or ())]
 
 
 def calls_from_memory(record: EpisodeRecord, familiar: Collection[str]) -> bool:
@@ -24,7 +30,7 @@ def calls_from_memory(record: EpisodeRecord, familiar: Collection[str]) -> bool:
             names.update(_NAME.findall(written or content_of(step.reply)))
     if not (recalled := names.intersection(familiar)):
         return False
-    shown = _letters(json.dumps([record.tools, record.steps[0].added]))
+    shown = _letters(json.dumps([_tools(record), record.steps[0].added]))
     return any(_letters(name) not in shown for name in recalled)
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from harness_gym.rollouts import EpisodeRecord
+from harness_gym.report.transcripts import object_at
+from harness_gym.rollouts import EpisodeRecord, StepRecord
 from harness_gym.rollouts.diagnostics import count_mishaps
-from harness_space.steps import CallLog
+from harness_space.parsing.call_blocks import read_request
 from harness_space.text import is_clipped
 
 _LOW_SCORE = 0.5
@@ -98,6 +99,12 @@ CAUSES = {
         "server's parser of calls or to a chat template that leaves out the tools' schemas.",
         _NEARLY_ALL,
     ),
+    "agent_failed": Cause(
+        "The agent raised an error or exited with one",
+        "Each episode's detail has the error. Many agents give up on a reply that they cannot use, "
+        "so read the model's last one.",
+        _COMMON,
+    ),
     "turn_limit": Cause(
         "Episodes ran out of turns",
         "If the transcripts show progress, raise --max-turns. If they show the same calls over "
@@ -134,7 +141,8 @@ def cause_of(record: EpisodeRecord) -> str:
     if record.score is None or record.score >= _LOW_SCORE:
         return ""
     mishaps = count_mishaps(record)
-    if mishaps["scorer_failures"]:
+    has_agent_failed = record.end_reason == "agent_failed"
+    if mishaps["scorer_failures"] and not has_agent_failed:
         return "scorer_failed"
     for cause in ("timed_out", "filtered", "cut_off"):
         if 2 * mishaps[f"replies_{cause}"] >= max(1, len(record.steps)):
@@ -142,7 +150,7 @@ def cause_of(record: EpisodeRecord) -> str:
     calls = [call for step in record.steps for call in step.calls if call.status != "not_run"]
     if not mishaps["overflows"] and any(call.tool and is_clipped(call.output) for call in calls):
         return "result_cut"
-    if 2 * sum(map(_has_broken_json, calls)) > len(calls):
+    if 2 * sum(map(_calls_with_broken_json, record.steps)) > len(calls):
         return "broken_json"
     statuses = Counter(call.status for call in calls)
     for status, cause in _CAUSE_OF_STATUS.items():
@@ -152,11 +160,19 @@ def cause_of(record: EpisodeRecord) -> str:
         return "overflow"
     if mishaps["episodes_with_no_call"] and record.tools:
         return "no_call"
+    if has_agent_failed:
+        return "agent_failed"
     return "turn_limit" if record.end_reason in ("max_turns", "time_limit") else ""
 
 
-def _has_broken_json(call: CallLog) -> bool:
-    return call.status == "format_error" and _BROKEN_JSON.search(call.output) is not None
+def _calls_with_broken_json(step: StepRecord) -> int:
+    errors = [call.output for call in step.calls if call.status == "format_error"]
+    if not errors:
+        return 0
+    # An agent with a loop of its own words the error itself, so its calls are read again.
+    native = (object_at(call, "function") for call in step.reply.get("tool_calls") or ())
+    problems = [read_request(each.get("name"), each.get("arguments")).problem for each in native]
+    return max(len(list(filter(_BROKEN_JSON.search, each))) for each in (errors, problems))
 
 
 def common_causes(of_scored_episodes: Iterable[str]) -> list[dict[str, Any]]:

@@ -38,12 +38,18 @@ def entries_of(record: EpisodeRecord) -> list[Entry]:
     """Each message once, in the order in which the policy first saw or wrote it."""
     entries: list[Entry] = []
     seen: list[Message] = []
+    by_segment: dict[int, list[Message]] = {}
     for step, prompt in zip(record.steps, record.prompts(), strict=True):
-        old = seen[step.kept :]
-        if len(old) > 1:
+        old, added = seen[step.kept :], step.added
+        if by_segment.get(step.segment, seen) is not seen:
+            old, added = list(by_segment[step.segment]), prompt
+            entries.append(Entry("notice", "An earlier conversation goes on."))
+        elif seen and not any(message in seen for message in prompt):
+            entries.append(Entry("notice", "Another conversation begins."))
+        elif len(old) > 1:
             notice = f"The context was rewritten. {len(prompt)} messages are now in view."
             entries.append(Entry("notice", notice))
-        for message in step.added:
+        for message in added:
             if message in old:
                 old.remove(message)
             else:
@@ -51,7 +57,7 @@ def entries_of(record: EpisodeRecord) -> list[Entry]:
         if step.tools is not None:
             entries.append(tool_list(replace(record, tools=step.tools)))
         entries += _replied(step)
-        seen = [*prompt, step.reply]
+        seen = by_segment[step.segment] = [*prompt, step.reply]
     for call in record.steps[-1].calls if record.steps else ():
         entries.append(Entry("tool", call.output, tags=["not seen by the policy"]))
     return entries

@@ -53,10 +53,11 @@ class Section(BaseModel):
 
 
 class KnownPrompt(Section):
-    """A system prompt that an agent has sent, and the names of the tools that came with it."""
+    """A prompt that an agent has sent, and the names of the tools that came with it."""
 
     paragraphs: tuple[str, ...]
     tools: tuple[str, ...] = ()
+    role: Literal["system", "user"] = "system"
 
 
 class PromptSettings(Section):

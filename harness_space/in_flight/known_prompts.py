@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -28,17 +29,18 @@ def recognised(
     """For each paragraph of one prompt, the known one that it is, or None.
 
     It is one with the same text, or else with the same but for numbers, dates and paths, or else
-    the one in its place in a like prompt that came with the same tools. `others` are known to be
-    different paragraphs, so they are not matched by place.
+    the one in its place in a like prompt. `others` are known to be different paragraphs, so they
+    are not matched by place.
     """
-    # The prompts of the same agent come first, since its sub-agents may have like paragraphs.
-    own = [prompt.paragraphs for prompt in known if set(prompt.tools) == set(tools)]
-    every = dict.fromkeys(p for each in [*own, *(k.paragraphs for k in known)] for p in each)
-    found = [text if text in every else None for text in texts]
+    # Sub-agents are told apart by their tools, and may have like paragraphs. Tools can come late.
+    own = [k.paragraphs for k in known if set(k.tools) <= set(tools) and (k.tools or not tools)]
+    ours, every = dict.fromkeys(chain(*own)), {p for each in known for p in each.paragraphs}
+    found = [text if text in ours else None for text in texts]
     for at, text in enumerate(texts):
         if found[at] is None:
-            same = [p for p in every if _masked(p) == _masked(text) and p not in found]
-            found[at] = max(same, key=lambda p: _likeness(p, text), default=None)
+            same = [p for p in ours if masked(p) == masked(text) and p not in found]
+            shared = text if text in every else None
+            found[at] = max(same, key=lambda p: _likeness(p, text), default=shared)
     for prompt in own:
         blocks = SequenceMatcher(None, prompt, found, autojunk=False).get_opcodes()
         is_anchored = any(kind == "equal" for kind, *_ in blocks)
@@ -56,7 +58,8 @@ def recognised(
 
 
 @lru_cache(maxsize=2048)
-def _masked(text: str) -> str:
+def masked(text: str) -> str:
+    """With `#` for each number, date and path."""
     return _WORD.sub(lambda word: "#" if _CHANGEABLE.search(word[0]) else word[0], text)
 
 

@@ -22,8 +22,15 @@ def opening_of(messages: Sequence[Message]) -> list[Message]:
     return list(takewhile(lambda each: each["role"] in (*SYSTEM_ROLES, "user"), messages))
 
 
-def system_paragraphs(opening: Sequence[Message]) -> list[str]:
-    return [p for m in opening if m["role"] in SYSTEM_ROLES for p in paragraphs(text_of(m))]
+def paragraphs_of(opening: Sequence[Message], role: str) -> list[str]:
+    """`role` is `system` or `user`."""
+    return [
+        p for message in opening if _role(message) == role for p in paragraphs(text_of(message))
+    ]
+
+
+def _role(message: Message) -> str:
+    return "system" if message["role"] in SYSTEM_ROLES else "user"
 
 
 def other_parts(message: Message) -> list[object]:
@@ -43,16 +50,18 @@ def with_text(message: Message, text: str) -> Message:
 def without_withheld(
     opening: list[Message], tools: Collection[str], settings: "PromptSettings"
 ) -> list[Message]:
-    """A user's paragraph goes only if its text is the same, since the task is among those."""
     if not settings.withheld:
         return opening
-    known = iter(recognised(system_paragraphs(opening), tools, settings.known))
-    left = []
+    found, left = {}, []
+    for role in ("system", "user"):
+        known = [prompt for prompt in settings.known if prompt.role == role]
+        texts = paragraphs_of(opening, role)
+        pairs = zip(texts, recognised(texts, tools, known), strict=True)
+        found[role] = {text for text, same in pairs if (same or text) in settings.withheld}
     for message in opening:
-        text, is_system = text_of(message), message["role"] in SYSTEM_ROLES
-        found = [next(known) if is_system else each for each in paragraphs(text)]
-        rest = without(text, [at for at, each in enumerate(found) if each in settings.withheld])
-        if rest or not text or not is_system:
+        text, withheld = text_of(message), found[_role(message)]
+        rest = without(text, [at for at, each in enumerate(paragraphs(text)) if each in withheld])
+        if rest or not text or other_parts(message):
             left.append(with_text(message, rest))
     return left
 
@@ -63,7 +72,7 @@ def framed(
     """A system prompt other than the base's takes the agent's paragraphs for its rules."""
     system = [message for message in opening if message["role"] in SYSTEM_ROLES]
     said = [message for message in opening if message["role"] not in SYSTEM_ROLES]
-    rules = tuple(system_paragraphs(system))
+    rules = tuple(paragraphs_of(opening, "system"))
     if not has_base_prompt(harness):
         frame = system_prompt(harness, tools, rules, max_turns)
         # This frame gives the rules with the task, and the conversation opens without one.

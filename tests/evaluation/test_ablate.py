@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness_gym.evaluation import ablate, evaluate
-from harness_gym.evaluation.ablation.agent import PromptedAgent, paragraph_spans
+from harness_gym.evaluation.ablation.agent import PromptedAgent
 from harness_gym.evaluation.ablation.result import AblationResult
 from harness_gym.rollouts import Spending, read_records
 from harness_space import UsageError, load_space
@@ -76,8 +76,9 @@ def test_a_family_s_added_tool_is_left_out_and_a_maker_needs_no_arguments(tmp_pa
     ],
 )
 def test_blank_lines_part_paragraphs_outside_code(prompt, paragraphs):
-    assert [prompt[start:end] for start, end in paragraph_spans(prompt)] == paragraphs
-    assert PromptedAgent(load_space().base, prompt, ()).prompt_without(()) == prompt
+    agent = PromptedAgent(load_space().base, prompt, ())
+    assert [part.text for part in agent.parts] == paragraphs
+    assert agent.prompt_without(()) == prompt
 
 
 def test_the_leaner_agent_is_confirmed_on_other_tasks_and_its_saving_is_counted(tmp_path):
@@ -196,7 +197,7 @@ def test_the_first_release_s_result_still_opens(tmp_path, capsys):
 
 def test_the_manual_s_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (example,) = [code for code in pages.examples("docs/own-agent.md") if "ablate(" in code]
+    (example,) = [code for code in pages.examples("docs/ablation.md") if "ablate(" in code]
     with ModelServer(lambda request: "Done.") as server:
         code = example.replace("http://127.0.0.1:8000/v1", server.url)
         exec(code.replace("my-model", server.model), {})

@@ -22,7 +22,7 @@ def command(
     prompt: Annotated[
         Path | None,
         typer.Option(
-            exists=True, dir_okay=False, help="A file with a system prompt. Default: the family's."
+            exists=True, dir_okay=False, help="A file with a system prompt. Default: the env's."
         ),
     ] = None,
     harness: Annotated[

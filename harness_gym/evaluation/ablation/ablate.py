@@ -1,5 +1,6 @@
 """`ablate`, from its options to its figures."""
 
+import sys
 from contextlib import suppress
 from statistics import fmean
 from typing import Annotated, Any, Literal
@@ -7,8 +8,9 @@ from typing import Annotated, Any, Literal
 from pydantic import StrictStr
 
 from harness_gym.envs import HarnessEnv
-from harness_gym.evaluation.ablation.agent import FULL, Part, PromptedAgent, variant_name
+from harness_gym.evaluation.ablation.agent import FULL, Agent, Part, PromptedAgent, variant_name
 from harness_gym.evaluation.ablation.allocation import Allocation, split_tasks
+from harness_gym.evaluation.ablation.own_loop import OwnLoopAgent
 from harness_gym.evaluation.ablation.result import (
     TOLERATED_LOSS,
     AblationResult,
@@ -35,7 +37,7 @@ def ablate(env: EnvSource, policy: Policy, **options: Any) -> dict[str, Any]:
     It then proposes a leaner agent, and tests that on held-out tasks.
 
     Args:
-        env: An env id, such as `register_tasks` returns, or a function that makes an env.
+        env: An env id, such as `register_agent` returns, or a function that makes an env.
         policy: A callable from an observation to a reply, such as an `OpenAIPolicy`.
         **options: The fields of `Ablation`, of which `out` is required, and arguments for the env.
 
@@ -53,7 +55,7 @@ class Ablation(Study[AblationResult]):
     kind = "ablation"
 
     env: EnvSource
-    """An env id, such as `register_tasks` returns."""
+    """An env id, such as `register_agent` returns."""
     prompt: Annotated[StrictStr | None, NO_FLAG] = None
     """The text of a system prompt to use in place of the family's own."""
     budget: Count | None = None
@@ -62,16 +64,18 @@ class Ablation(Study[AblationResult]):
     def plan(self, env: HarnessEnv) -> Plan:
         if not callable(self.policy):
             raise UsageError("policy must be a callable from an observation to an action")
-        tasks = self.sample(env.task_ids)
-        opened = split_tasks(tasks)[0][:_MOST_TASKS_OPENED]
-        self._agent = agent = PromptedAgent.in_env(env, self.prompt, opened)
-        if not agent.parts:
-            raise UsageError(
-                "the prompt is empty and there are no tools, so there is nothing to take out"
-            )
-        self._allocation = allocation = Allocation.of(
-            tasks, len(agent.parts), self.budget, self.seed
-        )
+        self._tasks = tasks = self.sample(env.task_ids)
+        agent: Agent
+        if not env.varies_in_flight:
+            opened = split_tasks(tasks)[0][:_MOST_TASKS_OPENED]
+            agent = PromptedAgent.in_env(env, self.prompt, opened)
+        elif self.prompt is None:
+            agent = OwnLoopAgent.in_env(env, tasks)
+        else:
+            raise UsageError("this agent sends its own prompt, so it takes no --prompt")
+        # Its first request may be bare, and a sub-agent have the parts.
+        parts = max(len(agent.parts), env.varies_in_flight)
+        self._agent, self._allocation = agent, (allocation := self._allocated(parts))
         return Plan(
             allocation.jobs(range(len(allocation.tasks)), [agent.variant()], 0),
             agent.play,
@@ -84,18 +88,37 @@ class Ablation(Study[AblationResult]):
         # An earlier result must not pass for this run's, should this one be cut short.
         (run.folder / "ablation.json").unlink(missing_ok=True)
 
+        agent, scores = self._agent, Scores()
+
         def play(jobs: list[Job]) -> None:
             for record in run.play(jobs):
-                search.scores.add(record)
+                scores.add(record)
+                agent.notice(record)
             if run.is_capped:
                 raise Capped
 
-        search = Search(self._agent, self._allocation, play, Scores())
+        if isinstance(agent, OwnLoopAgent):
+            with suppress(Capped):
+                play(self._allocation.survey())
+            agent.find_parts(self._allocation.tasks)
+            self._allocation = self._allocated(len(agent.parts), scores.episodes)
+            run.spending.planned = budget = self._allocation.budget
+            if self.progress and budget != run.plan.at_most:
+                said = f"The agent has {len(agent.parts)} parts. Episodes in all: up to {budget:,}."
+                print(said, file=sys.stderr)
+        search = Search(agent, self._allocation, play, scores)
         with suppress(Capped):
             search.run()
         result = _result(search)
         result.notes = [*self._agent.notes, *result.cautions()]
         return result
+
+    def _allocated(self, parts: int, spent: int = 0) -> Allocation:
+        if not parts:
+            raise UsageError(
+                "the prompt is empty and there are no tools, so there is nothing to take out"
+            )
+        return Allocation.of(self._tasks, parts, self.budget, self.seed, spent)
 
 
 def _result(search: Search) -> AblationResult:

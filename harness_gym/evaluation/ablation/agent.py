@@ -1,10 +1,9 @@
 """A user's agent as a list of parts, and the harness that is left without some of them."""
 
-import re
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
 from typing import Any, Literal, cast
 
 import gymnasium as gym
@@ -15,30 +14,84 @@ from harness_gym.rollouts import CollectionError, EpisodeRecord, Policy, run_epi
 from harness_gym.rollouts.usage import tokens_by_length
 from harness_space import Briefing, Harness, Space, ToolSpec, UsageError
 from harness_space.hashing import stable_hash
+from harness_space.paragraphs import paragraphs, without
 from harness_space.space import Component, Realization, merged
 from harness_space.text import encodable
 from harness_space.tools.shown import ShownTool
 
 FULL = "full"
 
-_LABEL = "ablation"
+LABEL = "ablation"
 # Opening a task may start a server, so a few with the same tools stand for all.
 _ENOUGH_ALIKE = 8
-_BLANK_LINES = re.compile(r"\r?\n(?:[^\S\n]*\n)+")
-_FENCE = re.compile(r"^[ \t]*(```|~~~).*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Part:
-    """`tokens` is what it adds to each request, by its length."""
+    """`tokens` is what it adds to each request, by its length.
+
+    `tag` joins its variant's name, where a resumed run might give the same `name` to another part.
+    """
 
     kind: Literal["paragraph", "tool"]
     name: str
     text: str
     tokens: int
+    tag: str = ""
+
+    @classmethod
+    def paragraph(cls, name: str, text: str, tag: str = "") -> "Part":
+        return cls("paragraph", name, text, tokens_by_length([{"content": text}]), tag)
+
+    @classmethod
+    def tool(cls, schema: dict[str, Any]) -> "Part":
+        name, text = schema["function"]["name"], schema["function"].get("description") or ""
+        return cls("tool", name, text, tokens_by_length((), schema))
 
 
-class PromptedAgent:
+class Agent(ABC):
+    """Each variant is a space of one harness, which is `harness` with some settings changed."""
+
+    def __init__(self, harness: Harness) -> None:
+        self.parts: list[Part] = []
+        self.notes: list[str] = []
+        self._harness = harness
+        self._spaces: dict[str, Space] = {}
+
+    @property
+    @abstractmethod
+    def identity(self) -> dict[str, Any]:
+        """What a resumed run must have in common with the one before."""
+
+    @abstractmethod
+    def prompt_without(self, removed: Collection[Part]) -> str: ...
+
+    @abstractmethod
+    def _settings_without(self, removed: Collection[Part]) -> dict[str, Any]: ...
+
+    def notice(self, record: EpisodeRecord) -> None:  # noqa: B027
+        """Is shown every episode."""
+
+    def variant(self, removed: Collection[Part] = ()) -> str:
+        """The name under which `play` knows the agent without these parts."""
+        name = variant_name(removed)
+        if name not in self._spaces:
+            only = Realization(LABEL, name, self._settings_without(removed))
+            settings = reduce(merged, self._harness.layers)
+            self._spaces[name] = Space(LABEL, (Component("A", LABEL, (only,)),), settings, {})
+        return name
+
+    def play(
+        self, env: gym.Env[Any, Any], policy: Policy, *, task: str, harness: str, seed: int
+    ) -> EpisodeRecord:
+        # Set here, and not as the env is made, since a user's function may take no arguments.
+        cast(HarnessEnv, env.unwrapped).space = self._spaces[harness]
+        record = run_episode(env, policy, task=task, harness=LABEL, seed=seed)
+        record.harness = harness
+        return record
+
+
+class PromptedAgent(Agent):
     """`harness` with the user's prompt for its system prompt, and the world's own tools.
 
     `added_tools` are those that the env adds to the world's, which no variant shows.
@@ -51,21 +104,14 @@ class PromptedAgent:
         tools: Iterable[ToolSpec],
         added_tools: Collection[str] = (),
     ) -> None:
-        self.prompt, self._harness, self._added_tools = prompt, harness, added_tools
-        spans = paragraph_spans(prompt)
-        self._spans = {
-            Part("paragraph", f"paragraph {n}", text, tokens_by_length([{"content": text}])): span
-            for n, span in enumerate(spans, 1)
-            for text in [prompt[span[0] : span[1]]]
-        }
-        self._schemas = {
-            Part("tool", spec.name, spec.description, tokens_by_length((), schema)): schema
-            for spec in tools
-            for schema in [ShownTool(spec.name, spec, {n: n for n in spec.arguments}).schema()]
-        }
-        self.parts = [*self._spans, *self._schemas]
-        self.notes: list[str] = []
-        self._spaces: dict[str, Space] = {}
+        super().__init__(harness)
+        self.prompt, self._added_tools = prompt, added_tools
+        self._schemas = [
+            ShownTool(spec.name, spec, {n: n for n in spec.arguments}).schema() for spec in tools
+        ]
+        for number, text in enumerate(paragraphs(prompt), 1):
+            self.parts.append(Part.paragraph(f"paragraph {number}", text))
+        self.parts += map(Part.tool, self._schemas)
 
     @classmethod
     def in_env(cls, env: HarnessEnv, prompt: str | None, tasks: Sequence[str]) -> "PromptedAgent":
@@ -103,76 +149,30 @@ class PromptedAgent:
 
     @property
     def identity(self) -> dict[str, Any]:
-        """What a resumed run must have in common with the one before."""
         return {
             "harness": self._harness.name,
-            "the prompt's digest": _digest(self.prompt),
-            "the tools' digest": _digest(list(self._schemas.values())),
+            "the prompt's digest": digest(self.prompt),
+            "the tools' digest": digest(self._schemas),
         }
 
     def prompt_without(self, removed: Collection[Part]) -> str:
-        """Whatever stays is as the user wrote it, white space included."""
-        spans = list(self._spans.values())
-        kept = [at for at, part in enumerate(self._spans) if part not in removed]
-        if not kept:
-            return "" if spans else self.prompt
-        pieces = [self.prompt[: spans[0][0]], self.prompt[slice(*spans[kept[0]])]]
-        pieces += [self.prompt[spans[at - 1][1] : spans[at][1]] for at in kept[1:]]
-        return "".join([*pieces, self.prompt[spans[-1][1] :]])
+        return without(self.prompt, [at for at, part in enumerate(self.parts) if part in removed])
 
-    def variant(self, removed: Collection[Part] = ()) -> str:
-        """The name under which `play` knows the agent without these parts."""
-        name = variant_name(removed)
-        if name not in self._spaces:
-            settings = reduce(merged, self._harness.layers)
-            withheld = [*self._harness.settings.tools.withheld, *self._added_tools]
-            withheld += [part.name for part in removed if part.kind == "tool"]
-            own = {
-                "prompt": {
-                    "system": self.prompt_without(removed),
-                    "verbatim": True,
-                    "family_prompt": False,
-                },
-                "tools": {"withheld": withheld},
-            }
-            only = Component("A", _LABEL, (Realization(_LABEL, name, own),))
-            self._spaces[name] = Space(_LABEL, (only,), settings, {})
-        return name
-
-    def play(
-        self, env: gym.Env[Any, Any], policy: Policy, *, task: str, harness: str, seed: int
-    ) -> EpisodeRecord:
-        # Set here, and not as the env is made, since a user's function may take no arguments.
-        cast(HarnessEnv, env.unwrapped).space = self._spaces[harness]
-        record = run_episode(env, policy, task=task, harness=_LABEL, seed=seed)
-        record.harness = harness
-        return record
+    def _settings_without(self, removed: Collection[Part]) -> dict[str, Any]:
+        withheld = [*self._harness.settings.tools.withheld, *self._added_tools]
+        withheld += [part.name for part in removed if part.kind == "tool"]
+        prompt = {"system": self.prompt_without(removed), "verbatim": True, "family_prompt": False}
+        return {"prompt": prompt, "tools": {"withheld": withheld}}
 
 
 def variant_name(removed: Collection[Part]) -> str:
     if len(removed) > 1:
-        return f"lean-{_digest(sorted((part.kind, part.name) for part in removed))}"
+        return f"lean-{digest(sorted((part.kind, part.name + part.tag) for part in removed))}"
     for part in removed:
-        return "-".join(["without", *["tool"] * (part.kind == "tool"), *part.name.split()])
+        words = f"{part.name} {part.tag}".split()
+        return "-".join(["without", *["tool"] * (part.kind == "tool"), *words])
     return FULL
 
 
-def paragraph_spans(prompt: str) -> list[tuple[int, int]]:
-    """Blank lines part paragraphs, except inside a fenced block of code."""
-    fences = [match.start() for match in _FENCE.finditer(prompt)]
-    fenced = list(zip(fences[::2], fences[1::2], strict=False))
-    gaps = [
-        gap.span()
-        for gap in _BLANK_LINES.finditer(prompt)
-        if not any(opens < gap.start() < closes for opens, closes in fenced)
-    ]
-    spans = []
-    for (_, start), (end, _) in pairwise([(0, 0), *gaps, (len(prompt), 0)]):
-        text = prompt[start:end]
-        if text.strip():
-            spans.append((end - len(text.lstrip("\r\n")), start + len(text.rstrip())))
-    return spans
-
-
-def _digest(content: object) -> str:
+def digest(content: object) -> str:
     return f"{stable_hash(content):032x}"[:8]

@@ -21,6 +21,7 @@ ROUNDS = (0.45, 0.7, 1.0)
 
 _LEAN_SHARE = 0.2
 _FEWEST_BLOCKS = 2
+_MOST_SURVEYED = 16
 _USUAL_EPISODES_FOR_A_PART = 45
 
 
@@ -47,9 +48,11 @@ class Allocation:
     seed: int
 
     @classmethod
-    def of(cls, tasks: Sequence[str], parts: int, budget: int | None, seed: int) -> "Allocation":
+    def of(
+        cls, tasks: Sequence[str], parts: int, budget: int | None, seed: int, spent: int = 0
+    ) -> "Allocation":
         budget = _USUAL_EPISODES_FOR_A_PART * (parts + 1) if budget is None else budget
-        least = _FEWEST_BLOCKS * (parts + repeats_for(parts))
+        least = spent + _FEWEST_BLOCKS * (parts + repeats_for(parts))
         if budget < least:
             raise UsageError(
                 f"the prompt and the tools make {parts} parts, which need a budget of at least "
@@ -73,6 +76,11 @@ class Allocation:
             seed = stable_hash("ablation", self.seed, tasks[place], lap) % 2**31
             jobs += [Job(tasks[place], name, seed) for name in [*[FULL] * repeats, *variants]]
         return jobs
+
+    def survey(self) -> list[Job]:
+        """Episodes of the whole agent, in whose requests its parts are found."""
+        tasks = self.tasks[: min(_MOST_SURVEYED, max(_FEWEST_BLOCKS, self.budget // 10))]
+        return [Job(task, FULL, stable_hash("survey", self.seed, task) % 2**31) for task in tasks]
 
     def smallest_effect(self) -> float | None:
         """As if the search were even. Its later rounds favour the parts that seem to matter."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from harness_gym.evaluation.ablation.agent import Part, PromptedAgent
+from harness_gym.evaluation.ablation.agent import Agent, Part
 from harness_gym.evaluation.ablation.allocation import ROUNDS, Allocation, repeats_for
 from harness_gym.evaluation.ablation.scores import Scores
 from harness_gym.rollouts import Job
@@ -37,7 +37,7 @@ class Search:
     `restored` were each dispensable alone, but not together with those.
     """
 
-    agent: PromptedAgent
+    agent: Agent
     allocation: Allocation
     play: Callable[[list[Job]], None]
     scores: Scores
