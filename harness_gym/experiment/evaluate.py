@@ -135,10 +135,15 @@ def _local(run: ArmRun, model: str, sharing: int) -> TransformersPolicy:
     from harness_gym.policies.cpu_attention import use_cpu_attention
 
     recipe, cards = run.recipe, gpu_sizes(run.recipe)
-    # A trainer saves float32, which it did not sample in.
+    # Merged into bfloat16, much of a small update would be rounded away.
+    has_adapter = run.is_trained and recipe.lora is not None
     network: Any = AutoModelForCausalLM.from_pretrained(
-        model, dtype=torch.bfloat16 if is_half(recipe) else torch.float32
+        run.starting_recipe.model if has_adapter else model,
+        dtype=torch.bfloat16 if is_half(recipe) else torch.float32,
     )
+    if has_adapter:
+        network.load_adapter(str(Path(model, "adapter")))
+        network.name_or_path = model
     use_cpu_attention(network.to("cuda" if cards else "cpu"))
     set_seed(run.seed)
     return TransformersPolicy(

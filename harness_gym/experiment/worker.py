@@ -55,6 +55,7 @@ def finish(run: ArmRun, processes: int | None, sharing: int) -> bool:
             state.write(run)
             delete_checkpoints(Path(run.recipe.out))
             _free_memory()
+        _reuse_greedy_scores(run, state)
         if tests_to_take(run):
             _test(run, state, sharing)
         return True
@@ -71,6 +72,15 @@ def _train(run: ArmRun, state: RunState, processes: int | None) -> Path:
         raise CollectionError("training failed")
     model: Path = adapter_of(recipe).trained_model(recipe)
     return model
+
+
+def _reuse_greedy_scores(run: ArmRun, state: RunState) -> None:
+    """With no training and no sampling, a seed changes nothing."""
+    if run.seed and not run.is_trained and run.experiment.evaluation.temperature == 0:
+        (first,) = run.experiment.runs_among([run.arm], [0])
+        if not tests_to_take(first):
+            state.tests |= RunState.of(first).scored_tests(first)
+            state.write(run)
 
 
 def _test(run: ArmRun, state: RunState, sharing: int) -> None:

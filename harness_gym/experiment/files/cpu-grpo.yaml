@@ -8,8 +8,8 @@ seeds: 3
 warm_start:
   env:
     id: HarnessRandomized-Hotel-v0
-    arguments: {tasks: "hotel:train", max_turns: 2, k: 1}
-  episodes: 40
+    arguments: {tasks: "hotel:train", max_turns: 2}
+  episodes: 120
   lora: {rank: 16, modules: '.*\.(1[5-9]|2\d)\.self_attn\.._proj'}
   settings:
     learning_rate: 1.5e-3
@@ -25,6 +25,6 @@ reference: the array
 evaluation:
   arguments: {tasks: "hotel:test", max_turns: 2}
   tests:
-    held out: {env: {id: HarnessHeldOut-Hotel-v0}, budget: 84}
-    base: {env: {id: HarnessScaled-Hotel-v0}, harnesses: base, budget: 60}
-  concurrency: 30
+    held out: {env: {id: HarnessHeldOut-Hotel-v0}, budget: 56}
+    base: {env: {id: HarnessScaled-Hotel-v0}, harnesses: base, budget: 48}
+  concurrency: 28

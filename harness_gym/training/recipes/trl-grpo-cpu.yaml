@@ -9,15 +9,15 @@ out: runs/trl-grpo-cpu
 env:
   id: HarnessScaled-Hotel-v0
   arguments: {tasks: "hotel:train", max_turns: 2}
-steps: 24
+steps: 20
 tasks_per_step: 2
 rollouts: 8
-tokens: {prompt: 2560, response: 512, reply: 56, micro_batch: 3072}
+tokens: {prompt: 2560, response: 512, reply: 44, micro_batch: 3072}
 cache_gb: 1
 validation: null
 settings:
   use_cpu: true
-  learning_rate: 4.0e-4
+  learning_rate: 6.0e-4
   beta: 0.0
   loss_type: dapo
   temperature: 1.0
