@@ -22,6 +22,7 @@ def plain_server(replies, socket_path=None):
         server = ThreadingUnixStreamServer(short_path, _Handler)
         os.close(folder)
     server.daemon_threads, server.replies, server.requests = True, iter(replies), []
+    server.exchanges = {}
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     with server:
         try:
@@ -34,8 +35,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
-        write = WRITERS[self.path.partition("?")[0].rpartition("/")[2]]
+        self.server.protocol = self.path.partition("?")[0].rpartition("/")[2]
+        write = WRITERS[self.server.protocol]
         whole, events = write(next(self.server.replies), f"r{len(self.server.requests)}")
+        self.server.exchanges[whole["id"]] = request, whole
         kind, text = "application/json", json.dumps(whole)
         if request.get("stream"):
             kind, text = "text/event-stream", "".join(f"data: {json.dumps(e)}\n\n" for e in events)
