@@ -68,9 +68,7 @@ class Agent:
                     f"sandbox has no {helper!r}; install it in /usr/bin or /usr/local/bin"
                 )
 
-    def prepare(
-        self, sandbox: Sandbox, task: str, key: str = "not-a-key"
-    ) -> Callable[[], Completed]:
+    def prepare(self, sandbox: Sandbox, task: str, key: str) -> Callable[[], Completed]:
         """Gives the function that runs it to its end, once a relay is at `RELAY_SOCKET`."""
         task = encodable(task).replace("\0", "")
         filled = self.adapter.filled(task, self.context_tokens, key)

@@ -15,6 +15,4 @@ def new_dialects() -> dict[str, Dialect]:
     }
 
 
-DIALECTS = {path: each for path, each in new_dialects().items() if path != "/v1/responses"}
-
-__all__ = ["DIALECTS", "Answer", "Dialect", "new_dialects"]
+__all__ = ["Answer", "Dialect", "new_dialects"]

@@ -99,7 +99,7 @@ class AnthropicMessages:
             stop=request.stop_sequences,
         )
 
-    def whole(self, answer: Answer, body: Json = {}) -> Json:  # noqa: B006
+    def whole(self, answer: Answer, body: Json) -> Json:
         message = answer.message
         blocks = [{"type": "text", "text": message["content"]}] if message["content"] else []
         if reasoning := message.get("reasoning_content"):
@@ -120,7 +120,7 @@ class AnthropicMessages:
             "usage": usage,
         }
 
-    def stream(self, answer: Answer, body: Json = {}) -> Iterator[str]:  # noqa: B006
+    def stream(self, answer: Answer, body: Json) -> Iterator[str]:
         whole = self.whole(answer, body)
         yield event("message_start", message={**whole, "content": [], "stop_reason": None})
         for index, block in enumerate(whole["content"]):

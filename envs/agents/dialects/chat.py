@@ -95,11 +95,11 @@ class ChatCompletions(OpenAIErrors):
             stop=[stop] if isinstance(stop, str) else stop,
         )
 
-    def whole(self, answer: Answer, body: Json = {}) -> Json:  # noqa: B006
+    def whole(self, answer: Answer, body: Json) -> Json:
         choice = {"index": 0, "message": answer.message, "finish_reason": _finish(answer)}
         return {**_envelope(answer, "chat.completion", choice), "usage": _usage(answer)}
 
-    def stream(self, answer: Answer, body: Json = {}) -> Iterator[str]:  # noqa: B006
+    def stream(self, answer: Answer, body: Json) -> Iterator[str]:
         delta = dict(answer.message)
         if calls := delta.get("tool_calls"):
             delta["tool_calls"] = [{"index": n, **call} for n, call in enumerate(calls)]

@@ -30,9 +30,9 @@ class Dialect(Protocol):
     def read(self, body: Json) -> Observation:
         """Raises `ValueError` for a request that is not valid, or that we cannot honour."""
 
-    def whole(self, answer: Answer, body: Json = {}) -> Json: ...  # noqa: B006
+    def whole(self, answer: Answer, body: Json) -> Json: ...
 
-    def stream(self, answer: Answer, body: Json = {}) -> Iterator[str]:  # noqa: B006
+    def stream(self, answer: Answer, body: Json) -> Iterator[str]:
         """Server-sent events, each without the blank line that ends it."""
 
     def refusal(self, message: str) -> Json: ...

@@ -96,7 +96,7 @@ class Responses(OpenAIErrors):
             response_format=_chat_format(request.text.format if request.text else None),
         )
 
-    def whole(self, answer: Answer, body: Json = {}) -> Json:  # noqa: B006
+    def whole(self, answer: Answer, body: Json) -> Json:
         request = _Request.model_validate(body)
         response = response_of(answer, flat_tools(request.tools), body)
         if request.store is not False:
@@ -105,7 +105,7 @@ class Responses(OpenAIErrors):
             self._histories[response["id"]] = self._history(request) + output
         return response
 
-    def stream(self, answer: Answer, body: Json = {}) -> Iterator[str]:  # noqa: B006
+    def stream(self, answer: Answer, body: Json) -> Iterator[str]:
         return response_events(self.whole(answer, body))
 
     def _history(self, request: _Request) -> list[_Item]:

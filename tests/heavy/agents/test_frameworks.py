@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import json
-import os
 from functools import partial
 from types import SimpleNamespace
 
@@ -95,7 +94,7 @@ def test_a_model_that_reads_descriptions_scores_the_same_under_every_harness(age
         return reply
 
     env = make(f"Harness{kind}-{agent.name}-v0", **{"harnesses": "all"} if kind == "Scaled" else {})
-    for seed, harness in enumerate(env.unwrapped.harnesses):
+    for seed, harness in enumerate(map(str, env.unwrapped.harnesses)):
         record = run_episode(env, model, harness=harness, seed=seed)
         assert outcome(record) == outcome(agent.record), (harness, record.detail)
 
@@ -104,5 +103,5 @@ def test_a_model_that_remembers_names_falls_under_unseen_ones(agent, make):
     model = reader(*(lambda _, reply=reply: reply for reply in agent.replies), "Done.")
     assert run_episode(make(agent.env_id), model, harness=BASE).score == 1
     env = make(f"HarnessUnseen-{agent.name}-v0")
-    scores = {h: run_episode(env, model, harness=h).score for h in env.unwrapped.harnesses}
+    scores = {h: run_episode(env, model, harness=str(h)).score for h in env.unwrapped.harnesses}
     assert set(scores.values()) == {0}, scores

@@ -1,6 +1,6 @@
 """The real programs, in the sandbox, against scripted models.
 
-Each episode takes seconds, so a few harnesses stand for all, unless HARNESS_GYM_EVERY_HARNESS is set.
+An episode takes seconds, so a few harnesses stand for all, unless HARNESS_GYM_EVERY_HARNESS is set.
 """
 
 import json
@@ -116,7 +116,7 @@ def test_a_model_that_remembers_names_falls_under_unseen_ones(program, make):
     model = reader(*(lambda _, reply=reply: reply for reply in program.replies))
     env = make(f"HarnessUnseen-{program.name}-v0", tasks=program.tasks, max_turns=4)
     for harness in env.unwrapped.harnesses[: None if IS_THOROUGH else 1]:
-        record = run_episode(env, model, harness=harness)
+        record = run_episode(env, model, harness=str(harness))
         assert (record.score, record.steps[0].calls[0].status) == (0, "unknown_tool"), harness
 
 
