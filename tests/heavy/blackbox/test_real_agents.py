@@ -91,7 +91,7 @@ def program(request, tmp_path_factory):
 
 
 def test_at_the_base_the_model_gets_what_it_gets_without_us(program):
-    with closing(program.env.unwrapped.family.open("t", 0)) as world:
+    with closing(program.env.unwrapped.family.unwrapped.open("t", 0)) as world:
         run = program.agent.prepare(world.sandbox, PROMPT, "key")
         with plain_server(program.replies, world.sandbox.layout.real(RELAY_SOCKET)) as server:
             assert run().exit_code == 0
