@@ -74,8 +74,10 @@ class Synthetic(HarnessGRPOTrainer):
             short = [GenerationRequest(ids[:-9], 2)]
             self._complete(short + [GenerationRequest(ids[:-2], 2)] * (len(inputs) - 1))
         start = window // 5
-        sample = Sample(ids[:start], ids[start:], [1] * (window - start), None)
-        return self._numbered([Segment(sample, (-1.0) ** n) for n in range(count)])
+        # No two share a prefix, so that every pass is full.
+        rows = [[3 + n, *ids[1:]] for n in range(count)]
+        samples = [Sample(row[:start], row[start:], [1] * (window - start), None) for row in rows]
+        return self._numbered([Segment(each, (-1.0) ** n) for n, each in enumerate(samples)])
 
     def _after_step(self):
         pass

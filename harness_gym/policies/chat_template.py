@@ -15,7 +15,7 @@ from harness_gym.policies.messages import for_template
 from harness_gym.policies.raw_reply import read_raw_reply
 from harness_gym.policies.response_templates import candidate_formats
 from harness_gym.policies.role_order import bridged, in_words, needed_bridges
-from harness_gym.policies.templates import PROBE, PROBE_TOOL, load_template, require_tools
+from harness_gym.policies.templates import PROBE, PROBE_TOOL, require_tools, template_for
 from harness_space import UsageError
 from harness_space.calls import Message
 from harness_space.text import clip, shared_length
@@ -70,7 +70,7 @@ class ChatTemplate:
         self._tokenizer, self._kwargs = tokenizer, dict(template_kwargs or {})
         self._named_format = None if call_format is None else os.fspath(call_format)
         if template is not None:
-            self._kwargs["chat_template"] = load_template(template)
+            self._kwargs["chat_template"] = template_for(tokenizer, template)
         elif not tokenizer.chat_template:
             raise UsageError(
                 "the tokenizer has no chat template; pass --chat-template chatml (in Python, "

@@ -1,6 +1,7 @@
 """Finds chat templates, and catches those that leave the tools out."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,22 @@ def load_template(given: str | os.PathLike[str]) -> str:
         raise UsageError(f"the chat template {path} is not UTF-8 text") from None
 
 
+def template_for(tokenizer: Any, given: str | os.PathLike[str]) -> str:
+    """Refuses another model's template, under which a reply would never end."""
+    text = load_template(given)
+    marks = sorted(set(re.findall(r"<\|\w+\|>|<\w+_of_turn>", text)))
+    # Some models were taught marks in plain text, but their turns end with the tokenizer's own.
+    if marks and "eos_token" not in text:
+        vocabulary = tokenizer.get_vocab()
+        if lacking := [mark for mark in marks if mark not in vocabulary]:
+            raise UsageError(
+                "the chat template is another model's: this one has no token for "
+                f"{', '.join(lacking)}. Leave the template out to use the model's own (in a "
+                "recipe, chat_template=null)."
+            )
+    return text
+
+
 def require_tools(render: Callable[[list[Message], list[dict[str, Any]]], str]) -> None:
     """Raises `UsageError` unless `render(messages, tools)` shows the tools."""
     if PROBE_TOOL_NAME not in render([{"role": "user", "content": PROBE}], [PROBE_TOOL]):
@@ -56,5 +73,5 @@ def load_tokenizer(model: str, chat_template: str | None) -> Any:
     except (ImportError, OSError, ValueError) as error:
         raise UsageError(f"the model {model!r} cannot be loaded: {error}") from None
     if chat_template:
-        tokenizer.chat_template = load_template(chat_template)
+        tokenizer.chat_template = template_for(tokenizer, chat_template)
     return tokenizer

@@ -59,13 +59,14 @@ def processes_for(recipe: Recipe) -> int:
     return max(min(recipe.gpus, len(visible_gpus())), 1)
 
 
-def train_apart(recipe: Recipe, processes: int) -> int:
+def train_apart(recipe: Recipe, processes: int, keep_scores: bool = False) -> int:
     """Runs `harness-gym train` on the recipe, and returns its exit code."""
     with TemporaryDirectory() as folder:
         path = Path(folder, "recipe.yaml")
         path.write_text(recipe.to_yaml(), encoding="utf-8")
         launcher = _launcher(recipe, processes) if processes > 1 else []
         command = [sys.executable, *launcher, "-m", "harness_gym", "train", str(path)]
+        command += ["--keep-scores"] * keep_scores
         with stopped_at_exit([*command, "--processes", "1"]) as child:
             return child.wait()
 

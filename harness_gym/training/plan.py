@@ -15,6 +15,9 @@ from harness_gym.training.recipe import EnvChoice, Recipe
 from harness_gym.training.server_parity import differences_from_a_server
 from harness_space import UsageError, harness_set
 
+# What these families fall back on, if their data is not downloaded.
+_STAND_INS = {"clawgym": "starter", "alfworld": "generated"}
+
 
 @dataclass(frozen=True)
 class TrainingPlan:
@@ -28,11 +31,13 @@ class TrainingPlan:
     def of(cls, recipe: Recipe, template_kwargs: Mapping[str, Any] | None = None) -> "TrainingPlan":
         """Refuses a model that could not see its tools, or whose calls could not be read."""
         with closing(recipe.env.make()) as env:
+            _refuse_stand_in_tasks(env)
             rows = list(Schedule(env, recipe.steps, recipe.tasks_per_step, recipe.seed))
             needs_tools = sends_tools(env)
         validation_rows = []
         if recipe.validation and recipe.validation_env:
             with closing(recipe.validation_env.make()) as env:
+                _refuse_stand_in_tasks(env)
                 tasks = len(cast(HarnessEnv, env.unwrapped).task_ids)
                 width = min(recipe.validation.episodes, tasks)
                 validation_rows = list(Schedule(env, 1, width, recipe.seed))
@@ -92,6 +97,46 @@ def drop_impossible_validation(recipe: Recipe) -> None:
     except UsageError as error:
         warnings.warn(f"this run is not validated: {error}", stacklevel=2)
         recipe.validation = None
+
+
+def _refuse_stand_in_tasks(env: Any) -> None:
+    family = env.unwrapped.family.unwrapped
+    for data, source in _STAND_INS.items():
+        is_stand_in = f".{data}." in type(family).__module__ and family.source == source
+        if is_stand_in and env.spec.kwargs.get("tasks") is None:
+            raise UsageError(
+                f"the {data} tasks are not downloaded: run `harness-gym data get {data}`. To train "
+                f"on our generated ones instead, name them with --tasks {source}."
+            )
+
+
+def most_positions(config: Any) -> int | None:
+    """YaRN stretches a model beyond the figure in its file."""
+    config = config.get_text_config()
+    most = getattr(config, "max_position_embeddings", None)
+    rope = getattr(config, "rope_parameters", None) or {}
+    if most and rope.get("rope_type") == "yarn":
+        original = rope.get("original_max_position_embeddings") or most
+        return int(max(most, original * (rope.get("factor") or 1)))
+    return most
+
+
+def check_window(recipe: Recipe) -> None:
+    """vLLM would refuse it only once the GPUs are booked, and other samplers would write noise."""
+    from transformers import AutoConfig
+
+    try:
+        most = most_positions(AutoConfig.from_pretrained(recipe.model, trust_remote_code=False))
+    except (OSError, ValueError):
+        # The trainer may know how to load it, and otherwise says why not.
+        return
+    if most and recipe.tokens.window > most:
+        prompt = min(recipe.tokens.prompt, most // 2)
+        raise UsageError(
+            f"tokens.prompt and tokens.response add up to {recipe.tokens.window:,}, and "
+            f"{recipe.model} has {most:,} positions; try tokens.prompt={prompt} "
+            f"tokens.response={most - prompt}"
+        )
 
 
 def sends_tools(env: Any) -> bool:

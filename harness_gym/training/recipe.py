@@ -110,7 +110,7 @@ class Recipe(Keys):
     model: str
     lora: Lora | None = None
     chat_template: str | None = None
-    """Replaces the model's own. One that ignores tools is refused."""
+    """Replaces the model's own. A change of `model` drops it, and `call_format` too."""
     call_format: str | None = None
     """How the model writes its calls. By default it is found from the template."""
     out: str
@@ -195,9 +195,10 @@ def bundled_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_BUNDLED.glob("*.yaml"))}
 
 
-def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
+def load_recipe(name: str, overrides: Sequence[str] = (), **values: Any) -> Recipe:
     """A bundled recipe or a file, with overrides such as `settings.learning_rate=2e-6`."""
-    return load_settings(Recipe, name, bundled_recipes(), list(map(read_override, overrides)))
+    changes = [*map(read_override, overrides), *([values] if values else [])]
+    return load_settings(Recipe, name, bundled_recipes(), changes)
 
 
 def flat_settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

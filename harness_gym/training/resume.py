@@ -5,20 +5,23 @@ import re
 import shutil
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from harness_gym.report.transcripts import object_at
 from harness_gym.rollouts.run_store import RunStore
-from harness_gym.rollouts.settings import describe_run, described
+from harness_gym.rollouts.settings import RunSettings, describe_run, described, differences
+from harness_gym.rollouts.task_digests import TaskDigests
 from harness_gym.storage import formats
-from harness_gym.storage.json_files import read_stamped
+from harness_gym.storage.json_files import read_stamped, write_json
 from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import Recipe, flat_settings
+from harness_space import UsageError
 from harness_space.hashing import stable_hash
 
 MANIFEST = "training.json"
+_DIGESTS = "digests"
 _RESULTS = ("checkpoint-*", "global_step_*", "*.safetensors")
 # The trainers' settings for logs, saving, validation, memory and machines, which may change.
 _NOT_THE_EXPERIMENT = re.compile(
@@ -34,7 +37,9 @@ _MAY_CHANGE: dict[str, Any] = {
 
 
 @contextmanager
-def training_run(plan: TrainingPlan, dry: bool = False) -> Iterator[None]:
+def training_run(
+    plan: TrainingPlan, keep_scores: bool = False, dry: bool = False
+) -> Iterator[None]:
     """Holds the recipe's `out`. Of a launcher's processes, only the first locks and writes."""
     is_first = not dry and os.environ.get("RANK", "0") == "0"
     with RunStore(Path(plan.recipe.out, MANIFEST), lock=is_first) as store:
@@ -44,8 +49,19 @@ def training_run(plan: TrainingPlan, dry: bool = False) -> Iterator[None]:
         if object_at(earlier, "env").get("k") == 2:
             # That is the default, which the recipes of the first releases spelt out.
             identity["env"].setdefault("k", 2)
-        is_known = store.claim(MANIFEST, formats.TRAINING, identity, has_results, is_first)
-        if has_results and not is_known:
+        before = object_at(earlier, _DIGESTS)
+        if has_results and earlier:
+            store.refuse_changes(differences(earlier | {_DIGESTS: None}, identity))
+        digests, edits = _digests(plan, before if has_results else {})
+        if edits and not keep_scores:
+            more = f" and {len(edits) - 1:,} more" * (len(edits) > 1)
+            raise UsageError(
+                f"{store.folder} holds checkpoints from before a change to {edits[0]}{more}. "
+                "Write to a new folder, or give --keep-scores to go on from them all the same."
+            )
+        if is_first and earlier != (manifest := identity | {_DIGESTS: digests}):
+            write_json(store.folder / MANIFEST, formats.TRAINING.stamped(manifest))
+        if has_results and not earlier:
             warnings.warn(
                 f"{store.folder} holds checkpoints but no {MANIFEST}, so they are taken to be of "
                 "this recipe. If they are of another, stop now and write somewhere else.",
@@ -89,3 +105,17 @@ def _identity(plan: TrainingPlan) -> dict[str, Any]:
         "chat_template": f"{stable_hash(str(plan.tokenizer.chat_template)):032x}"[:12],
         "task_set": plan.rows[0]["hash"],
     }
+
+
+def _digests(plan: TrainingPlan, before: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """Those of the user's code and of the scheduled tasks, and what has changed since `before`."""
+    env, hook = plan.recipe.env, plan.recipe.hook
+    given = env.arguments | {"hook": hook and hook.factory}
+    sources = RunSettings(env.id, given, None, None).sources
+    edits = sources.changes_since(object_at(before, "sources")) if "sources" in before else []
+    known = object_at(before, "tasks")
+    with closing(env.make()) as made:
+        digest_of = TaskDigests(made, env.arguments.get("tasks")).of
+        tasks = {task: digest_of(task) for task in sorted({row["task"] for row in plan.rows})}
+    edits += [f"the task {task}" for task, now in tasks.items() if known.get(task, now) != now]
+    return {"sources": sources.digests, "tasks": known | tasks}, edits

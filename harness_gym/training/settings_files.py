@@ -15,6 +15,8 @@ from harness_space.errors import suggestion
 from harness_space.space import merged
 
 _EXPONENT = re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]\d+")
+# A change of `model` takes these with it.
+_OF_THE_MODEL = ("chat_template", "call_format")
 
 
 Settings = TypeVar("Settings", bound=BaseModel)
@@ -38,6 +40,8 @@ def load_settings(
             (), f"it is no {what}; start from what `--show` prints for a bundled one"
         )
     document = prepared(_with_numbers(file.data))
+    if any(each.get("model", document.get("model")) != document.get("model") for each in changes):
+        document = {key: value for key, value in document.items() if key not in _OF_THE_MODEL}
     for change in changes:
         document = merged(document, change)
     try:

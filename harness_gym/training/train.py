@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from harness_gym.training.launcher import gpu_sizes, is_half, is_launched
 from harness_gym.training.memory import GIB, ModelShape, Workload, check_fit, estimate_memory
-from harness_gym.training.plan import TrainingPlan, drop_impossible_validation
+from harness_gym.training.plan import TrainingPlan, check_window, drop_impossible_validation
 from harness_gym.training.recipe import Recipe
 from harness_gym.training.resume import training_run
 from harness_space import UsageError
@@ -45,10 +45,10 @@ def adapter_of(recipe: Recipe) -> TrainerBackend:
     return verl
 
 
-def check_recipe(recipe: Recipe) -> list[str]:
+def check_recipe(recipe: Recipe, keep_scores: bool = False) -> list[str]:
     """What was found, in words. Its hardware is the recipe's, which need not be this machine's."""
     plan, config = _planned(recipe, checking=True)
-    with training_run(plan, dry=True):
+    with training_run(plan, keep_scores, dry=True):
         size, row = plan.longest_prompt()
     longest = f"The longest first prompt has {size:,} tokens ({row['task']}, {row['harness']})"
     if size > recipe.tokens.prompt:
@@ -60,7 +60,7 @@ def check_recipe(recipe: Recipe) -> list[str]:
     ]
 
 
-def train_here(recipe: Recipe) -> Path:
+def train_here(recipe: Recipe, keep_scores: bool = False) -> Path:
     """Returns the trained model's folder."""
     plan, config = _planned(recipe)
     if recipe.trainer != "verl" and (cards := gpu_sizes(recipe)):
@@ -74,7 +74,7 @@ def train_here(recipe: Recipe) -> Path:
         except UsageError as doubt:
             # The estimate is for the longest segment allowed, which may never come.
             warnings.warn(str(doubt), stacklevel=2)
-    with training_run(plan):
+    with training_run(plan, keep_scores):
         adapter_of(recipe).train(plan, config)
     return adapter_of(recipe).trained_model(recipe)
 
@@ -83,7 +83,9 @@ def _planned(recipe: Recipe, checking: bool = False) -> tuple[TrainingPlan, Any]
     adapter = adapter_of(recipe)
     drop_impossible_validation(recipe)
     config = adapter.configure(_for_this_cpu(recipe), checking)
-    return TrainingPlan.of(recipe, adapter.template_kwargs(config)), config
+    plan = TrainingPlan.of(recipe, adapter.template_kwargs(config))
+    check_window(recipe)
+    return plan, config
 
 
 def _for_this_cpu(recipe: Recipe) -> Recipe:

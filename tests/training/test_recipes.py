@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from harness_gym.cli.app import app
-from harness_gym.training.plan import drop_impossible_validation
+from harness_gym.training.plan import TrainingPlan, drop_impossible_validation
 from harness_gym.training.recipe import bundled_recipes, load_recipe
 from harness_space import UsageError, harness_set
 from support.ladder import BonusHook
@@ -176,3 +176,42 @@ def test_a_missing_trainer_names_its_install_command(trainer):
     error = CliRunner().invoke(app, ["train", f"{trainer}-grpo"]).exception
     assert isinstance(error, UsageError)
     assert "pip install" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("words", "template"),
+    [
+        ([], "chatml"),
+        (["--model", "HuggingFaceTB/SmolLM2-135M-Instruct"], "chatml"),
+        (["--model", "ibm-granite/granite-4.0-350m"], "null"),
+        (["model=ibm-granite/granite-4.0-350m"], "null"),
+        (["chat_template=mine.jinja", "--model", "another"], "mine.jinja"),
+        (["model=another", "--chat-template", "chatml"], "chatml"),
+    ],
+)
+def test_a_recipes_template_goes_with_its_model(words, template):
+    shown = CliRunner().invoke(app, ["train", "trl-grpo-small", "--show", *words]).output
+    assert f"chat_template: {template}\n" in shown
+
+
+@pytest.mark.filterwarnings("ignore:.*not downloaded")
+@pytest.mark.parametrize(("family", "source"), [("ClawGym", "starter"), ("ALFWorld", "generated")])
+def test_generated_tasks_are_trained_on_only_if_they_are_named(family, source, monkeypatch):
+    for name in ("CLAWGYM_DATA", "ALFWORLD_DATA"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("harness_gym.training.plan.load_tokenizer", lambda _: None)
+    monkeypatch.setattr("harness_gym.training.plan.sends_tools", lambda _: False)
+    small = [f"env.id=HarnessScaled-{family}-v0", "steps=1", "tasks_per_step=1", "validation=null"]
+    with pytest.raises(UsageError, match=f"data get {family.lower()}.*--tasks {source}"):
+        TrainingPlan.of(load_recipe("trl-grpo", small))
+    assert TrainingPlan.of(load_recipe("trl-grpo", [*small, f"env.arguments.tasks={source}"])).rows
+
+
+def test_verls_error_gives_the_manuals_steps_with_torch_before_flash_attn(monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", lambda _: "0.1")
+    with pytest.raises(UsageError) as error:
+        runpy.run_path(PROJECT / "harness_gym/training/verl/__init__.py")
+    steps = str(error.value).split("`")[1::2]
+    assert "fsdp" not in steps[0]
+    assert "--no-build-isolation flash-attn" in steps[1]
+    assert "\n".join(steps) in (PROJECT / "docs/training.md").read_text(encoding="utf-8")

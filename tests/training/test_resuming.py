@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -14,12 +15,13 @@ from harness_space import UsageError
 from support.tasks import PROJECT
 
 
-def start(out, *changes, recipe="trl-grpo", saves=True):
+def start(out, *changes, recipe="trl-grpo", saves=True, keep_scores=False):
     small = [f"out={out}", "env.id=HarnessScaled-CRM-v0", "steps=1", "tasks_per_step=2"]
     recipe = load_recipe(recipe, [*small, *changes])
     with recipe.env.make() as env:
         rows = list(Schedule(env, recipe.steps, recipe.tasks_per_step, recipe.seed))
-    with training_run(TrainingPlan(recipe, rows, [], SimpleNamespace(chat_template="plain"))):
+    plan = TrainingPlan(recipe, rows, [], SimpleNamespace(chat_template="plain"))
+    with training_run(plan, keep_scores):
         if saves:
             (out / "checkpoint-1").mkdir(exist_ok=True)
 
@@ -65,3 +67,45 @@ def test_the_stored_sample_is_read(tmp_path):
     with pytest.raises(UsageError, match="seed was 0 and is now 7"):
         start(tmp_path, "seed=7")
     start(tmp_path, "model=Qwen/Qwen3-4B")
+
+
+MINE = """
+import harness_gym
+
+def look() -> str:
+    "Looks."
+    return "4"
+
+def score(task, state, answer):
+    return answer == task["answer"]
+
+harness_gym.register_tasks("Edited", "tasks.jsonl", [look], score=score)
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+@pytest.mark.parametrize(
+    ("file", "old", "new", "named"),
+    [("edited.py", "==", "!=", "edited"), ("tasks.jsonl", '"4"', '"5"', "the task")],
+)
+def test_an_edit_to_the_code_or_the_tasks_is_refused_until_it_is_accepted(
+    tmp_path, monkeypatch, file, old, new, named
+):
+    def run(*changes, **options):
+        sys.modules.pop("edited", None)
+        start(tmp_path / "out", "env.id=edited:HarnessScaled-Edited-v0", *changes, **options)
+
+    (tmp_path / "edited.py").write_text(MINE)
+    tasks = [{"id": f"t{n}", "prompt": f"Look {n}.", "answer": "4"} for n in range(4)]
+    (tmp_path / "tasks.jsonl").write_text("\n".join(map(json.dumps, tasks)))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    run()
+    run("steps=2")
+    (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
+    for _ in range(2):
+        with pytest.raises(UsageError, match=f"before a change to {named}.*--keep-scores"):
+            run()
+    run(keep_scores=True)
+    run()

@@ -44,12 +44,13 @@ def command(
         bool,
         typer.Option("--check", help="Check the settings, prompts and memory, and stop."),
     ] = False,
+    keep_scores: Annotated[
+        bool, typer.Option("--keep-scores", help="Go on although your code or tasks were edited.")
+    ] = False,
 ) -> None:
     """Train a model with TRL or verl. Run it again to go on from the last checkpoint."""
-    chosen = load_recipe(recipe, overrides or ())
-    chosen.model, chosen.out = model or chosen.model, out or chosen.out
-    chosen.chat_template = chat_template or chosen.chat_template
-    chosen.call_format = call_format or chosen.call_format
+    named = {"model": model, "chat_template": chat_template, "call_format": call_format, "out": out}
+    chosen = load_recipe(recipe, overrides or (), **{k: v for k, v in named.items() if v})
     chosen.steps, chosen.seed = steps or chosen.steps, chosen.seed if seed is None else seed
     given = {"tasks": tasks, "only": only}
     chosen.env.arguments |= {name: value for name, value in given.items() if value is not None}
@@ -60,13 +61,13 @@ def command(
         find_users_module(name)
     count_in_words = f"Episodes to play: up to {chosen.most_episodes:,}."
     if check:
-        print(count_in_words, *check_recipe(chosen), sep="\n")
+        print(count_in_words, *check_recipe(chosen, keep_scores), sep="\n")
         return
     if processes and processes > 1 and (chosen.trainer == "verl" or is_launched()):
         raise UsageError("--processes is for TRL's recipes, where no launcher has started them")
     if (count := processes or processes_for(chosen)) > 1:
         adapter_of(chosen)
-        raise typer.Exit(1 if train_apart(chosen, count) else 0)
+        raise typer.Exit(1 if train_apart(chosen, count, keep_scores) else 0)
     if chosen.trainer != "verl" and not is_launched():
         # TRL refuses one process that can see several.
         take_gpus(1)
@@ -75,7 +76,7 @@ def command(
         adapter_of(chosen)
         typer.echo(count_in_words, err=True)
     try:
-        trained = train_here(chosen)
+        trained = train_here(chosen, keep_scores)
     except NothingToLearn as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(1) from None

@@ -28,8 +28,11 @@ class Segment:
         self.sampled = list(
             compress(range(len(sample.prompt_ids), len(self.ids)), sample.loss_mask)
         )
-        given = sample.logprobs or [torch.nan] * len(sample.response_ids)
-        self.logprobs["sampling_per_token_logps"] = list(compress(given, sample.loss_mask))
+        # vLLM gives None for a token that it could not score.
+        given = sample.logprobs or [None] * len(sample.response_ids)
+        self.logprobs["sampling_per_token_logps"] = [
+            torch.nan if each is None else each for each in compress(given, sample.loss_mask)
+        ]
 
     @classmethod
     def filler(cls, pad_id: int) -> Self:

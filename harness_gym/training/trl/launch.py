@@ -17,6 +17,7 @@ from harness_gym.training.memory import GIB, Workload
 from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import Lora, Recipe
 from harness_gym.training.trl.cached_sampling import check_cached_sampling
+from harness_gym.training.trl.refusals import check_settings
 from harness_gym.training.trl.trainer import HarnessGRPOTrainer
 from harness_space import UsageError
 
@@ -50,6 +51,8 @@ def configure(recipe: Recipe, checking: bool = False) -> GRPOConfig:
         "per_device_train_batch_size": at_once,
         "gradient_accumulation_steps": episodes // (at_once * processes),
         "save_total_limit": recipe.keep_checkpoints,
+        "vllm_importance_sampling_correction": "vllm_importance_sampling_mode" in recipe.settings,
+        "vllm_importance_sampling_mode": "token_truncate",
     }
     if os.environ.get("ACCELERATE_USE_FSDP") == "true":
         # Otherwise each GPU holds every gradient whole until the last accumulation step.
@@ -69,6 +72,7 @@ def configure(recipe: Recipe, checking: bool = False) -> GRPOConfig:
         config = GRPOConfig(**defaults | recipe.settings | fixed)
     except (TypeError, ValueError) as error:
         raise UsageError(f"TRL refuses the recipe's settings: {error}") from error
+    check_settings(config)
     if recipe.cache_gb:
         is_sharded = checking and not recipe.settings.get("use_cpu") and recipe.gpus > 1
         check_cached_sampling(config, is_sharded)

@@ -33,8 +33,11 @@ class SegmentTrainer(GRPOTrainer):  # type: ignore[misc]
     current_gradient_accumulation_steps: float
     _metrics: dict[str, dict[str, list[float]]]
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
+    def __init__(self, model: Any, reward: Any, args: Any, *arguments: Any, **options: Any) -> None:
+        if args.world_size > 1:
+            # Under FSDP, each process would otherwise spread a whole reference model over all GPUs.
+            args.model_init_kwargs = {"device_map": None, **(args.model_init_kwargs or {})}
+        super().__init__(model, reward, args, *arguments, **options)
         use_cpu_attention(self.model)
         # By whether the model is training, since validation may come between two uses of a batch.
         self._segments: dict[bool, dict[int, Segment]] = {}

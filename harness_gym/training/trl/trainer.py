@@ -1,11 +1,12 @@
 """The trainer. TRL turns rewards into advantages with a row an episode, then trains on segments."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from typing import Any, cast
 
 from accelerate.utils import broadcast_object_list, gather_object
+from torch.distributed.fsdp import FSDPModule
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PrinterCallback, ProgressCallback, TrainerCallback
 from trl import GRPOConfig
@@ -17,18 +18,17 @@ from harness_gym.schedule.schedule import Row
 from harness_gym.training.episode_log import KEPT_EPISODES, EpisodeLog, report, without_tokens
 from harness_gym.training.hook import TrainingHook
 from harness_gym.training.memory import GIB
-from harness_gym.training.plan import sends_tools
+from harness_gym.training.plan import most_positions, sends_tools
 from harness_gym.training.rollout import MakeEnv, RowWorkers, play_in_rounds
 from harness_gym.training.samples import MICRO_BATCH_TOKENS, Sample, episode_samples
 from harness_gym.training.step_line import PhaseTimer, step_line
 from harness_gym.training.trl.batch import Batch, Segment
 from harness_gym.training.trl.cached_sampling import CachedSampler, check_cached_sampling
+from harness_gym.training.trl.refusals import check_dataset, check_settings
 from harness_gym.training.trl.segment_trainer import SegmentTrainer
 from harness_space import UsageError
 from harness_space.errors import whole_number
 
-# The other losses divide by rows, which would weigh an episode by its number of segments.
-_TOKEN_MEAN_LOSSES = ("dapo", "cispo")
 # cuDNN's attention makes a plan for each new length, and in sampling every token brings one.
 _SAMPLING_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -42,7 +42,7 @@ class HarnessGRPOTrainer(SegmentTrainer):
         args: TRL's settings. `max_completion_length` bounds one reply.
         train_dataset: The rows, from `Schedule.dataset()`.
         make_eval_env: Builds an env for `eval_dataset`, if its tasks are others.
-        window: The most tokens in a segment, prompt included. The default is the model's own.
+        window: The most tokens in a segment, prompt included. The default is all that fit.
         hook: Lets state that outlives an episode take part.
         call_format: As in `TokenTrail`.
         micro_batch_tokens: The most tokens in a forward pass, padding included.
@@ -68,7 +68,11 @@ class HarnessGRPOTrainer(SegmentTrainer):
         cache_gb: float | None = None,
         **options: Any,
     ) -> None:
-        _check(args, train_dataset, options)
+        for name in ("reward_funcs", "rollout_func", "tools", "environment_factory"):
+            if name in options:
+                raise UsageError(f"{name} cannot be set: the env gives the tools and the reward")
+        check_settings(args)
+        check_dataset(args, train_dataset)
         self.micro_batch_tokens = whole_number("micro_batch_tokens", micro_batch_tokens, 1)
         args.shuffle_dataset = False
         super().__init__(model, episode_reward, args, train_dataset, **options)
@@ -77,7 +81,10 @@ class HarnessGRPOTrainer(SegmentTrainer):
         self._cache_bytes = int((cache_gb or 0) * GIB)
         self.rollout_func = lambda *_: self._row_for_each_episode()
         self.hook = hook or TrainingHook()
-        window = window or self.model.config.get_text_config().max_position_embeddings
+        bounds = (most_positions(self.model.config), args.use_vllm and args.vllm_max_model_length)
+        most = min(filter(None, bounds), default=window or self._tokenizer.model_max_length)
+        if (window := window or most) > most:
+            raise UsageError(f"window={window} is over the {most} tokens that the model can take")
         reply = self.max_completion_length or window
         self._tokens = TokenFormat(
             self._tokenizer,
@@ -142,10 +149,6 @@ class HarnessGRPOTrainer(SegmentTrainer):
         setup = self.hook.before_batch(self.state.global_step, validation) if main else None
         setup = broadcast_object_list([setup])[0]
         timer = self._timers[validation]
-        if self.use_vllm and self.state.global_step != self._last_loaded_step:
-            with timer.phase("weights"):
-                self.vllm_generation.sync_weights()
-            self._last_loaded_step: int = self.state.global_step
 
         def play(row: Row, complete: Complete) -> EpisodeRecord:
             return self._envs[validation].play(row, self._tokens.policy(complete), setup)
@@ -156,9 +159,33 @@ class HarnessGRPOTrainer(SegmentTrainer):
             with self.without_lora_casts():
                 return play_in_rounds(episodes, timer.phase("sampling")(sampler))
         complete = timer.phase("sampling")(self._complete)
-        return play_in_rounds(
-            episodes, complete, lambda asks: bool(self._from_all(int(asks)).any())
-        )
+        with self._vllm_ready(timer) if self.use_vllm else nullcontext():
+            return play_in_rounds(
+                episodes, complete, lambda asks: bool(self._from_all(int(asks)).any())
+            )
+
+    @contextmanager
+    def _vllm_ready(self, timer: PhaseTimer) -> Iterator[None]:
+        """TRL would put vLLM to sleep after every turn, and send all the weights for the next."""
+        vllm = self.vllm_generation
+        sleeps = vllm.enable_sleep_mode and self.vllm_mode == "colocate"
+        if sleeps or self.state.global_step != self._last_loaded_step:
+            # A pass with no backward leaves some weights gathered, and TRL can only send shards.
+            for module in self.model.modules():
+                if isinstance(module, FSDPModule):
+                    module.reshard()
+            with timer.phase("weights"):
+                vllm.sync_weights()
+            self._last_loaded_step: int = self.state.global_step
+        if sleeps:
+            vllm.llm.wake_up(tags=["kv_cache"])
+            vllm.enable_sleep_mode = False
+        try:
+            yield
+        finally:
+            if sleeps:
+                vllm.llm.sleep(level=2)
+                vllm.enable_sleep_mode = vllm._llm_weights_sleeping = True
 
     def _complete(self, requests: list[GenerationRequest]) -> list[Completion]:
         if not (self.use_vllm and self.vllm_mode == "server"):
@@ -246,27 +273,3 @@ class _Callbacks(TrainerCallback):  # type: ignore[misc]
 def episode_reward(reward: list[float | None], **_: Any) -> list[float | None]:
     """None keeps an episode out of TRL's baseline."""
     return reward
-
-
-def _check(args: GRPOConfig, dataset: Any, options: dict[str, Any]) -> None:
-    for name in ("reward_funcs", "rollout_func", "tools", "environment_factory"):
-        if name in options:
-            raise UsageError(f"{name} cannot be set: the env gives the tools and the reward")
-    if args.loss_type not in _TOKEN_MEAN_LOSSES:
-        raise UsageError(
-            f"loss_type={args.loss_type!r} would weigh an episode by its number of segments; "
-            f"use {' or '.join(map(repr, _TOKEN_MEAN_LOSSES))}"
-        )
-    if args.mask_truncated_completions:
-        raise UsageError("mask_truncated_completions must be off: a reply that is cut is scored")
-    if "hash" not in (getattr(dataset, "column_names", None) or ()):
-        raise UsageError("train_dataset must hold a schedule's rows: use Schedule(...).dataset()")
-    steps = dataset["step"]
-    scheduled = sum(step == steps[0] for step in steps)
-    taken = args.generation_batch_size // args.num_generations
-    if taken != scheduled:
-        raise UsageError(
-            f"the schedule has {scheduled} tasks a step, but TRL would take {taken}: processes x "
-            "per_device_train_batch_size x gradient_accumulation_steps must be "
-            f"{scheduled * args.num_generations}"
-        )

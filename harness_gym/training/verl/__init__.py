@@ -6,9 +6,12 @@ from harness_space import UsageError
 
 # The adapter overrides private parts of verl's trainer, which change from release to release.
 _VERSION = "0.9.1"
+# flash-attn's build imports torch, so it has to come second and see the environment.
 _INSTALL = (
-    f'`pip install "verl[vllm,fsdp]=={_VERSION}"`, in an environment of its own with Python 3.11 '
-    "or 3.12"
+    "in an environment of its own, with Python 3.11 or 3.12 and CUDA 13's compiler, run "
+    f'`pip install "verl[vllm]=={_VERSION}" ninja psutil wheel`, then '
+    "`pip install --no-build-isolation flash-attn==2.8.3`, then "
+    f'`pip install "verl[vllm,fsdp]=={_VERSION}"`'
 )
 
 try:

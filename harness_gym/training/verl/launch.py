@@ -142,23 +142,33 @@ def _defaults(recipe: Recipe) -> dict[str, Any]:
     # verl refuses a bound under the longest segment.
     tokens = max(recipe.tokens.micro_batch, recipe.tokens.window)
     gpus = {"trainer.n_gpus_per_node": recipe.hardware.gpus} if recipe.hardware else {}
-    return gpus | {
-        # Beside the shards that a run resumes from, a model that anything can load.
-        "actor_rollout_ref.actor.checkpoint.save_contents": [*_SHARDS, "hf_model"],
-        "actor_rollout_ref.actor.checkpoint.load_contents": _SHARDS,
-        "actor_rollout_ref.actor.ppo_mini_batch_size": recipe.tasks_per_step,
-        "actor_rollout_ref.actor.ppo_max_token_len_per_gpu": tokens,
-        "actor_rollout_ref.rollout.seed": recipe.seed,
-        "critic.model.path": recipe.model,
-        "critic.ppo_max_token_len_per_gpu": tokens,
-        "data.dataloader_num_workers": 0,
-        "trainer.max_actor_ckpt_to_keep": recipe.keep_checkpoints,
-        "trainer.max_critic_ckpt_to_keep": recipe.keep_checkpoints,
-        "trainer.save_freq": recipe.steps,
-        "trainer.project_name": "harness-gym",
-        "trainer.experiment_name": Path(recipe.out).name,
-        "trainer.val_before_train": recipe.validation is not None,
+    # verl's own validation is greedy. TRL's, and a test's, sample as training does.
+    rollout = "actor_rollout_ref.rollout"
+    validation = {
+        f"{rollout}.val_kwargs.{name}": f"${{{rollout}.{name}}}"
+        for name in ("temperature", "top_p", "top_k", "do_sample")
     }
+    return (
+        gpus
+        | validation
+        | {
+            # Beside the shards that a run resumes from, a model that anything can load.
+            "actor_rollout_ref.actor.checkpoint.save_contents": [*_SHARDS, "hf_model"],
+            "actor_rollout_ref.actor.checkpoint.load_contents": _SHARDS,
+            "actor_rollout_ref.actor.ppo_mini_batch_size": recipe.tasks_per_step,
+            "actor_rollout_ref.actor.ppo_max_token_len_per_gpu": tokens,
+            "actor_rollout_ref.rollout.seed": recipe.seed,
+            "critic.model.path": recipe.model,
+            "critic.ppo_max_token_len_per_gpu": tokens,
+            "data.dataloader_num_workers": 0,
+            "trainer.max_actor_ckpt_to_keep": recipe.keep_checkpoints,
+            "trainer.max_critic_ckpt_to_keep": recipe.keep_checkpoints,
+            "trainer.save_freq": recipe.steps,
+            "trainer.project_name": "harness-gym",
+            "trainer.experiment_name": Path(recipe.out).name,
+            "trainer.val_before_train": recipe.validation is not None,
+        }
+    )
 
 
 def _check(config: Any) -> None:

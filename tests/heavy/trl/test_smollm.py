@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import partial
+from itertools import chain
 
 import pytest
 
@@ -79,12 +80,13 @@ def test_two_steps_on_compacted_episodes_change_the_weights(tmp_path):
             return result
 
         def _compute_loss(self, model, inputs):
-            for row, mask in enumerate(inputs["completion_mask"] * inputs["tool_mask"]):
-                if runs := masked_runs(inputs["completion_ids"][row].tolist(), mask.tolist()):
-                    whole = torch.cat([inputs["prompt_ids"][row], inputs["completion_ids"][row]])
-                    number = ladder_number(tokenizer, whole)
-                    advantage = inputs["advantages"][row].item()
-                    trained[self.state.global_step, number].append((runs, advantage))
+            for row, segment in enumerate(inputs["micro_batch"].segments):
+                sample, mask = segment.sample, inputs["completion_mask"][row].bool()
+                runs = masked_runs(sample.response_ids, sample.loss_mask)
+                assert inputs["completion_ids"][row][mask].tolist() == list(chain(*runs))
+                advantage = inputs["advantages"][row].item()
+                number = ladder_number(tokenizer, segment.ids)
+                trained[self.state.global_step, number].append((runs, advantage))
             return super()._compute_loss(model, inputs)
 
     dataset = Schedule(make_env(), steps=2, tasks_per_step=1).dataset()
@@ -101,11 +103,12 @@ def test_two_steps_on_compacted_episodes_change_the_weights(tmp_path):
     assert torch.isfinite(weights).all()
     assert not torch.equal(before, weights)
     # Rewards 3, 1 and 2 have mean 2 and deviation 1; TRL adds 0.0001 to that.
-    expected = {0: (1, 1 / 1.0001), 1: (2, -1 / 1.0001), 2: (1, 0.0)}
+    expected = {0: (1, 1 / 1.0001), 1: (2, -1 / 1.0001)}
     for step in (0, 1):
         assert any(s.phase == "summarize" for r in trainer.hook.batches[step] for s in r.steps)
-        assert sampled[step, 3]
-        assert not trained[step, 3]
+        for not_run in (2, 3):
+            assert sampled[step, not_run]
+            assert not trained[step, not_run]
         for number, (segments, advantage) in expected.items():
             rows = trained[step, number]
             assert [given for _, given in rows] == pytest.approx([advantage] * segments)

@@ -1,8 +1,10 @@
 """The TRL adapter on a tiny model, where every gradient can be checked."""
 
+import json
 import os
 import re
 import runpy
+import shutil
 import socket
 import subprocess
 import sys
@@ -160,7 +162,7 @@ def test_the_log_counts_each_episode_once(one_step):
     assert log["harness/compactions"] == 1
 
 
-def test_two_processes_with_unequal_segments_take_the_same_step(one_step, model, tmp_path):
+def run_in_two_processes(script, *arguments):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     shared = {
@@ -172,14 +174,70 @@ def test_two_processes_with_unequal_segments_take_the_same_step(one_step, model,
         "OMP_NUM_THREADS": "1",
         "PYTHONPATH": os.pathsep.join(map(str, Path(__file__).parents[2:4])),
     }
-    command = [sys.executable, str(SCRIPT), model, str(tmp_path)]
+    command = [sys.executable, script, *arguments]
     ranks = [subprocess.Popen(command, env={**shared, "RANK": n, "LOCAL_RANK": n}) for n in "01"]
     try:
         assert [rank.wait(600) for rank in ranks] == [0, 0]
     finally:
         for rank in ranks:
             rank.kill()
+
+
+def test_two_processes_with_unequal_segments_take_the_same_step(one_step, model, tmp_path):
+    run_in_two_processes(SCRIPT, model, tmp_path)
     assert torch.allclose(flat(load(tmp_path)), one_step[1], atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def sharded(model, tmp_path_factory):
+    """The folder of several runs under FSDP2, which sample through a stand-in for vLLM."""
+    folder = tmp_path_factory.mktemp("sharded")
+    run_in_two_processes(SCRIPT.with_name("sharded_runs.py"), model, folder)
+    return folder
+
+
+def logged(run, name):
+    history = json.loads((run / "checkpoint-2/trainer_state.json").read_text())["log_history"]
+    return [entry[name] for entry in history if name in entry]
+
+
+LOGPROB_GAP = "sampling/sampling_logp_difference/max"
+
+
+def test_two_shards_take_the_step_of_a_plain_pass(one_step, sharded):
+    assert torch.allclose(flat(load(sharded / "scripted")), one_step[1], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("run", "most"), [("whole", 1e-4), ("asleep", 1e-4), ("lora", 1e-4), ("bfloat16", 0.1)]
+)
+def test_the_sampler_agrees_with_the_trainer_after_an_update(model, sharded, run, most):
+    before, after = logged(sharded / run, LOGPROB_GAP)
+    assert max(before, after) < most
+    assert not torch.allclose(flat(load(sharded / run)).float(), flat(load(model)), atol=0.02)
+
+
+def test_they_disagree_if_the_new_weights_are_not_sent(sharded):
+    before, after = logged(sharded / "not sent", LOGPROB_GAP)
+    assert before < 1e-4
+    assert after > 0.1
+
+
+@pytest.mark.parametrize("run", ["whole", "lora"])
+def test_every_shard_of_the_reference_is_the_starting_model(sharded, run):
+    before, after = logged(sharded / run, "kl")
+    assert before == pytest.approx(0, abs=1e-6)
+    assert after > 1e-5
+
+
+def test_no_process_spreads_the_reference_over_the_gpus(sharded):
+    assert json.loads((sharded / "whole/seen-1.json").read_text())["device_maps"] == [None, None]
+
+
+def test_a_sampler_that_sleeps_gets_the_weights_once_for_each_batch(sharded):
+    seen = json.loads((sharded / "asleep/seen-1.json").read_text())
+    assert len(logged(sharded / "asleep", "eval_harness/reward")) == 2
+    assert seen["syncs"] == 2 + 2 * 2 < seen["rounds"]
 
 
 def test_the_hook_follows_updates_through_validation_and_a_resume(model, tmp_path):
@@ -237,6 +295,8 @@ def test_a_batch_with_nothing_to_learn_from_stops_the_run(model, tmp_path):
         ({"gradient_accumulation_steps": 8}, "has 1 tasks a step, but TRL would take 2"),
         ({"mask_truncated_completions": True}, "must be off"),
         ({"options": {"reward_funcs": []}}, "the env gives"),
+        ({"options": {"window": 70_000}}, "over the 65536 tokens"),
+        ({"use_vllm": True}, "favours compaction"),
     ],
 )
 def test_settings_that_would_skew_training_are_refused(model, tmp_path, settings, message):
@@ -263,6 +323,48 @@ def test_each_recipe_fits_its_hardware(name, tmp_path):
     recipe = load_recipe(name, [f"out={tmp_path}"])
     work = workload(recipe, configure(recipe, checking=True), recipe.gpus, True)
     check_fits_its_hardware(recipe, work)
+
+
+def test_a_recipe_corrects_for_vllm_only_if_asked_and_only_by_the_token(tmp_path):
+    from harness_gym.training.trl.launch import configure
+
+    def configured(settings):
+        changes = [f"out={tmp_path}", "cache_gb=null", f"settings={{use_vllm: true, {settings}}}"]
+        return configure(load_recipe("trl-grpo-small", changes), checking=True)
+
+    on = "vllm_importance_sampling_correction: true"
+    assert not configured("").vllm_importance_sampling_correction
+    assert configured(on).vllm_importance_sampling_mode == "token_truncate"
+    for mode in ("sequence_mask", "sequence_truncate"):
+        with pytest.raises(UsageError, match="favours compaction"):
+            configured(f"vllm_importance_sampling_mode: {mode}")
+    with pytest.raises(UsageError, match="with top_p, top_k"):
+        configured(f"{on}, top_k: 20")
+
+
+@pytest.mark.parametrize("is_stretched", [False, True])
+def test_a_window_beyond_the_models_positions_is_refused(model, tmp_path, is_stretched):
+    folder = shutil.copytree(model, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text()) | {"max_position_embeddings": 32768}
+    if is_stretched:
+        config["rope_parameters"] |= {"rope_type": "yarn", "factor": 4.0}
+    (folder / "config.json").write_text(json.dumps(config))
+    command = ["train", "trl-grpo", "--check", "--model", str(folder), *ON_CPU, "steps=1"]
+    command += [f"env.id={ENV_ID}", "tasks_per_step=1", f"out={tmp_path}/out"]
+    error = CliRunner().invoke(app, command).exception
+    assert error is None if is_stretched else "tokens.response=24576" in str(error)
+
+
+def test_a_template_whose_marks_the_tokenizer_lacks_is_refused(model):
+    from harness_gym.policies import TokenTrail
+    from harness_gym.policies.templates import load_template, load_tokenizer
+
+    foreign = load_template("chatml").replace("<|im_end|>", "<|eot_id|>")
+    with pytest.raises(UsageError, match=r"no token for <\|eot_id\|>"):
+        load_tokenizer(model, foreign)
+    with pytest.raises(UsageError, match="no token for"):
+        TokenTrail(load_tokenizer(model, "chatml"), chat_template=foreign)
+    assert load_tokenizer(model, "<|user|>{{ messages[0].content + eos_token }}")
 
 
 @pytest.mark.skipif(find_spec("vllm") is not None, reason="vLLM is installed")

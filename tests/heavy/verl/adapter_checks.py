@@ -264,6 +264,14 @@ def test_the_recipes_give_verl_the_papers_settings(model, name, shape):
     assert (config.trainer.max_actor_ckpt_to_keep, config.trainer.test_freq) == (2, 20)
 
 
+@pytest.mark.parametrize("temperature", [1.0, 0.7])
+def test_validation_samples_as_training_does(model, temperature):
+    change = f"settings.actor_rollout_ref.rollout.temperature={temperature}"
+    config = launch.configure(load_recipe("verl-grpo", [f"model={model}", change]))
+    validation = config.actor_rollout_ref.rollout.val_kwargs
+    assert (validation.temperature, validation.do_sample) == (temperature, True)
+
+
 @pytest.mark.parametrize("name", ["verl-grpo", "verl-ppo", "verl-evoharness"])
 def test_each_recipe_fits_its_hardware(model, name):
     recipe = load_recipe(name)
