@@ -3,7 +3,8 @@
 import json
 import marshal
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -43,7 +44,8 @@ class Toolset:
         specs = tuple(_spec(json.dumps(tool["function"]), loses_words) for tool in own.values())
         arguments = {name for spec in specs for name in spec.arguments}
         named = frozenset(found[0] for found in mentions_in(prompt, sorted(arguments)))
-        self.interface = tool_interface(harness, specs, salt, earlier, True, named)
+        spellings = _spellings(own, [prompt, *(spec.description for spec in specs)])
+        self.interface = tool_interface(harness, specs, salt, earlier, True, named, spellings)
         self.shown: dict[str, ShownTool] = {}
         self.schemas: list[Schema] = []
         for tool, schema in zip(
@@ -67,7 +69,7 @@ class Tools:
         self._names_so_far: tuple[tuple[str, str], ...] = ()
         self._by_shown_name: dict[str, ShownTool] = {}
         self._by_own_name: dict[str, ShownTool] = {}
-        self._hidden = set(map(_spelling, harness.settings.tools.withheld))
+        self._hidden = set(map(_letters, harness.settings.tools.withheld))
         self._notes: dict[str, str] = {}
 
     def toolset(self, tools: list[Schema], prompt: str, old_texts: Iterable[str]) -> Toolset:
@@ -86,7 +88,7 @@ class Tools:
             if tool.reply is not None:
                 continue
             if own not in self._by_own_name and tool.name != own:
-                self._hidden.add(_spelling(own))
+                self._hidden |= {_letters(own), _letters(_bare(own))}
                 if mentions_in(old_text, [own]):
                     self._notes[own] = toolset.interface.mentions.note_on(f"`{own}`")
             self._by_own_name[own] = tool
@@ -111,7 +113,7 @@ class Tools:
         tool = toolset.shown.get(request.name) or self._by_shown_name.get(request.name)
         if tool is None:
             # Some agents mend a name's case, so that would be a way round the renaming.
-            is_hidden = _spelling(request.name) in self._hidden
+            is_hidden = _letters(request.name) in self._hidden
             text = render(errors.unknown_tool, tools=list(toolset.shown)) if is_hidden else ""
             return CallLog("unknown_tool", text)
         if tool.reply is not None:
@@ -127,8 +129,26 @@ class Tools:
         return CallLog("ok", "", tool.spec.name, arguments, 0)
 
 
-def _spelling(name: str) -> str:
+def _letters(name: str) -> str:
     return "".join(words_of(name)) or name
+
+
+def _bare(name: str) -> str:
+    """Without its namespace."""
+    return name.rpartition("__")[2] or name
+
+
+def _spellings(names: Collection[str], texts: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """Prompts write `WebFetch` for `webfetch`, and `spawn_agent` for `agents__spawn_agent`."""
+    counts = Counter(_bare(name).lower() for name in names)
+    meant = {bare: name for name in names if counts[bare := _bare(name).lower()] == 1}
+    found = {word for text in texts for word in _words(text) if word.lower() in meant}
+    return tuple((word, meant[word.lower()]) for word in sorted(found) if word not in names)
+
+
+@lru_cache(maxsize=128)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[\w-]+", text))
 
 
 @lru_cache(maxsize=1024)

@@ -24,7 +24,8 @@ class ToolInterface:
     `renamed` does so for those of the world's tools whose name changes. If a world changes its
     tools, the last interface's `names_so_far` are given as `earlier`, so that no name moves.
     With `is_fair`, the family's text follows the renaming even if the space has no `mentions`,
-    and the arguments that are `named` in a prompt keep their words.
+    and the arguments that are `named` in a prompt keep their words. `spellings` pair each other
+    way in which that text writes a tool's name with the name itself.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class ToolInterface:
         earlier: tuple[tuple[str, str], ...] = (),
         is_fair: bool = False,
         named: frozenset[str] = frozenset(),
+        spellings: tuple[tuple[str, str], ...] = (),
     ) -> None:
         settings = harness.settings
         self.facades = Facades(settings.tools, specs)
@@ -57,7 +59,8 @@ class ToolInterface:
             self.shown[name] = self._by_key[key] = tool
         self.renamed = {key: names[key] for key in self.specs if names.get(key, key) != key}
         note = settings.tools.mentions or (DEFAULT_NOTE if is_fair and self.renamed else "")
-        self.mentions = Mentions(self.renamed, note)
+        others = {word: self.renamed[own] for word, own in spellings if own in self.renamed}
+        self.mentions = Mentions(self.renamed | others, note)
         self.names = {offered[key].name: self._by_key[key].name for key in offered}
         self.protocol = PROTOCOLS[settings.protocol.form](settings.protocol, self.shown)
         self._described = json.loads(json.dumps([tool.schema() for tool in self.shown.values()]))

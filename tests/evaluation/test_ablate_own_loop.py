@@ -10,10 +10,13 @@ import pytest
 
 import harness_gym
 from harness_gym.evaluation import ablate, evaluate, evaluate_ladder
+from harness_gym.evaluation.ablation.own_loop import OwnLoopAgent
+from harness_gym.report.causes import cause_of
 from harness_gym.report.transcripts import entries_of
-from harness_gym.rollouts import read_records
+from harness_gym.rollouts import EpisodeRecord, StepRecord, read_records
 from harness_space import UsageError
 from harness_space.parsing.reply import text_of
+from harness_space.steps import CallLog
 
 CUSTOMERS = ["Ada Byron", "Ben Okri", "Cy Twombly", "Di Lane", "Ed Wood", "Flo Rida", "Gus Hall"]
 TASKS = [{"prompt": f"Open locker {n}.\n\nThanks.", "who": who} for n, who in enumerate(CUSTOMERS)]
@@ -112,8 +115,35 @@ def test_the_agent_is_measured_as_it_is(env, option, tmp_path):
         ablate(env, reader, out=tmp_path, **option)
 
 
+def test_a_sub_agent_that_the_first_episodes_never_met_is_reported():
+    def played(prompt):
+        step = StepRecord("act", 0, 0, [{"role": "system", "content": prompt}], {})
+        return EpisodeRecord("", "", "t", "full", 0, 1, 1, "answer", steps=[step])
+
+    agent = OwnLoopAgent()
+    agent.notice(played("You open lockers.\n\nIt is 9:00."))
+    agent.find_parts(["t"])
+    agent.notice(played("You open lockers.\n\nIt is 10:30."))
+    assert agent.notes == []
+    agent.notice(played("Write a poem."))
+    assert "were not measured" in agent.notes[0]
+
+
 def remembers(observation):
     return reader(observation, "get_code")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [("{}", "ok", "agent_failed"), ("{oops", "format_error", "broken_json")],
+)
+def test_the_cause_of_an_agents_failure_is_named(arguments, status, cause):
+    reply = {"tool_calls": [{"function": {"name": "get_code", "arguments": arguments}}]}
+    step = StepRecord("act", 0, 0, [], reply, [CallLog(status, "In the agent's own words.")])
+    assert (
+        cause_of(EpisodeRecord("", "", "t", "S0T0O0", 0, 0, 0, "agent_failed", steps=[step]))
+        == cause
+    )
 
 
 @pytest.mark.heavy

@@ -241,6 +241,18 @@ def test_a_late_tool_moves_no_name_and_is_tied_to_what_was_said_of_it():
     assert late["description"].endswith(f"the tool find_parcel is available as {late['name']}.")
 
 
+def test_a_name_is_followed_in_another_case_and_without_its_namespace():
+    tools = [tool("webfetch", "Get a page."), tool("team__spawn_agent", "Start a helper.")]
+    tools.append(tool("read", "Show a file."))
+    prompt = "Read widely with WebFetch, or ask spawn_agent. Prefer the Read tool."
+    shown = varied("S0T2O0").request(body_of(prompt, tools))
+    fetch, spawn, read = (by_description(shown, own, {})[0] for own in tools)
+    assert shown["messages"][0]["content"] == (
+        f"Read widely with {fetch}, or ask {spawn}. Prefer the Read tool.\n\n"
+        f"Note: the tool Read is available as {read}."
+    )
+
+
 def test_what_a_prompt_or_a_schema_needs_is_not_renamed():
     either = tool("pay", "Settle a bill.", card="A card's number.", account="A bank account.")
     either["function"]["parameters"]["anyOf"] = [{"required": ["card"]}, {"required": ["account"]}]

@@ -19,7 +19,7 @@ from harness_space.in_flight.opening import opening_of, paragraphs_of
 
 # A program takes seconds to start.
 _TASKS_OPENED, _MOST_TASKS_TRIED = 3, 12
-_HEADING = re.compile(r"#+ [^\n]*")
+_HEADING = re.compile(r"#+ [^\n]*|\*\*[^\n*.!]{1,30}\*\*")
 _SMALL_NUMBER = re.compile(r"(?<!\S)\d{1,3}(?=[.,%]?(\s|$))")
 _CHANGING = "These change between episodes, and are shown as first seen: {}."
 _MISSED = (
