@@ -51,7 +51,7 @@ def score(task, state, answer):
 @pytest.fixture(scope="module", params=SCRIPTS)
 def agent(request):
     name, steps = request.param, SCRIPTS[request.param]
-    answer = pytest.importorskip(f"support.framework_agents.{name}", exc_type=ImportError).answer
+    answer = pytest.importorskip(f"support.framework_agents.{name}").answer
 
     def run(task, state, model):
         return answer(task["prompt"], state, model.base_url, model.api_key, model.name)

@@ -5,6 +5,7 @@ An episode takes seconds, so a few harnesses stand for all, unless HARNESS_GYM_E
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -150,3 +151,23 @@ def test_the_pages_command_puts_both_in_one_report(tmp_path):
     summary = json.loads((tmp_path / "runs/agents/summary.json").read_text())
     assert list(summary["harnesses"]) == ["mini-swe-agent@2.4.6", "opencode@1.19.5"]
     assert (summary["episodes"], summary["unscored"]) == (2, 0)
+
+
+def test_codex_starts_a_sub_agent_through_a_renamed_tool_of_a_namespace(make, tmp_path):
+    register_program(Agent("codex", program_of("codex")))
+    env = make("HarnessUnseen-codex-v0", tasks=task_in(tmp_path))
+
+    def child_id(observation):
+        return re.findall(r"[0-9a-f]{8}(?:-[0-9a-f]+){4}", observation["messages"][-1]["content"])
+
+    spawn = described("Spawn a sub-agent for", {"Initial plain-text task": "Child, add one."})
+    parent = reader(spawn, described("Wait for agents", {"Agent ids": child_id}), "Done.")
+    child = reader(shell(ADD_ONE), "Added.")
+
+    def model(observation):
+        is_parent = "Add one to the" in str(observation["messages"])
+        return (parent if is_parent else child)(observation)
+
+    record = run_episode(env, model, harness=env.unwrapped.harnesses[-1].name)
+    assert outcome(record) == (1, "answer", 5, ""), record.detail
+    assert sorted(step.segment for step in record.steps) == [0, 0, 0, 1, 1]
