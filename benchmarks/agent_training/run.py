@@ -18,7 +18,7 @@ from harness_gym.cli.app import app
 from harness_gym.policies import TransformersPolicy
 from harness_gym.policies.cpu_attention import use_cpu_attention
 from harness_gym.rollouts import Job, collect
-from harness_gym.stats import clustered_mean, paired_difference
+from harness_gym.stats import Scale, clustered_mean, paired_difference
 from harness_gym.training.trl.batch import MicroBatch, Segment
 from harness_gym.training.trl.cached_sampling import CachedSampler
 
@@ -99,7 +99,7 @@ def main():
     for label, name in MODELS.items() if "test" in stages else ():
         scores = scores_of(name)
         gain = f", gain {in_points(paired_difference(before, scores))}" if before else ""
-        print(f"{label}: {in_points(clustered_mean(scores.values(), scale=(0, 1)))}{gain}")
+        print(f"{label}: {in_points(clustered_mean(scores.values(), scale=Scale(0, 1)))}{gain}")
         before = scores
     used = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     print(f"CPU minutes: {sum(each.ru_utime + each.ru_stime for each in used) / 60:.1f}")

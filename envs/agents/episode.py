@@ -1,6 +1,7 @@
 """An episode in which the observation is an agent's request, and the action the reply to it."""
 
 import json
+import marshal
 import re
 import time
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ from harness_gym.envs.agents.replies import for_agent, with_call_ids, with_real_
 from harness_gym.envs.agents.request_tree import RequestTree
 from harness_gym.envs.agents.world import AgentWorld
 from harness_gym.envs.core.cancellation import outside_env
-from harness_gym.envs.core.episode import Episode, LiveEpisode, copied
+from harness_gym.envs.core.episode import Episode, LiveEpisode
 from harness_gym.envs.core.failures import ContextOverflow, Model, Origin, Outage, is_model_down
 from harness_gym.envs.core.family import Ending, Family, Score
 from harness_space import Harness
@@ -56,6 +57,9 @@ class AgentEpisode(LiveEpisode):
         answer = self.dialogue.final_message
         return {**super().evidence(), **({"answer": answer} if answer else {})}
 
+    def note_usage(self, usage: Mapping[str, Any]) -> None:
+        self.dialogue.usage = usage
+
     def refusal_for(self, error: Exception, policy: Model) -> Refusal | None:
         """The action by which the agent hears of the policy's error, if it is to hear of it.
 
@@ -95,7 +99,6 @@ class AgentDialogue:
         self.steps: list[Step] = []
         self.history = RequestTree()
         self.usage: Mapping[str, Any] = {}
-        """The tokens of the reply that is about to be given, if the caller knows them."""
         self._variation, self._options = variation, options
         self._requests_left = 2 * options.max_turns + _SPARE_REQUESTS
         unopened = {"role": "user", "content": "This task could not be opened."}
@@ -114,7 +117,8 @@ class AgentDialogue:
     def observation(self) -> Observation:
         shown = self._shown
         messages = [with_call_ids(message, self._own_ids) for message in shown["messages"]]
-        return cast(Observation, copied({**shown, "messages": messages}))
+        # The quickest copy. In this version of the format, no two parts of it are one object.
+        return cast(Observation, marshal.loads(marshal.dumps({**shown, "messages": messages}, 2)))
 
     def action_for(self, tool: str, arguments: Mapping[str, Any]) -> Message:
         name, shown = self._variation.encode(self._request, tool, arguments)

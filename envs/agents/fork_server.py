@@ -111,7 +111,6 @@ def _fork(work: Callable[[], None]) -> int:
 def _run_and_exit(work: Callable[[], None]) -> NoReturn:
     """Never returns into the parent's code, and leaves no process behind."""
     try:
-        os.setsid()
         kernel.adopt_orphans()
         work()
     except BaseException:
@@ -137,12 +136,14 @@ def _kill_descendants(ancestor: int) -> None:
 def _serve(requests: socket.socket, prepare: Prepare) -> None:
     # The parent's garbage is not ours to finalize, and pages that nothing touches stay shared.
     gc.freeze()
+    os.setsid()
     _detach(keep=requests.fileno())
     play = prepare()
     episodes: set[int] = set()
 
     def run_episode(descriptor: int) -> None:
         requests.close()
+        os.setpgid(0, 0)
         os.set_inheritable(descriptor, False)
         play(Connection(descriptor))
 

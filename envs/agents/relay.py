@@ -13,6 +13,7 @@ import socket
 import threading
 from contextlib import nullcontext, suppress
 from email.message import Message as Headers
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
@@ -92,6 +93,11 @@ class Relay:
     @property
     def url(self) -> str:
         return "http://{}:{}".format(*self._listener.getsockname())
+
+    @property
+    def has_room(self) -> bool:
+        """For a connection to be kept open. Idle ones must never keep a new one waiting."""
+        return len(self._open) <= _MAX_CONNECTIONS // 2
 
     def next(self, seconds: float) -> Exchange | None:
         """None after `wake`. Raises `TimeoutError` if nothing comes."""
@@ -186,12 +192,9 @@ def _bound(path: str) -> socket.socket:
 
 
 class _Handler(BaseHTTPRequestHandler):
-    """One request for each connection."""
-
     server: Any
     timeout = _IDLE_SECONDS
-    # The headers and the body go out together.
-    wbufsize = -1
+    protocol_version = "HTTP/1.1"
 
     def do_POST(self) -> None:
         try:
@@ -200,18 +203,20 @@ class _Handler(BaseHTTPRequestHandler):
             response = self.server.refuse(413, str(error))
         else:
             response = self.server.respond(self.connection, self.path, self.headers, data)
+        self.close_connection |= not (response and response[0] == 200 and self.server.has_room)
         if response is not None:
             status, body = response
-            is_stream = isinstance(body, str)
-            data = (body if is_stream else json.dumps(body)).encode()
-            self.send_response(status)
-            self.send_header(
-                "Content-Type", "text/event-stream" if is_stream else "application/json"
+            kind = "text/event-stream" if isinstance(body, str) else "application/json"
+            data = (body if isinstance(body, str) else json.dumps(body)).encode()
+            head = (
+                f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\n"
+                f"Content-Type: {kind}\r\nContent-Length: {len(data)}\r\n"
+                f"Connection: {'close' if self.close_connection else 'keep-alive'}\r\n\r\n"
             )
-            self.send_header("Content-Length", str(len(data)))
-            self.send_header("Connection", "close")
-            self.end_headers()
-            self.wfile.write(data)
+            # In one piece, or TCP would hold the second back.
+            self.wfile.write(head.encode() + data)
+            # The agent's next request may follow a tool that takes long.
+            self.connection.settimeout(None)
 
     do_GET = do_POST
 

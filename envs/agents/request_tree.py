@@ -1,8 +1,6 @@
 """Knows the model's replies again in an agent's later requests, and which branch each extends."""
 
 import json
-from collections.abc import Iterable
-from itertools import accumulate
 
 from harness_space.calls import Message
 from harness_space.parsing.reasoning import split_inline
@@ -18,37 +16,38 @@ class RequestTree:
     def __init__(self) -> None:
         self.segment = 0
         self._branches = 0
-        self._path = 0
+        self._asked: list[Message] = []
+        self._restored: list[Message] = []
+        self._paths = [0]
         self._tips: dict[int, int] = {}
         self._replies_at: dict[int, Message] = {}
         self._replies: dict[int, Message] = {}
 
     def enter(self, messages: list[Message]) -> list[Message]:
         """Takes a request. Gives its messages with each reply as the model wrote it."""
-        keys = list(map(_key, messages))
-        paths = list(_paths(keys))
+        # Most requests extend the last one, whose messages need no second look.
+        known = len(self._asked) if messages[: len(self._asked)] == self._asked else 0
+        paths, restored = self._paths[: known + 1], self._restored[:known]
+        for message in messages[known:]:
+            paths.append(path := hash((paths[-1], key := _key(message))))
+            # By its place first, since two replies may differ only in their reasoning.
+            restored.append(
+                _restored(message, self._replies_at.get(path) or self._replies.get(key))
+            )
+        self._asked, self._paths, self._restored = messages, paths, restored
         tip = next((path for path in reversed(paths) if path in self._tips), None)
         if tip is None:
             self.segment, self._branches = self._branches, self._branches + 1
         else:
             self.segment = self._tips.pop(tip)
-        self._path = paths[-1]
-        # By its place first, since two replies may differ only in their reasoning.
-        return [
-            _restored(message, self._replies_at.get(path) or self._replies.get(key))
-            for message, key, path in zip(messages, keys, paths, strict=True)
-        ]
+        return restored
 
     def add_reply(self, reply: Message) -> None:
         """To the latest request."""
         key = _key(reply)
-        path = hash((self._path, key))
+        path = hash((self._paths[-1], key))
         self._tips[path], self._replies_at[path] = self.segment, reply
         self._replies.setdefault(key, reply)
-
-
-def _paths(keys: Iterable[int]) -> Iterable[int]:
-    return accumulate(keys, lambda path, key: hash((path, key)))
 
 
 def _key(message: Message) -> int:

@@ -1,5 +1,6 @@
 """One running episode: its world, how it ended and, in the chat env, the dialogue about it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -7,6 +8,7 @@ from warnings import warn
 
 from harness_gym.envs.core.failures import (
     Failure,
+    Model,
     Origin,
     is_model_down,
     is_outage,
@@ -155,6 +157,13 @@ class LiveEpisode(Episode):
             except TemplateFailure:
                 # A user's template may name a tool, and the stand-in has none.
                 self._start_dialogue(load_space().base)
+
+    def note_usage(self, usage: Mapping[str, Any]) -> None:
+        """Is told the tokens of the reply that it is about to get."""
+
+    def refusal_for(self, error: Exception, policy: Model) -> object:
+        """An action that lets the episode go on after the policy's error, if there is one."""
+        return None
 
     def _begin(self) -> None:
         self.world = wrapped_for(self.world, self.harness)

@@ -10,7 +10,6 @@ from warnings import warn
 
 import gymnasium as gym
 
-from harness_gym.envs.agents.episode import AgentEpisode
 from harness_gym.envs.core.arguments import (
     build_family,
     check_task,
@@ -209,7 +208,12 @@ class HarnessEnv(gym.Env[Observation, Any]):
         task, harness, episode_seed = self._sampler.next(task, harness, episode_seed)
         harness = harness.drawn(episode_seed)
         self._drop_episode()
-        kind = AgentEpisode if self.varies_in_flight else LiveEpisode
+        kind = LiveEpisode
+        if self.varies_in_flight:
+            # Only now, since the protocols take a while to import.
+            from harness_gym.envs.agents.episode import AgentEpisode
+
+            kind = AgentEpisode
         self._episode = kind(self.family, task, harness, episode_seed, self._options)
         self._renaming.look_at(self._episode)
         info = self._info(self._episode, self._world_info(self._episode))

@@ -8,7 +8,6 @@ from typing import Any, cast
 import gymnasium as gym
 
 from harness_gym.envs import HarnessEnv
-from harness_gym.envs.agents.episode import AgentEpisode
 from harness_gym.envs.core.cancellation import outside_env
 from harness_gym.envs.core.chat_spaces import REPLY_OPTIONS
 from harness_gym.envs.core.episode import Episode, LiveEpisode, copied
@@ -94,12 +93,12 @@ def run_episode(
         except UsageError:
             raise
         except Exception as error:
-            observation = _meet_error(error, policy, episode, stepper, bool(taken))
+            has_replied = any(played[0].phase != "side" for played, _ in taken)
+            observation = _meet_error(error, policy, episode, stepper, has_replied)
             continue
         sampled = action if isinstance(action, Sampled) else Sampled(action)
         action, before = annotated(sampled.action, sampled.sampling), len(episode.dialogue.steps)
-        if isinstance(episode, AgentEpisode):
-            episode.dialogue.usage = sampled.sampling.get("usage") or {}
+        episode.note_usage(sampled.sampling.get("usage") or {})
         observation = stepper.step(action)
         asked = {"kept": kept, "added": added, "tools": changed, "options": options}
         played = episode.dialogue.steps[before:] or [_unplayed(action, core)]
@@ -188,11 +187,11 @@ def _meet_error(
     """Gives the next observation, if the episode goes on."""
     if isinstance(error, NoMoreReplies):
         stepper.stop = "context_overflow"
-    elif isinstance(episode, AgentEpisode) and (refusal := episode.refusal_for(error, policy)):
+    elif refusal := episode.refusal_for(error, policy):
         return stepper.step(refusal)
     elif not isinstance(error, ContextOverflow):
         episode.fail(Failure.of(error, "policy"))
-    elif has_replied and not isinstance(episode, AgentEpisode):
+    elif has_replied:
         stepper.stop = "context_overflow"
     else:
         episode.blame(first_prompt_overflow(episode.task, episode.harness.name, error), "policy")

@@ -1,0 +1,115 @@
+"""What it costs to put an agent with a loop of its own behind an env.
+
+The agent is a bare HTTP loop and the policy is a script, so nearly all the CPU time is ours.
+Then many episodes run at once, and memory, descriptors and processes must stay flat.
+"""
+
+import argparse
+import http.client
+import json
+import resource
+import statistics
+import sys
+import tempfile
+import threading
+from urllib.parse import urlsplit
+
+from soak import footprint, grown
+
+from harness_gym import register_agent
+from harness_gym.rollouts import Job, collect
+
+TURNS, MOST_MILLISECONDS = 20, 3
+SCHEMA = {"type": "object", "properties": {"text": {"type": "string", "description": "Any text."}}}
+TOOL = {"name": "echo_text", "description": "Repeats a text.", "parameters": SCHEMA}
+
+
+def run(task, state, model):
+    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Echo."}]
+    request = {"messages": messages, "tools": [{"type": "function", "function": TOOL}]}
+    server = http.client.HTTPConnection(urlsplit(model.base_url).netloc)
+    while True:
+        headers = {"Authorization": f"Bearer {model.api_key}"}
+        server.request("POST", "/v1/chat/completions", json.dumps(request).encode(), headers)
+        messages.append(reply := json.load(server.getresponse())["choices"][0]["message"])
+        if "tool_calls" not in reply:
+            return reply["content"]
+        [call] = reply["tool_calls"]
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": "word " * 40})
+
+
+def script(turns):
+    def policy(observation):
+        if sum(message["role"] == "tool" for message in observation["messages"]) == turns - 1:
+            return "Done."
+        tools = (each["function"] for each in observation["tools"])
+        tool = next(each for each in tools if "Repeats" in each["description"])
+        arguments = json.dumps(dict.fromkeys(tool["parameters"]["properties"], "hello"))
+        call = {"id": "1", "function": {"name": tool["name"], "arguments": arguments}}
+        return {"role": "assistant", "content": "", "tool_calls": [call]}
+
+    return policy
+
+
+ENV = register_agent("Echo", ["Echo."], run, score=lambda task, state, answer: answer == "Done.")
+
+
+def play(episodes, turns, harness, concurrency):
+    jobs = (Job("task-1", harness, seed) for seed in range(episodes))
+    for record in collect(ENV, script(turns), jobs, concurrency=concurrency):
+        if (record.score, record.turns) != (1, turns):
+            sys.exit(f"an episode failed: {record.error or record.detail}")
+        yield record
+
+
+def cpu_seconds():
+    used = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return [each.ru_utime + each.ru_stime for each in used]
+
+
+def milliseconds_a_turn(harness, episodes=100):
+    """In this process, and in the episodes' own, which includes forking and the agent itself."""
+    list(play(2, TURNS, harness, 1))
+    before, count = cpu_seconds(), sum(1 for _ in play(episodes, TURNS, harness, 16)) * TURNS
+    return [1000 * (now - then) / count for now, then in zip(cpu_seconds(), before, strict=True)]
+
+
+def soak(episodes, concurrency):
+    """The median footprint in each tenth of the run, and what was left at the end."""
+    samples, stop, done = [[] for _ in range(10)], threading.Event(), 0
+    with tempfile.TemporaryDirectory() as empty:
+
+        def sample():
+            while not stop.wait(2):
+                samples[min(9, 10 * done // episodes)].append(footprint(empty))
+
+        before, sampler = footprint(empty), threading.Thread(target=sample, daemon=True)
+        sampler.start()
+        for _ in play(episodes, 2, "S1T2O1", concurrency):
+            done += 1
+        stop.set()
+        sampler.join()
+        after = footprint(empty)
+    tenths = [
+        {key: round(statistics.median(each[key] for each in tenth)) for key in before}
+        for tenth in filter(None, samples)
+    ]
+    return tenths, {key: after[key] - before[key] for key in ("descriptors", "processes")}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--episodes", type=int, default=5000)
+    parser.add_argument("--concurrency", type=int, default=128)
+    flags, has_failed = parser.parse_args(), False
+    for harness in ("S0T0O0", "S2T2O2"):
+        ours, forked = milliseconds_a_turn(harness)
+        print(f"{harness}: {ours:.2f} ms of CPU a turn, and {forked:.2f} in episodes' processes")
+        has_failed |= ours + forked > MOST_MILLISECONDS
+    if flags.episodes:
+        tenths, left = soak(flags.episodes, flags.concurrency)
+        for number, tenth in enumerate(tenths, 1):
+            print(f"tenth {number:2}", tenth)
+        print("left at the end", left, "grown", grown(tenths))
+        has_failed |= any(left.values()) or any(grown(tenths))
+    sys.exit(has_failed)
