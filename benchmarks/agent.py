@@ -1,6 +1,6 @@
 """What it costs to put an agent with a loop of its own behind an env.
 
-The agent is a bare HTTP loop and the policy is a script, so nearly all the CPU time is ours.
+The agent is a bare HTTP loop and the policy is a script. All CPU time outside `run` counts as ours.
 Then many episodes run at once, and memory, descriptors and processes must stay flat.
 """
 
@@ -12,6 +12,7 @@ import statistics
 import sys
 import tempfile
 import threading
+import time
 from urllib.parse import urlsplit
 
 from soak import footprint, grown
@@ -25,6 +26,8 @@ TOOL = {"name": "echo_text", "description": "Repeats a text.", "parameters": SCH
 
 
 def run(task, state, model):
+    """Its answer is the CPU time that it took."""
+    started = time.process_time()
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Echo."}]
     request = {"messages": messages, "tools": [{"type": "function", "function": TOOL}]}
     server = http.client.HTTPConnection(urlsplit(model.base_url).netloc)
@@ -33,7 +36,7 @@ def run(task, state, model):
         server.request("POST", "/v1/chat/completions", json.dumps(request).encode(), headers)
         messages.append(reply := json.load(server.getresponse())["choices"][0]["message"])
         if "tool_calls" not in reply:
-            return reply["content"]
+            return time.process_time() - started
         [call] = reply["tool_calls"]
         messages.append({"role": "tool", "tool_call_id": call["id"], "content": "word " * 40})
 
@@ -51,7 +54,7 @@ def script(turns):
     return policy
 
 
-ENV = register_agent("Echo", ["Echo."], run, score=lambda task, state, answer: answer == "Done.")
+ENV = register_agent("Echo", ["Echo."], run, score=lambda task, state, answer: answer > 0)
 
 
 def play(episodes, turns, harness, concurrency):
@@ -68,10 +71,12 @@ def cpu_seconds():
 
 
 def milliseconds_a_turn(harness, episodes=100):
-    """In this process, and in the episodes' own, which includes forking and the agent itself."""
+    """In this process, in forking and ending the episodes' own, and in the agent."""
     list(play(2, TURNS, harness, 1))
-    before, count = cpu_seconds(), sum(1 for _ in play(episodes, TURNS, harness, 16)) * TURNS
-    return [1000 * (now - then) / count for now, then in zip(cpu_seconds(), before, strict=True)]
+    before = cpu_seconds()
+    agent = sum(float(each.evidence["answer"]) for each in play(episodes, TURNS, harness, 16))
+    here, forked = (now - then for now, then in zip(cpu_seconds(), before, strict=True))
+    return [1000 * seconds / (episodes * TURNS) for seconds in (here, forked - agent, agent)]
 
 
 def soak(episodes, concurrency):
@@ -103,9 +108,12 @@ if __name__ == "__main__":
     parser.add_argument("--concurrency", type=int, default=128)
     flags, has_failed = parser.parse_args(), False
     for harness in ("S0T0O0", "S2T2O2"):
-        ours, forked = milliseconds_a_turn(harness)
-        print(f"{harness}: {ours:.2f} ms of CPU a turn, and {forked:.2f} in episodes' processes")
-        has_failed |= ours + forked > MOST_MILLISECONDS
+        here, forking, agent = milliseconds_a_turn(harness)
+        print(
+            f"{harness}: {here + forking:.2f} ms of our CPU a turn, of which {forking:.2f} is for "
+            f"the episode's process. The agent took {agent:.2f}."
+        )
+        has_failed |= here + forking > MOST_MILLISECONDS
     if flags.episodes:
         tenths, left = soak(flags.episodes, flags.concurrency)
         for number, tenth in enumerate(tenths, 1):

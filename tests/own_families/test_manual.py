@@ -1,4 +1,4 @@
-"""The first example of `docs/own-agent.md`, as a new user would run it, with a scripted model."""
+"""The examples of `docs/own-agent.md`, as a new user would run them, with a scripted model."""
 
 import json
 import os
@@ -29,7 +29,7 @@ def test_the_one_import_reaches_ablate():
 
 
 def test_from_nothing_to_a_report_in_15_lines(tmp_path):
-    program, command = examples(PAGE)[0], examples(PAGE, "sh")[0]
+    program, command = examples(PAGE)[1], examples(PAGE, "sh")[0]
     assert len([line for line in (program + command).splitlines() if line]) <= 15
     (tmp_path / "my_agent.py").write_text(program)
     (tmp_path / "prompt.md").write_text("Be naïve.\n\nOrder ids start with A-.\n", "utf-8")
