@@ -181,11 +181,13 @@ def check_family(
         UsageError: Lists every mistake that was found.
     """
     from harness_gym.envs.core.family import Runtime
+    from harness_gym.envs.core.renaming_check import require_own_tools
     from harness_gym.envs.family_check import FamilyCheck, described
     from harness_gym.envs.functions.tools import misfit
     from harness_space.errors import UsageError, whole_number
 
     build, runtime = _builder(family), Runtime()
+    require_own_tools(build)
     if problem := misfit(build, tasks, runtime, **options):
         raise UsageError(f"the env builds a family as Family(tasks, runtime, **options): {problem}")
     built = build(tasks, runtime, **options)

@@ -126,6 +126,16 @@ class AgentDialogue:
         call = {"id": f"call_{len(self.steps)}", "type": "function", "function": function}
         return {"role": "assistant", "content": "", "tool_calls": [call]}
 
+    def renamings_from(self, other: Variation) -> dict[str, str]:
+        """From the names that `other` would show for the latest request's tools, to ours."""
+        request = self._request
+        other.request(request)
+        names = (tool["function"]["name"] for tool in request["tools"])
+        return {
+            other.encode(request, name, {})[0]: self._variation.encode(request, name, {})[0]
+            for name in names
+        }
+
     def step(self, action: object) -> None:
         self._has_overflowed = isinstance(action, Refusal) and action.is_overflow
         if isinstance(action, Refusal):
@@ -168,7 +178,7 @@ class AgentDialogue:
         if self.phase == "side":
             return message
         self.turn += 1
-        if self._may_ask_for_title():
+        if self.may_be_side_call:
             self._titles.append((step, read.text.strip()))
         turn = self._variation.reply(self._request, message)
         step.calls = turn.calls
@@ -177,8 +187,11 @@ class AgentDialogue:
                 self._unanswered[call["id"]] = log
         return turn.message
 
-    def _may_ask_for_title(self) -> bool:
+    @property
+    def may_be_side_call(self) -> bool:
         request = self._request
+        if self.phase == "side":
+            return True
         if self._world.knows_side_calls or request["tools"] or "response_format" in request:
             return False
         return bool(_TITLE.search(text_of(request["messages"][0])))

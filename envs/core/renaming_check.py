@@ -9,7 +9,7 @@ from harness_gym.envs.core.episode import LiveEpisode
 from harness_gym.envs.core.family import Family, World
 from harness_gym.envs.core.plain_classes import as_world
 from harness_gym.envs.core.wrappers import renames_fairly
-from harness_space import Briefing, Space, ToolCall
+from harness_space import Briefing, Space, ToolCall, UsageError
 from harness_space.dialogue import Dialogue
 from harness_space.tools.fairness import Hazard, hazards
 from harness_space.tools.interface import ToolInterface
@@ -50,6 +50,7 @@ def renaming_report(
     family: Family, space: Space, tasks: Iterable[str], calls_tools: bool
 ) -> Iterator[tuple[bool, str]]:
     """Each hazard in words, after whether it is unfair under some realization of the space."""
+    require_own_tools(family)
     unfair_under: dict[tuple[str, bool], dict[str, None]] = defaultdict(dict)
     first_task: dict[str, str] = {}
     self_described: dict[str, None] = {}
@@ -71,6 +72,15 @@ def renaming_report(
             f" (first in {first_task[fact]})" if fact.startswith(("the task", "a result")) else ""
         )
         yield bool(labels), f"{fact}{where}{_verdict(is_mention, list(labels))}"
+
+
+def require_own_tools(family: object) -> None:
+    """A check of an agent's env would find no tools, and so no fault."""
+    if getattr(family, "has_agent", False):
+        raise UsageError(
+            "an agent with a loop of its own cannot be checked without a model; "
+            "`harness-gym show --env ID` prints its first request under any harness"
+        )
 
 
 def _verdict(is_mention: bool, labels: list[str]) -> str:

@@ -17,11 +17,12 @@ from harness_gym.rollouts import (
     run_episode,
 )
 from harness_gym.rollouts.loop import NoMoreReplies
-from harness_gym.rollouts.make_env import EnvSource
+from harness_gym.rollouts.make_env import EnvSource, make_chat_env
 from harness_gym.sft.demonstration import Turn, turns_of
 from harness_space import Harness, UsageError, harness_set
 from harness_space.context.summary import mechanical_summary
 from harness_space.dialogue import Observation
+from harness_space.in_flight import Variation
 from harness_space.tools.interface import ToolInterface, tool_interface
 
 _WORD = re.compile(r"(?<![\w/.-])(`?)(\w+)\1(?![\w/-]|\.\w)")
@@ -53,7 +54,8 @@ def rerender(
         A new record for each record and harness. Its calls really ran, so check its score.
     """
     env_kwargs = dict(env_kwargs or {})
-    targets = harness_set(harnesses, env_kwargs.get("space", "paper"))
+    with make_chat_env(env, env_kwargs) as made:
+        targets = harness_set(harnesses, made.space)
 
     def jobs() -> Iterable[Job]:
         for record in records:
@@ -104,10 +106,16 @@ class Demonstrator:
     def __init__(self, env: HarnessEnv, labels: dict[str, Any]) -> None:
         self._env, self._labels = env, labels
         self._turns: list[Turn] = labels["turns"]
+        self._titles = 0
 
     def __call__(self, observation: Observation) -> Sampled:
         dialogue = self._env.episode.dialogue
-        left = self._turns[dialogue.turn :]
+        left = self._turns[dialogue.turn - self._titles :]
+        if getattr(dialogue, "may_be_side_call", False) and (
+            dialogue.phase == "side" or not left or left[0]["calls"]
+        ):
+            self._titles += dialogue.phase == "act"
+            return Sampled("An untitled task", {"scripted": True})
         if not left:
             # The episode was stopped before it answered, and is scored as it stands again.
             raise NoMoreReplies
@@ -145,12 +153,14 @@ class Demonstrator:
         if "from_harness" not in self._labels:
             return text
         episode = self._env.episode
-        before = tool_interface(
-            self._env.space.harness(self._labels["from_harness"]).drawn(episode.seed),
-            episode.world.briefing.tools,
-            str(episode.seed) if self._labels["fresh_names"] else "",
-        )
-        names = _renamings(before, episode.dialogue.tools)
+        harness = self._env.space.harness(self._labels["from_harness"]).drawn(episode.seed)
+        is_fresh = self._labels["fresh_names"]
+        if self._env.varies_in_flight:
+            dialogue: Any = episode.dialogue
+            names = dialogue.renamings_from(Variation(harness, episode.seed, is_fresh))
+        else:
+            specs, salt = episode.world.briefing.tools, str(episode.seed) if is_fresh else ""
+            names = _renamings(tool_interface(harness, specs, salt), episode.dialogue.tools)
 
         def rename(match: re.Match[str]) -> str:
             tick, word = match.groups()

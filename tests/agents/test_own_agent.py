@@ -3,11 +3,13 @@ import json
 import os
 import sqlite3
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import cloudpickle
 import pytest
@@ -25,6 +27,7 @@ from support import own_agent
 from support.byte_tokenizer import Bytes
 from support.chat import block, call
 from support.own_agent import ADD, TASKS, ask
+from support.pages import examples
 
 BASE = "S0T0O0"
 SOLVE = call("add_numbers", {"right": 40, "left": 2})
@@ -284,3 +287,15 @@ def test_mistakes_are_named(env_of):
         env_of(seconds=0)
     with pytest.raises(UsageError, match="Use the space agent"):
         env_of(env={"space": "paper"})
+
+
+def test_the_manuals_example_runs(make, tmp_path, monkeypatch):
+    def answer(prompt, orders, base_url, api_key, name):
+        orders.append(ask(SimpleNamespace(**locals()), prompt)["content"])
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "my_shop", SimpleNamespace(answer=answer))
+    (tmp_path / "tasks.csv").write_text("prompt,order\nWhich order?,7\n")
+    exec(examples("docs/own-agent.md")[0], names := {})
+    env = make(names["env_id"])
+    assert [run_episode(env, lambda _, n=n: n).score for n in "78"] == [1, 0]

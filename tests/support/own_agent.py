@@ -1,7 +1,11 @@
 """The parts of an agent with a loop of its own, on the standard library alone."""
 
 import json
+import re
 import urllib.request
+
+from harness_gym import register_agent
+from support import chat
 
 ADD = {
     "type": "function",
@@ -56,3 +60,22 @@ def run(task, state, model, between_turns=lambda: None):
 
 def score(task, state, answer):
     return state.get("sum") == task["sum"]
+
+
+def reads_descriptions(request):
+    """A scripted model."""
+    if not request.get("tools") or request["messages"][-1]["role"] == "tool":
+        return "Done."
+    tool = next(t["function"] for t in request["tools"] if "Adds" in t["function"]["description"])
+    task = next(m["content"] for m in request["messages"] if m["role"] == "user")
+    numbers = map(int, re.search(r"Add (\d+) and (\d+)", task).groups())
+    arguments = dict(zip(tool["parameters"]["properties"], numbers, strict=True))
+    return chat.call(tool["name"], arguments, f"I will use {tool['name']}.")
+
+
+def titled_run(task, state, model):
+    ask(model, "Write a title for this chat.")
+    run(task, state, model)
+
+
+ENV = register_agent("TitledSums", TASKS, titled_run, score=score)

@@ -74,10 +74,10 @@ def _read(cue: str) -> str:
 
 def _as_action(typed: str, tools: list[dict[str, Any]], number: int) -> object:
     name, _, rest = typed.strip().partition(" ")
-    schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in tools}
+    schemas = {tool["function"]["name"]: tool["function"].get("parameters") for tool in tools}
     if name not in schemas:
         return typed
-    required = schemas[name]["required"]
+    required = (schemas[name] or {}).get("required", ())
     if len(required) == 1 and not rest.lstrip().startswith('{"'):
         is_text = schemas[name]["properties"][required[0]].get("type", "string") == "string"
         rest = f"{{{json.dumps(required[0])}: {json.dumps(rest) if is_text else rest}}}"

@@ -12,6 +12,7 @@ from node import add_node, loopback_cluster
 from harness_gym.policies import OpenAIPolicy
 from harness_gym.rollouts import Job, collect, run_episode
 from harness_space import UsageError, harness_set
+from support import own_agent
 from support.model_server import ModelServer
 from support.processes import eventually, running, unique_sleep
 from support.scripted_models import shell_user
@@ -70,6 +71,10 @@ def main(folder, server, model, cluster):
     ray.init(cluster.address, logging_level="error")
     facts["doomed"] = doomed.node_id
     list(run("ray", ray=cluster.address))
+
+    sums = [Job("t1", name, 0) for name in ("S0T0O0", "S1T2O1")]
+    played = collect(own_agent.ENV, own_agent.reads_descriptions, sums, ray=cluster.address)
+    facts["own_agent"] = [record.score for record in played]
 
     def kill_midway():
         assert eventually(lambda: model.held == AT_ONCE, 120)

@@ -33,6 +33,7 @@ def test_two_nodes_give_the_local_records_even_when_one_is_killed(tmp_path):
     local, killed = records("local"), records("killed")
     assert [record.score for record in local] == [1, 0.5, 0] * 6
     assert records("ray") == local
+    assert facts["own_agent"] == [1, 1]
 
     # That run has a `play` of its own, which its settings and labels show.
     assert [replace(each, labels={}, settings=local[0].settings) for each in killed] == local

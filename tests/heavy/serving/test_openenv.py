@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -15,6 +16,7 @@ import pytest
 from harness_gym.rollouts import run_episode
 from harness_gym.schedule import Schedule
 from harness_space import harness_set
+from support import own_agent
 from support.chat import block
 from support.pages import examples
 from support.playing import BASE
@@ -214,3 +216,19 @@ def test_a_token_an_idle_client_and_ctrl_c(client_class, tasks):
             leave_running(last, sleep)
     assert not running(sleep)
     last.close()
+
+
+def test_an_agent_with_its_own_loop_is_served(client_class, monkeypatch):
+    monkeypatch.chdir(Path(own_agent.__file__).parents[1])
+
+    async def play(url):
+        async with client_class(base_url=url) as client:
+            result = await client.reset(task="t1", harness="S1T2O1")
+            while not result.done:
+                result = await client.step(
+                    {"message": own_agent.reads_descriptions(result.observation)}
+                )
+            return result.reward
+
+    with serving("TitledSums", "--env", f"support.own_agent:{own_agent.ENV}") as server:
+        assert asyncio.run(play(server.url)) == 1
