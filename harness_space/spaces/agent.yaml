@@ -5,5 +5,7 @@ extends: paper
 defaults:
   prompt: {rules: null}
 components:
+  S: {S0: {title: as the agent wrote it}}
+  T: {T0: {title: as the agent named them}}
   C: null
   W: null
