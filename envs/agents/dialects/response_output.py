@@ -47,8 +47,11 @@ def response_of(answer: Answer, tools: Mapping[str, FlatTool], body: Json) -> Js
 
 
 def response_events(response: Json) -> Iterator[str]:
-    begun = {**response, "status": "in_progress", "output": [], "usage": None}
-    events = [("created", {"response": begun}), ("in_progress", {"response": begun})]
+    begun: Json = {**response, "status": "in_progress", "output": [], "usage": None}
+    events: list[tuple[str, Json]] = [
+        ("created", {"response": begun}),
+        ("in_progress", {"response": begun}),
+    ]
     for index, item in enumerate(response["output"]):
         events += [(kind, {"output_index": index, **more}) for kind, more in _item_events(item)]
     events.append((response["status"], {"response": response}))

@@ -64,12 +64,16 @@ def agent(request):
     return SimpleNamespace(**locals())
 
 
-def test_at_the_base_the_model_gets_what_it_gets_without_us(agent):
+def test_at_the_base_the_model_gets_what_it_gets_without_us(agent, make):
     with plain_server(agent.replies) as server:
         url = f"http://127.0.0.1:{server.server_address[1]}/v1"
         answer = agent.answer(TASK["prompt"], setup(TASK), url, "key", "policy")
         assert (asyncio.run(answer) if inspect.iscoroutine(answer) else answer) == "1250"
     assert_same_requests(agent.requests, server)
+    for harness in ("S1T0O0", "S0T1O0", "S0T0O1"):
+        _, varied, _ = served(make(agent.env_id), reader(*agent.steps), harness=harness)
+        with pytest.raises(AssertionError):
+            assert_same_requests(varied, server)
 
 
 def test_what_the_agent_asks_of_a_reply_reaches_the_model_and_its_own_loop_runs(agent):
