@@ -6,7 +6,7 @@ sampler gave can be compared with what the loss read. Each model then plays new 
 
 import argparse
 import resource
-from collections import Counter
+from collections import Counter, deque
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,7 +17,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from harness_gym.cli.app import app
 from harness_gym.policies import TransformersPolicy
 from harness_gym.policies.cpu_attention import use_cpu_attention
-from harness_gym.rollouts import Job, collect
+from harness_gym.rollouts import Job, collect, read_records
 from harness_gym.stats import Scale, clustered_mean, paired_difference
 from harness_gym.training.trl.batch import MicroBatch, Segment
 from harness_gym.training.trl.cached_sampling import CachedSampler
@@ -70,16 +70,17 @@ def train_and_compare_tokens():
         raise SystemExit("The tokens trained on are not those sampled.")
 
 
-def scores_of(name):
+def scores_of(label, name):
     model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16)
     use_cpu_attention(model)
     torch.manual_seed(0)
     tokenizer = AutoTokenizer.from_pretrained(name)
     policy = TransformersPolicy(model, tokenizer, 36, chat_template="chatml")
     jobs = [Job(f"task-{number}", "S0T0O0", 0) for number in range(1, 101)]
-    env = "HarnessScaled-NewReturns-v0"
-    records = collect(env, policy, jobs, env_kwargs={"max_turns": 2}, concurrency=25)
-    return {record.task: record.score for record in records}
+    env, out = "HarnessScaled-NewReturns-v0", f"runs/agent-training/{label}.jsonl"
+    records = collect(env, policy, jobs, env_kwargs={"max_turns": 2}, concurrency=25, out=out)
+    deque(records, maxlen=0)
+    return {record.task: record.score for record in read_records(out)}
 
 
 def in_points(value):
@@ -97,9 +98,12 @@ def main():
         train_and_compare_tokens()
     before = None
     for label, name in MODELS.items() if "test" in stages else ():
-        scores = scores_of(name)
+        scores = scores_of(label, name)
         gain = f", gain {in_points(paired_difference(before, scores))}" if before else ""
-        print(f"{label}: {in_points(clustered_mean(scores.values(), scale=Scale(0, 1)))}{gain}")
+        print(
+            f"{label}: {in_points(clustered_mean(scores.values(), scale=Scale(0, 1)))}{gain}",
+            flush=True,
+        )
         before = scores
     used = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     print(f"CPU minutes: {sum(each.ru_utime + each.ru_stime for each in used) / 60:.1f}")

@@ -11,6 +11,7 @@ import socket
 import stat
 import sys
 import threading
+import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterable
@@ -27,6 +28,7 @@ Prepare = Callable[[], Callable[[Connection], None]]
 """Runs in the server, and gives the function that each episode's process runs."""
 
 _MOST_MESSAGE_BYTES = 100_000
+_MOST_WAITS = 200
 _FORK, _KILL_ORPHANS = b"!fork", b"!orphans"
 _inherited: list[object] = []
 _lock = threading.Lock()
@@ -39,6 +41,7 @@ class ForkServer:
     def __init__(self, prepare: Prepare) -> None:
         self.owner, self._prepare, self._users = os.getpid(), prepare, 0
         self._socket, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        _wait_for_imports()
         with far, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             self.pid = _fork(lambda: _serve(far, prepare))
 
@@ -102,6 +105,18 @@ def _kill_tree(pid: int) -> None:
         os.kill(pid, signal.SIGSTOP)
         _kill_descendants(pid)
         os.kill(pid, signal.SIGKILL)
+
+
+def _wait_for_imports() -> None:
+    """A module that another thread is importing would stay locked for good in the copy."""
+    for _ in range(_MOST_WAITS):
+        others = [top for who, top in sys._current_frames().items() if who != threading.get_ident()]
+        files = (
+            frame.f_code.co_filename for top in others for frame, _ in traceback.walk_stack(top)
+        )
+        if "<frozen importlib._bootstrap>" not in files:
+            return
+        time.sleep(0.05)
 
 
 def _fork(work: Callable[[], None]) -> int:

@@ -19,6 +19,7 @@ from typing import Any
 
 from harness_gym.envs.agents.dialects import Answer, Dialect, new_dialects
 from harness_gym.envs.agents.dialects.dialect import Json
+from harness_space.parsing.reply import MAX_DEPTH
 from harness_space.text import clip, encodable
 
 MAX_REQUEST_BYTES = 16 * 2**20
@@ -41,6 +42,7 @@ class Exchange:
         # What cannot be written again as UTF-8 JSON could be neither sent on nor recorded.
         text = json.dumps(body := json.loads(data), ensure_ascii=False, allow_nan=False)
         self._body = body if text.isascii() else json.loads(encodable(text))
+        _check_depth(body)
         self.observation = dialect.read(self._body)
         self.size, self.digest, self.is_retry = len(data), hash(data), is_retry
         self._connection, self._dialect = connection, dialect
@@ -179,6 +181,17 @@ class Relay:
                 with self._changed:
                     del self._open[connection]
                     self._changed.notify_all()
+
+
+def _check_depth(body: object) -> None:
+    """Or it would fail only when it is recorded, and leave the episode unscored."""
+    level: list[Any] = [[body]]
+    for _ in range(MAX_DEPTH):
+        inside = (each.values() if type(each) is dict else each for each in level)
+        level = [each for items in inside for each in items if type(each) in (dict, list)]
+        if not level:
+            return
+    raise ValueError("it is nested too deeply")
 
 
 def _bound(path: str) -> socket.socket:

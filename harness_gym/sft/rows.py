@@ -63,7 +63,8 @@ def chat_rows(
     }
     rows = []
     for stretch in _stretches(record, layout != "step", tokenizer):
-        messages, start = for_template(stretch.messages), stretch.start
+        messages = for_template(stretch.messages)
+        start = len(for_template(stretch.messages[: stretch.start]))
         row: dict[str, Any] = {"prompt": messages[:start], "completion": messages[start:]}
         tools = json.dumps(stretch.tools, ensure_ascii=False)
         if layout == "messages":

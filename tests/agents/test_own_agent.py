@@ -8,6 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -157,7 +158,6 @@ def test_a_retry_gets_the_reply_that_it_missed_and_a_resample_another(play, tmp_
         return next(counts)
 
     record = play(run, policy)
-    # The first is dropped unseen if the client has gone before its turn comes.
     assert (record.evidence["answer"], len(record.steps)) == ("1 2 2", 2)
 
 
@@ -186,9 +186,9 @@ def test_an_agent_that_raises_or_hangs_scores_0_and_leaves_nothing(
     env_of, tmp_path, trouble, reason
 ):
     def run(task, state, model):
-        own_agent.run(task, state, model)
         child = subprocess.Popen(["sleep", "60"], start_new_session=True)
         (tmp_path / "pids").write_text(f"{os.getpid()} {child.pid}")
+        own_agent.run(task, state, model)
         trouble()
 
     threads, env = threading.active_count(), env_of(run)
@@ -299,3 +299,25 @@ def test_the_manuals_example_runs(make, tmp_path, monkeypatch):
     exec(examples("docs/own-agent.md")[0], names := {})
     env = make(names["env_id"])
     assert [run_episode(env, lambda _, n=n: n).score for n in "78"] == [1, 0]
+
+
+def test_a_row_s_completion_starts_at_the_reply_when_system_messages_are_joined(play):
+    def run(task, state, model):
+        ask(model, [{"role": role, "content": "Hi."} for role in ("system", "system", "user")])
+
+    [row] = chat_rows(play(run))
+    assert row["completion"] == [{"role": "assistant", "content": "Some words"}]
+
+
+def test_a_module_that_another_thread_is_importing_can_be_used(play, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "slow_tool.py").write_text("import time; time.sleep(0.2); READY = 'yes'")
+    threading.Thread(target=import_module, args=["slow_tool"]).start()
+    while "slow_tool" not in sys.modules:
+        time.sleep(0.001)
+
+    def run(task, state, model):
+        ask(model, "Hello.")
+        return sys.modules["slow_tool"].READY
+
+    assert play(run).evidence == {"answer": "yes"}

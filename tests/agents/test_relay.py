@@ -53,6 +53,8 @@ def test_bad_requests_are_refused_and_the_relay_goes_on(post, route):
     for body in ("", "[]", '{"messages": []}', "[" * 100_000, '{"messages": NaN}', b"\xff"):
         assert post(route, body)[0] == 400
     assert post(route, "", **{"Content-Length": str(MAX_REQUEST_BYTES + 1)})[0] == 413
+    deep = json.dumps({"messages": [{**HI, "more": 0}]}).replace("0", "[" * 600 + "]" * 600)
+    assert "too deeply" in post(route, deep)[1]
     assert post("/v1/embeddings", HELLO)[0] == 404
     assert [post(route, HELLO, key)[0] for key in ("", "sk-2", "é")] == [401] * 3
     status, text = post(route, {"messages": [{"role": "user", "content": "overflow"}]})
