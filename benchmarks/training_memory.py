@@ -11,6 +11,7 @@ import time
 from dataclasses import asdict, replace
 from itertools import accumulate
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import torch
 from datasets import Dataset
@@ -22,7 +23,7 @@ from harness_gym.schedule import Schedule
 from harness_gym.training import Sample
 from harness_gym.training.memory import GIB, ModelShape, estimate_memory
 from harness_gym.training.recipe import load_recipe
-from harness_gym.training.trl import HarnessGRPOTrainer
+from harness_gym.training.trl import HarnessGRPOTrainer, segment_trainer
 from harness_gym.training.trl.batch import Segment
 from harness_gym.training.trl.cached_sampling import CachedSampler
 from harness_gym.training.trl.launch import configure, lora_config, workload
@@ -98,6 +99,8 @@ def peak_of(work):
     return max(accumulate(event.nbytes() for event in events)), None
 
 
+# The estimate is for GPUs, so a CPU that stands in for one takes their tiles of logits.
+@patch.object(segment_trainer, "_CPU_LOGITS_A_TILE", 32768)
 def measure(tokenizer, name, window, tokens, at_once, changes):
     kind, sizes = MODELS[name]
     shape = kind(**dict(zip(SIZES, sizes, strict=True)), tie_word_embeddings=True)

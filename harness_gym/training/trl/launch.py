@@ -173,7 +173,8 @@ def save_whole_model(trainer: Any, base: str, folder: Path) -> None:
     if trainer.args.should_save:
         # On the CPU and from the files, since the trainer's own copy may be sharded.
         options = {**(trainer.args.model_init_kwargs or {}), "device_map": None}
-        model = create_model_from_path(base, **options)
+        # In bfloat16, most of what an adapter has learnt would be rounded away.
+        model = create_model_from_path(base, **options).float()
         adapted = PeftModel.from_pretrained(model, folder / ADAPTER, torch_device="cpu")
         adapted.merge_and_unload().save_pretrained(folder)
         trainer.processing_class.save_pretrained(folder)

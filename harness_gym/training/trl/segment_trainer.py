@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import zip_longest
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from accelerate.utils import gather_object
@@ -19,6 +20,9 @@ from harness_gym.policies.cpu_attention import use_cpu_attention
 from harness_gym.training.packing import as_rows, as_tree, row_passes, tree_passes
 from harness_gym.training.trl.batch import Batch, MicroBatch, Segment
 from harness_gym.training.trl.tree_attention import can_share_prefixes, tree_attention
+
+# TRL's tiles are sized for a GPU. A CPU is several times as fast on ones that fit its cache.
+_CPU_LOGITS_A_TILE = 2048
 
 
 class SegmentTrainer(GRPOTrainer):  # type: ignore[misc]
@@ -163,9 +167,10 @@ class SegmentTrainer(GRPOTrainer):  # type: ignore[misc]
 
     def _run(self, model: Any, batch: MicroBatch, has_router_loss: bool = False) -> Any:
         options = {"output_router_logits": True} if has_router_loss else {}
-        with self.accelerator.autocast():
-            backbone = self._network(model).base_model
-            return batch.run(model, backbone, self.accelerator.device, **options)
+        backbone, device = self._network(model).base_model, self.accelerator.device
+        tile = patch("trl.trainer.utils._CHUNKED_LOGPROB_CHUNK_SIZE", _CPU_LOGITS_A_TILE)
+        with self.accelerator.autocast(), tile if device.type == "cpu" else nullcontext():
+            return batch.run(model, backbone, device, **options)
 
     def _network(self, model: Any) -> Any:
         model = self.accelerator.unwrap_model(model, keep_torch_compile=False)

@@ -114,6 +114,18 @@ def test_lora_leaves_a_whole_model_that_answers_as_the_adapted_one(model, tmp_pa
     assert not torch.allclose(load(tmp_path)(ids).logits, load(model)(ids).logits, atol=1e-2)
 
 
+def test_merging_keeps_a_step_that_bfloat16_would_round_away(model, tmp_path):
+    from harness_gym.training.trl.launch import lora_config, save_whole_model
+
+    options, half = {"peft_config": lora_config(Lora(rank=2))}, {"dtype": "bfloat16"}
+    trainer = scripted_trainer(model, tmp_path, options=options, model_init_kwargs=half)
+    layer = trainer.model.get_submodule("base_model.model.model.layers.0.mlp.up_proj")
+    layer.lora_B["default"].weight.data.fill_(1e-4)
+    save_whole_model(trainer, model, tmp_path)
+    step = load(tmp_path).model.layers[0].mlp.up_proj.weight.float() - layer.base_layer.weight
+    assert torch.allclose(step, layer.get_delta_weight("default").float(), atol=1e-6)
+
+
 @pytest.mark.parametrize("lora", [None, Lora(rank=2)])
 def test_the_cached_sampler_writes_what_trls_own_does_and_reads_less(model, tmp_path, lora):
     from harness_gym.training.trl import HarnessGRPOTrainer
