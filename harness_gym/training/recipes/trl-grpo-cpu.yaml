@@ -12,7 +12,7 @@ env:
 steps: 20
 tasks_per_step: 2
 rollouts: 8
-tokens: {prompt: 2560, response: 512, reply: 44, micro_batch: 3072}
+tokens: {prompt: 2560, response: 512, reply: 48, micro_batch: 3072}
 cache_gb: 1
 validation: null
 settings:
