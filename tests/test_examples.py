@@ -94,8 +94,17 @@ def test_the_training_tutorial_ends_in_its_report(tmp_path):
 
     page = "docs/tutorials/train.md"
     # The tiny model has a token for each byte.
-    tiny = f"--model {save_tiny_model(tmp_path / 'model')} tokens.prompt=12000 tokens.reply=2"
+    model = save_tiny_model(tmp_path / "model")
+    tiny = "--steps 1 tokens.prompt=12000 tokens.reply=2 lora.modules=null settings.bf16=false"
     steps = "".join(examples(page, "sh"))
-    assert "tokens.reply=32" in steps
-    run(["bash", "-ec", steps.replace("tokens.reply=32", tiny)], tmp_path)
+    for real, small in {
+        "HuggingFaceTB/SmolLM2-135M-Instruct": model,
+        "--steps 60": f"--model {model} {tiny}",
+        "--steps 3": f"{tiny} rollouts=2",
+        "--max-tokens 48": "--max-tokens 2",
+        "--budget 18": "--budget 7",
+    }.items():
+        assert real in steps
+        steps = steps.replace(real, small)
+    run(["bash", "-ec", steps], tmp_path)
     assert (tmp_path / report_named_in(page)).is_file()
