@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch.nn.functional import pad
 from transformers import AttentionInterface, AttentionMaskInterface
 
 _NAME = "harness_gym_cpu"
@@ -47,18 +48,42 @@ def _attention(
     if mask.dtype == torch.bool:
         mask = torch.zeros(mask.shape, dtype=torch.bfloat16).masked_fill_(~mask, -1e30)
     query = query * (options.get("scaling") or size**-0.5)
+    if length == 1:
+        return _for_one_token(query, key, value, mask), None
     blocks = []
     for start in range(0, length, _QUERIES_A_BLOCK):
         end = min(start + _QUERIES_A_BLOCK, length)
         # No query sees a later key, and heads that share their keys share one product.
         seen = past + end
-        queries, keys = query[:, :, start:end].reshape(batch, groups, -1, size), key[:, :, :seen]
-        # The second form would copy a whole cache for one token.
-        scores = (keys @ queries.mT).mT if length == 1 else queries @ keys.mT
-        scores = scores.reshape(batch, heads, -1, seen) + mask[..., start:end, :seen]
+        scores = query[:, :, start:end].reshape(batch, groups, -1, size) @ key[:, :, :seen].mT
+        scores = scores.view(batch, heads, -1, seen) + mask[..., start:end, :seen]
         weights = scores.softmax(-1).to(value.dtype).view(batch, groups, -1, seen)
         blocks.append((weights @ value[:, :, :seen]).view(batch, heads, end - start, -1))
     return torch.cat(blocks, 2).transpose(1, 2).contiguous(), None
+
+
+def _for_one_token(query: Any, key: Any, value: Any, mask: Any) -> Any:
+    batch, groups, count, size = key.shape
+    keys, values = _widened(key), _widened(value)
+    scores = (query.reshape(batch, groups, -1, size) @ keys.mT)[..., :count]
+    weights = (scores.reshape(batch, -1, 1, count) + mask).softmax(-1).to(value.dtype)
+    weights = pad(weights.view(batch, groups, -1, count), (0, values.shape[2] - count))
+    return (weights @ values).view(batch, 1, query.shape[1], -1)
+
+
+def _widened(cached: Any) -> Any:
+    """Our cache is a window on a wider buffer, which a product would first copy.
+
+    Taking in the columns between one row and the next makes it contiguous. They get no weight.
+    """
+    batch, groups, count, size = cached.shape
+    width = cached.stride(1) // size
+    end = cached.storage_offset() + batch * groups * width * size
+    is_window = cached.stride() == (groups * width * size, width * size, size, 1)
+    fits = end * cached.element_size() <= cached.untyped_storage().nbytes()
+    if not (is_window and fits and count < width <= 2 * count):
+        return cached
+    return cached.as_strided((batch, groups, width, size), cached.stride())
 
 
 AttentionInterface.register(_NAME, _attention)

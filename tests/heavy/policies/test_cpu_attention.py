@@ -47,3 +47,14 @@ def test_tokens_are_drawn_as_often_as_they_are_likely():
     counts = _drawn(chances.log().expand(40_000, -1))[:, 0].bincount(minlength=6)
     torch.testing.assert_close(counts / 40_000, chances, atol=0.01, rtol=0)
     assert not counts[chances == 0].any()
+
+
+@pytest.mark.parametrize("layer", [0, 1])
+def test_a_window_on_a_buffer_is_read_as_its_copy_is(layer):
+    from harness_gym.policies.cpu_attention import _attention
+
+    torch.manual_seed(0)
+    key, value = torch.randn(2, 2, 3, 2, 50, 8).bfloat16()[layer, :, :, :, 5:40]
+    query, mask = torch.randn(3, 4, 1, 8).bfloat16(), torch.rand(3, 1, 1, 35) > 0.3
+    copied = _attention(None, query, key.contiguous(), value.contiguous(), mask)[0]
+    torch.testing.assert_close(_attention(None, query, key, value, mask)[0], copied)
