@@ -141,12 +141,12 @@ def _called(call_id, name, arguments):
 def _schemas(tools, prefix="", about=""):
     for tool in (each.get("function", each) for each in tools):
         if tool.get("type") == "namespace":
-            yield from _schemas(tool["tools"], f"{tool['name']}__", f"{tool['description']}\n\n")
+            yield from _schemas(tool["tools"], f"{tool['name']}__", f"\n\n{tool['description']}")
         elif tool.get("type") != "web_search":
             schema = tool.get("parameters") or tool["input_schema"]
             yield (
                 prefix + tool["name"],
-                about + tool["description"],
+                tool["description"] + about,
                 schema,
                 bool(tool.get("strict")),
             )

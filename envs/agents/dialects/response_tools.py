@@ -52,7 +52,7 @@ def flat_tools(tools: list[Tool] | None) -> dict[str, FlatTool]:
             name, is_freeform = flat_name(namespace, tool.name), tool.type == "custom"
             if name in flat:
                 raise ValueError(f"two tools would both be shown as {name!r}")
-            description = "\n\n".join(filter(None, (about, tool.description)))
+            description = "\n\n".join(filter(None, (tool.description, about)))
             parameters = _freeform_schema(tool.format) if is_freeform else tool.parameters
             function = function_tool(name, description, parameters, tool.strict)
             flat[name] = FlatTool(function, namespace, tool.name, is_freeform)
