@@ -19,7 +19,8 @@ def solution_of(task: Task, solution: Callable[..., Any] | None) -> Draft:
     given = solution(deepcopy(task))
     if inspect.isawaitable(given):
         given = awaited(given, None)
-    match [given] if isinstance(given, str) else given:
+    steps: Any = [given] if isinstance(given, str) else given
+    match steps:
         case [*calls, str(answer)] if all(map(_is_call, calls)):
             return Draft(answer, tuple(ToolCall(tool, dict(named)) for tool, named in calls))
     raise UsageError(f"the solution of {task['id']} must be {_FORM}, not {given!r:.200}")

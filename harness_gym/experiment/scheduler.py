@@ -71,7 +71,9 @@ def episodes_left(runs: Sequence[ArmRun], fresh: bool = False) -> str:
     )
 
 
-def work_through(runs: Sequence[ArmRun], parallel: int, processes: int | None) -> Iterator[News]:
+def work_through(
+    runs: Sequence[ArmRun], parallel: int, processes: int | None, keep_scores: bool = False
+) -> Iterator[News]:
     """A run that fails does not hold up the rest, unless the mistake is the user's."""
     waiting = [run for run in runs if tests_to_take(run)]
     if not waiting:
@@ -81,7 +83,7 @@ def work_through(runs: Sequence[ArmRun], parallel: int, processes: int | None) -
         folder = Path(waiting[0].experiment.out, WARM_START)
         yield News(f"The warm start has begun; its log is {folder / LOG}")
         with _worker(1, 0, 1) as worker:
-            warming = worker.submit(make_warm_start, waiting[0])
+            warming = worker.submit(make_warm_start, waiting[0], keep_scores)
             while not wait([warming], _SECONDS_BETWEEN_NEWS).done:
                 yield News(f"warm start: {progress_in(folder)}")
             warming.result()
@@ -95,7 +97,8 @@ def work_through(runs: Sequence[ArmRun], parallel: int, processes: int | None) -
             idle = set(range(parallel)) - {slot for slot, _ in busy.values()}
             for slot in sorted(idle)[: len(waiting)]:
                 run = waiting.pop(0)
-                busy[workers[slot].submit(finish, run, processes, sharing)] = slot, run
+                work = workers[slot].submit(finish, run, processes, sharing, keep_scores)
+                busy[work] = slot, run
                 yield News(f"{run}: begun; its log is {run.folder / LOG}")
             ended = wait(busy, _SECONDS_BETWEEN_NEWS, FIRST_COMPLETED).done
             if not ended:

@@ -28,12 +28,12 @@ def needs_warm_start(run: ArmRun) -> bool:
     return bool(identity and not earlier)
 
 
-def warm_up(run: ArmRun) -> None:
+def warm_up(run: ArmRun, keep_scores: bool) -> None:
     """If another machine is at it, this one waits."""
     start, folder = run.experiment.warm_start, Path(run.experiment.out, WARM_START)
     with locked(folder / STATE, wait=True):
         if start and needs_warm_start(run):
-            train_here(warm_start_recipe(run.experiment, start))
+            train_here(warm_start_recipe(run.experiment, start), keep_scores)
             state = {"identity": warm_start_identity(run), "model": "."}
             write_json(folder / STATE, formats.EXPERIMENT_RUN.stamped(state))
             delete_checkpoints(folder)

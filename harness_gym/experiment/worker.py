@@ -34,12 +34,12 @@ def progress_in(folder: Path) -> str:
     return "starting"
 
 
-def make_warm_start(run: ArmRun) -> None:
+def make_warm_start(run: ArmRun, keep_scores: bool) -> None:
     with _logged(Path(run.experiment.out, WARM_START)):
-        warm_up(run)
+        warm_up(run, keep_scores)
 
 
-def finish(run: ArmRun, processes: int | None, sharing: int) -> bool:
+def finish(run: ArmRun, processes: int | None, sharing: int, keep_scores: bool = False) -> bool:
     """False if another process, here or on another machine, has the run."""
     with ExitStack() as held:
         try:
@@ -51,7 +51,8 @@ def finish(run: ArmRun, processes: int | None, sharing: int) -> bool:
         state.fair_arguments = fair_arguments(run)
         state.write(run)
         if run.is_trained and state.model is None:
-            state.model = os.path.relpath(_train(run, state, processes), run.folder)
+            trained = _train(run, state, processes, keep_scores)
+            state.model = os.path.relpath(trained, run.folder)
             state.write(run)
             delete_checkpoints(Path(run.recipe.out))
             _free_memory()
@@ -61,14 +62,14 @@ def finish(run: ArmRun, processes: int | None, sharing: int) -> bool:
         return True
 
 
-def _train(run: ArmRun, state: RunState, processes: int | None) -> Path:
+def _train(run: ArmRun, state: RunState, processes: int | None, keep_scores: bool) -> Path:
     env = run.recipe.env.changed(state.fair_arguments)
     recipe = run.starting_recipe.model_copy(update={"env": env})
     processes = (processes or processes_for(recipe)) if recipe.trainer != "verl" else 1
     # vLLM and Ray give a GPU back only when their process ends.
     if processes == 1 and recipe.trainer != "verl" and not recipe.settings.get("use_vllm"):
-        return train_here(recipe)
-    if train_apart(recipe, processes):
+        return train_here(recipe, keep_scores)
+    if train_apart(recipe, processes, keep_scores):
         raise CollectionError("training failed")
     model: Path = adapter_of(recipe).trained_model(recipe)
     return model

@@ -75,7 +75,7 @@ def command(
             if flags.fresh:
                 start_afresh(run)
             check_scores(run, flags.keep_scores)
-        for news in work_through(runs, flags.parallel, flags.processes):
+        for news in work_through(runs, flags.parallel, flags.processes, flags.keep_scores):
             typer.echo(f"{'error: ' * news.is_failure}{news.text}", err=True)
             has_failed |= news.is_failure
     if (result := ExperimentResult.gather(chosen)).runs:
