@@ -1,3 +1,4 @@
+# Goes on from the model of sft.yaml.
 format: 1
 trainer: trl
 model: runs/agent-training/sft
@@ -7,7 +8,7 @@ out: runs/agent-training/grpo
 env:
   id: returns_desk:HarnessScaled-Returns-v0
   arguments: {harnesses: base, max_turns: 2}
-steps: 24
+steps: 12
 tasks_per_step: 6
 rollouts: 4
 tokens: {prompt: 200, response: 120, reply: 36}

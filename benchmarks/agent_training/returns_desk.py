@@ -25,26 +25,31 @@ def run(task, state, model):
 
 
 FAULTY = ("arrived broken", "does not work", "is damaged", "came cracked", "leaks", "is torn")
-SOUND = ("is fine", "works well", "is perfect", "looks great", "is lovely", "was good")
+CORRECTIONS = ("Sorry, I mean", "No wait, it is", "Oops, make that", "My mistake, it was")
 
 
-def tasks(numbers, count):
-    """Each names a faulty order and a sound one, in either order."""
-    dice = random.Random(numbers.start)
+def tasks(numbers, count, share_corrected):
+    """A customer names a faulty order, and may then correct its number."""
+    dice = random.Random(count)
     for _ in range(count):
-        faulty, sound = dice.sample(numbers, 2)
-        said = [f"Order {faulty} {dice.choice(FAULTY)}.", f"Order {sound} {dice.choice(SOUND)}."]
-        yield {"prompt": " ".join(dice.sample(said, 2)), "order": faulty}
+        order, other = dice.sample(numbers, 2)
+        prompt = f"Order {order} {dice.choice(FAULTY)}."
+        if dice.random() < share_corrected:
+            prompt = (
+                f"Order {other} {dice.choice(FAULTY)}. {dice.choice(CORRECTIONS)} order {order}."
+            )
+        yield {"prompt": prompt, "order": order}
 
 
-# No order's number is in both.
-for name, numbers, count in (
-    ("Returns", range(10, 100, 2), 400),
-    ("NewReturns", range(11, 100, 2), 100),
-):
+# Imitation sees no correction, and the test has only numbers that training never had.
+for name, chosen in {
+    "PlainReturns": tasks(range(10, 100, 2), 50, 0),
+    "Returns": tasks(range(10, 100, 2), 400, 0.75),
+    "NewReturns": tasks(range(11, 100, 2), 100, 0.75),
+}.items():
     harness_gym.register_agent(
         name,
-        list(tasks(numbers, count)),
+        list(chosen),
         run,
         setup=lambda task: [],
         score=lambda task, state, answer: state == [task["order"]],

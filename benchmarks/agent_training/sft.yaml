@@ -6,7 +6,7 @@ chat_template: chatml
 lora: {rank: 16, modules: '.*\.(1[5-9]|2\d)\.self_attn\.._proj'}
 out: runs/agent-training/sft
 env:
-  id: returns_desk:HarnessScaled-Returns-v0
+  id: returns_desk:HarnessScaled-PlainReturns-v0
   arguments: {harnesses: base, max_turns: 2}
 steps: 24
 tasks_per_step: 1
