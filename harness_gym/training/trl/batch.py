@@ -29,7 +29,7 @@ class Segment:
             compress(range(len(sample.prompt_ids), len(self.ids)), sample.loss_mask)
         )
         # vLLM gives None for a token that it could not score.
-        given = sample.logprobs or [None] * len(sample.response_ids)
+        given: list[Any] = sample.logprobs or [torch.nan] * len(sample.response_ids)
         self.logprobs["sampling_per_token_logps"] = [
             torch.nan if each is None else each for each in compress(given, sample.loss_mask)
         ]
