@@ -43,15 +43,13 @@ def template_for(tokenizer: Any, given: str | os.PathLike[str]) -> str:
     """Refuses another model's template, under which a reply would never end."""
     text = load_template(given)
     marks = sorted(set(re.findall(r"<\|\w+\|>|<\w+_of_turn>", text)))
-    # Some models were taught marks in plain text, but their turns end with the tokenizer's own.
-    if marks and "eos_token" not in text:
-        vocabulary = tokenizer.get_vocab()
-        if lacking := [mark for mark in marks if mark not in vocabulary]:
-            raise UsageError(
-                "the chat template is another model's: this one has no token for "
-                f"{', '.join(lacking)}. Leave the template out to use the model's own (in a "
-                "recipe, chat_template=null)."
-            )
+    # A text model may lack a template's marks for pictures. Others were taught their marks in plain
+    # text, but end a turn with the tokenizer's own.
+    if marks and "eos_token" not in text and tokenizer.get_vocab().keys().isdisjoint(marks):
+        raise UsageError(
+            f"the chat template is another model's: this one has no token for {', '.join(marks)}. "
+            "Leave the template out to use the model's own (in a recipe, chat_template=null)."
+        )
     return text
 
 

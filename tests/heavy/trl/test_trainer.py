@@ -371,11 +371,12 @@ def test_a_template_whose_marks_the_tokenizer_lacks_is_refused(model):
     from harness_gym.policies import TokenTrail
     from harness_gym.policies.templates import load_template, load_tokenizer
 
-    foreign = load_template("chatml").replace("<|im_end|>", "<|eot_id|>")
-    with pytest.raises(UsageError, match=r"no token for <\|eot_id\|>"):
+    foreign = load_template("chatml").replace("<|im_", "<|turn_")
+    with pytest.raises(UsageError, match=r"no token for <\|turn_end\|>"):
         load_tokenizer(model, foreign)
     with pytest.raises(UsageError, match="no token for"):
         TokenTrail(load_tokenizer(model, "chatml"), chat_template=foreign)
+    assert load_tokenizer(model, load_template("chatml") + "{# <|image_pad|> #}")
     assert load_tokenizer(model, "<|user|>{{ messages[0].content + eos_token }}")
 
 
