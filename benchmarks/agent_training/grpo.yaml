@@ -8,7 +8,7 @@ out: runs/agent-training/grpo
 env:
   id: returns_desk:HarnessScaled-Returns-v0
   arguments: {harnesses: base, max_turns: 2}
-steps: 12
+steps: 6
 tasks_per_step: 6
 rollouts: 4
 tokens: {prompt: 200, response: 120, reply: 36}

@@ -134,6 +134,13 @@ class FunctionAgentWorld(AgentWorld):
         return Outcome(None, f"the agent failed: {ended.message}\n{ended.traceback}".strip())
 
     def score(self, ending: Ending) -> Score:
+        relay, has_failed = self.relay, ending.reason == "agent_failed"
+        if refusal := relay.not_served or (has_failed and relay.misdirected):
+            raise UsageError(
+                f"{self._agent.name} made a request that cannot be served, so its scores would be "
+                f"wrong: {refusal}. If it is not for the model under test, give that client an "
+                "address and a key of its own"
+            )
         if ending.reason in ("agent_failed", "time_limit"):
             return Score(0.0)
         if not self._stop_agent():

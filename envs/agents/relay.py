@@ -17,8 +17,10 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
+from pydantic import ValidationError
+
 from harness_gym.envs.agents.dialects import Answer, Dialect, new_dialects
-from harness_gym.envs.agents.dialects.dialect import Json
+from harness_gym.envs.agents.dialects.dialect import Json, NotServed
 from harness_space.parsing.reply import MAX_DEPTH
 from harness_space.text import clip, encodable
 
@@ -78,11 +80,12 @@ class Relay:
     """Takes only requests that carry `key`, if there is one.
 
     With a `path`, it serves a jail. Its first connection is then the bridge's, and closing the
-    relay closes that, which ends the jail.
+    relay closes that, which ends the jail. `not_served` and `misdirected` are the latest refusals
+    that no reply of the model's can have caused; an agent may well recover from the second.
     """
 
     def __init__(self, key: str, path: str | None = None) -> None:
-        self.last_refusal = ""
+        self.last_refusal = self.not_served = self.misdirected = ""
         self._key, self._serves_jail, self._dialects = key, path is not None, new_dialects()
         self._waiting: queue.SimpleQueue[Exchange | None] = queue.SimpleQueue()
         self._open: dict[socket.socket, Exchange | None] = {}
@@ -135,12 +138,14 @@ class Relay:
         if not self._has_key(headers):
             return self.refuse(401, "a request did not have this episode's API key", dialect)
         if dialect is None:
-            return self.refuse(404, f"the relay serves {', '.join(self._dialects)}, not {path}")
+            served = f"the relay serves {', '.join(self._dialects)}, not {path}"
+            # Clients that ask for a list of models or a count of tokens can often do without.
+            return self.refuse(404, served, is_ours=bool(data) and "tokens" not in path)
         try:
             is_retry = headers.get("X-Stainless-Retry-Count", "0") != "0"
             exchange = Exchange(connection, dialect, data, is_retry)
         except (ValueError, RecursionError) as error:
-            return self.refuse(400, f"the request is not valid: {error}", dialect)
+            return self.refuse(400, f"the request is not valid: {error}", dialect, _is_ours(error))
         with self._changed:
             if self._is_closed:
                 return None
@@ -148,8 +153,14 @@ class Relay:
             self._waiting.put(exchange)
         return exchange.wait()
 
-    def refuse(self, status: int, message: str, dialect: Dialect | None = None) -> Response:
+    def refuse(
+        self, status: int, message: str, dialect: Dialect | None = None, is_ours: bool = False
+    ) -> Response:
         self.last_refusal = clip(" ".join(message.split()), 400)
+        if is_ours:
+            self.not_served = self.last_refusal
+        elif status in (401, 404):
+            self.misdirected = self.last_refusal
         return status, (dialect or self._dialects["/v1/messages"]).refusal(self.last_refusal)
 
     def _has_key(self, headers: Headers) -> bool:
@@ -181,6 +192,14 @@ class Relay:
                 with self._changed:
                     del self._open[connection]
                     self._changed.notify_all()
+
+
+def _is_ours(error: Exception) -> bool:
+    """The model can have spoilt only the history."""
+    if isinstance(error, ValidationError):
+        places = [each["loc"] for each in error.errors()]
+        return all(place and place[0] not in ("messages", "input") for place in places)
+    return isinstance(error, NotServed)
 
 
 def _check_depth(body: object) -> None:

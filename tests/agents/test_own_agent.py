@@ -321,3 +321,27 @@ def test_a_module_that_another_thread_is_importing_can_be_used(play, tmp_path, m
         return sys.modules["slow_tool"].READY
 
     assert play(run).evidence == {"answer": "yes"}
+
+
+@pytest.mark.parametrize(
+    ("route", "more", "is_caught", "complaint"),
+    [
+        ("/chat/completions", {"n": 2}, False, "n Input should be 1"),
+        ("/chat/completions", {"functions": [{}]}, True, "`functions` is not served"),
+        ("/embeddings", {}, True, "not /v1/embeddings"),
+        ("/messages/count_tokens", {}, False, "not /v1/messages/count_tokens"),
+        ("/messages/count_tokens", {}, True, None),
+        ("/chat/completions", {"messages": [{"role": "tool"}]}, False, None),
+    ],
+)
+def test_our_own_refusal_never_costs_a_score(play, route, more, is_caught, complaint):
+    def run(task, state, model):
+        own_agent.run(task, state, model)
+        with suppress(OSError if is_caught else ()):
+            own_agent.post(model, {"messages": [{"role": "user", "content": "Hi."}], **more}, route)
+
+    if complaint is None:
+        assert play(run).score == is_caught
+    else:
+        with pytest.raises(UsageError, match=complaint):
+            play(run)

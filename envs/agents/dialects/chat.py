@@ -10,6 +10,7 @@ from harness_gym.envs.agents.dialects.dialect import (
     MODEL,
     Answer,
     Json,
+    NotServed,
     OpenAIErrors,
     observation_of,
 )
@@ -82,7 +83,7 @@ class ChatCompletions(OpenAIErrors):
     def read(self, body: Json) -> Observation:
         request = _Request.model_validate(body)
         if request.functions:
-            raise ValueError("`functions` is not served; send `tools`")
+            raise NotServed("`functions` is not served; send `tools`")
         choice, stop = request.tool_choice, request.stop
         return observation_of(
             body["messages"],

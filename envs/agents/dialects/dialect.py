@@ -13,6 +13,10 @@ Json = dict[str, Any]
 MODEL = "policy"
 
 
+class NotServed(ValueError):
+    """A provider would take the request, so refusing it is our failing, and not the model's."""
+
+
 @dataclass(frozen=True)
 class Answer:
     """`message` has text for its content. `is_cut` says that it ran out of tokens."""
@@ -71,7 +75,7 @@ def observation_of(
             raise ValueError(f"tool_choice names {forced_tool!r}, which is no tool of the agent's")
         observation["tool_choice"] = {"type": "function", "function": {"name": forced_tool}}
     elif choice == "required" and not tools:
-        raise ValueError("tool_choice asks for a call, but the agent offers no tool of its own")
+        raise NotServed("tool_choice asks for a call, but the agent offers no tool of its own")
     elif tools and choice in ("none", "required"):
         observation["tool_choice"] = choice
     if tools and is_parallel is False:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from harness_gym.envs.agents.dialects.dialect import Json, function_tool
+from harness_gym.envs.agents.dialects.dialect import Json, NotServed, function_tool
 
 # The agent runs these, but only OpenAI's models know how to call them.
 _BUILT_IN = ("apply_patch", "computer", "computer_use_preview", "local_shell", "shell")
@@ -46,12 +46,12 @@ def flat_tools(tools: list[Tool] | None) -> dict[str, FlatTool]:
         namespace, about = (outer.name, outer.description) if is_namespace else (None, None)
         for tool in outer.tools if is_namespace else [outer]:
             if tool.type in _BUILT_IN:
-                raise ValueError(f"the {tool.type} tool has no schema; offer it as a function")
+                raise NotServed(f"the {tool.type} tool has no schema; offer it as a function")
             if tool.type not in ("function", "custom"):
                 continue
             name, is_freeform = flat_name(namespace, tool.name), tool.type == "custom"
             if name in flat:
-                raise ValueError(f"two tools would both be shown as {name!r}")
+                raise NotServed(f"two tools would both be shown as {name!r}")
             description = "\n\n".join(filter(None, (tool.description, about)))
             parameters = _freeform_schema(tool.format) if is_freeform else tool.parameters
             function = function_tool(name, description, parameters, tool.strict)

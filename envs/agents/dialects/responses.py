@@ -10,6 +10,7 @@ from pydantic import BaseModel, TypeAdapter
 from harness_gym.envs.agents.dialects.dialect import (
     Answer,
     Json,
+    NotServed,
     OpenAIErrors,
     content_of,
     function_call,
@@ -79,7 +80,7 @@ class Responses(OpenAIErrors):
     def read(self, body: Json) -> Observation:
         request = _Request.model_validate(body)
         for field in filter(body.get, _NOT_SERVED):
-            raise ValueError(f"`{field}` is not served; send the input, or previous_response_id")
+            raise NotServed(f"`{field}` is not served; send the input, or previous_response_id")
         messages = _messages(self._history(request))
         if request.instructions:
             messages.insert(0, {"role": "system", "content": request.instructions})
@@ -151,7 +152,7 @@ def _role(item: _Item) -> str:
         return "tool" if item.call_id else "user"
     if item.type in (None, "message") and item.role:
         return item.role
-    raise ValueError(f"an input item of type {item.type!r} is not served")
+    raise NotServed(f"an input item of type {item.type!r} is not served")
 
 
 def _replies(items: Iterator[_Item]) -> list[Message]:
