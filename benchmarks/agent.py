@@ -41,9 +41,10 @@ def run(task, state, model):
         messages.append({"role": "tool", "tool_call_id": call["id"], "content": "word " * 40})
 
 
-def script(turns):
+def script(turns, before_answering=bool):
     def policy(observation):
         if sum(message["role"] == "tool" for message in observation["messages"]) == turns - 1:
+            before_answering()
             return "Done."
         tools = (each["function"] for each in observation["tools"])
         tool = next(each for each in tools if "Repeats" in each["description"])
@@ -57,9 +58,9 @@ def script(turns):
 ENV = register_agent("Echo", ["Echo."], run, score=lambda task, state, answer: answer > 0)
 
 
-def play(episodes, turns, harness, concurrency):
+def play(episodes, turns, harness, concurrency, **options):
     jobs = (Job("task-1", harness, seed) for seed in range(episodes))
-    for record in collect(ENV, script(turns), jobs, concurrency=concurrency):
+    for record in collect(ENV, script(turns, **options), jobs, concurrency=concurrency):
         if (record.score, record.turns) != (1, turns):
             sys.exit(f"an episode failed: {record.error or record.detail}")
         yield record
@@ -80,31 +81,30 @@ def milliseconds_a_turn(harness, episodes=100):
 
 
 def soak(episodes, concurrency):
-    """The median footprint in each tenth of the run, and what was left at the end."""
-    samples, stop, done = [[] for _ in range(10)], threading.Event(), 0
+    """The median footprint in each tenth of the run, and what was left at the end.
+
+    Episodes wait for each other, so each footprint is taken while all of them are running.
+    """
+    waves, samples = -(-episodes // concurrency), []
     with tempfile.TemporaryDirectory() as empty:
-
-        def sample():
-            while not stop.wait(2):
-                samples[min(9, 10 * done // episodes)].append(footprint(empty))
-
-        before, sampler = footprint(empty), threading.Thread(target=sample, daemon=True)
-        sampler.start()
-        for _ in play(episodes, 2, "S1T2O1", concurrency):
-            done += 1
-        stop.set()
-        sampler.join()
+        before = footprint(empty)
+        all_running = threading.Barrier(concurrency, lambda: samples.append(footprint(empty)), 600)
+        for _ in play(
+            waves * concurrency, 2, "S1T2O1", concurrency, before_answering=all_running.wait
+        ):
+            pass
         after = footprint(empty)
+    parts = (samples[n * waves // 10 : (n + 1) * waves // 10] for n in range(10))
     tenths = [
-        {key: round(statistics.median(each[key] for each in tenth)) for key in before}
-        for tenth in filter(None, samples)
+        {key: round(statistics.median(each[key] for each in part)) for key in before}
+        for part in filter(None, parts)
     ]
     return tenths, {key: after[key] - before[key] for key in ("descriptors", "processes")}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=5000)
+    parser.add_argument("--episodes", type=int, default=5120)
     parser.add_argument("--concurrency", type=int, default=128)
     flags, has_failed = parser.parse_args(), False
     for harness in ("S0T0O0", "S2T2O2"):
