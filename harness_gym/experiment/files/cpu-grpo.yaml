@@ -26,5 +26,5 @@ evaluation:
   arguments: {tasks: "hotel:test", max_turns: 2}
   tests:
     held out: {env: {id: HarnessHeldOut-Hotel-v0}, budget: 56}
-    base: {env: {id: HarnessScaled-Hotel-v0}, harnesses: base, budget: 48}
+    base: {env: {id: HarnessScaled-Hotel-v0}, harnesses: base}
   concurrency: 28
