@@ -263,9 +263,21 @@ def _written(call: Message, request: Request, name: str, arguments: Mapping[str,
 
 def _content(message: Message) -> Hashable:
     """What an assistant's message is known by, however an agent serialises it."""
-    calls = ((call["id"], _request(call)) for call in message.get("tool_calls") or ())
-    known = tuple((id_, r.name, json.dumps(r.arguments, sort_keys=True)) for id_, r in calls)
+    known = tuple((call["id"], _meaning(call)) for call in message.get("tool_calls") or ())
     return known or text_of(message).strip()
+
+
+def _meaning(call: Message) -> Hashable:
+    name, arguments = call["function"].get("name"), call["function"].get("arguments")
+    # Every request repeats all the earlier calls.
+    is_small = isinstance(name, str) and isinstance(arguments, str) and len(arguments) < 1000
+    return (_canonical if is_small else _canonical.__wrapped__)(name, arguments)
+
+
+@lru_cache(maxsize=8192)
+def _canonical(name: Any, arguments: Any) -> Hashable:
+    request = read_request(name, arguments)
+    return request.name, json.dumps(request.arguments, sort_keys=True)
 
 
 def _place(history: Sequence[Message], at: int) -> Hashable:
