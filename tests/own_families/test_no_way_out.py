@@ -35,6 +35,7 @@ def test_in_a_bundled_family(make, tmp_path, env_id):
         "ALFWorld": lambda: "generated:2",
         "ClawGym": lambda: "starter",
         "CRM": lambda: None,
+        "Hotel": lambda: None,
         "HumanEval": lambda: write_lines(tmp_path / "tasks.jsonl", [PROBLEM]),
         "HotpotQA": lambda: write_lines(tmp_path / "tasks.jsonl", [QUESTION]),
         "DBBench": lambda: write_lines(tmp_path / "tasks.jsonl", TABLE_TASKS),

@@ -17,7 +17,8 @@ def fit(work):
 
 @pytest.mark.parametrize("name", bundled_recipes())
 def test_every_recipe_says_what_it_is_for(name):
-    assert load_recipe(name).hardware is not None
+    recipe = load_recipe(name)
+    assert (recipe.hardware is None) == bool(recipe.settings.get("use_cpu"))
 
 
 def test_adam_in_float32_takes_sixteen_bytes_a_weight():
