@@ -2,12 +2,25 @@
 
 from pathlib import Path
 
+import pytest
+
+from support.browser import chromium, firefox
 from support.processes import eventually
+
+TAB, ENTER, ESCAPE, RIGHT, DOWN = "\ue004", "\ue007", "\ue00c", "\ue014", "\ue015"
+FIRST_ROW = "#episode-table tbody a"
+WINDOWS = [
+    pytest.param((kind, width), id=f"{kind.__name__}-{width}px")
+    for kind, width in [(chromium, 390), (chromium, 1280), (firefox, 1280)]
+]
+WIDE = pytest.mark.parametrize("window", WINDOWS[1:])
+"""For a test in which the layout plays no part."""
 
 
 class Page:
-    def __init__(self, browser):
-        self.browser = browser
+    def __init__(self, browser, width):
+        self.browser, self.width = browser, width
+        self.run = browser.execute_script
 
     def open(self, report, address=""):
         """`report` is a page, or its folder."""
@@ -27,22 +40,31 @@ class Page:
     def texts(self, selector):
         """In one request, and of hidden elements too."""
         script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)"
-        return [" ".join(text.split()) for text in self.browser.execute_script(script, selector)]
+        return [" ".join(text.split()) for text in self.run(script, selector)]
 
     def click(self, selector):
         found = self.find(selector)
         # Selenium would scroll it to an edge, where a sticky bar or column may cover it.
         centre = "arguments[0].scrollIntoView({block: 'center', inline: 'center'})"
-        self.browser.execute_script(centre, found)
+        self.run(centre, found)
         found.click()
 
     def press(self, *keys):
-        self.browser.switch_to.active_element.send_keys(*keys)
+        from selenium.webdriver import ActionChains
+
+        ActionChains(self.browser, duration=0).send_keys(*keys).perform()
 
     def is_focused(self, selector):
-        return self.browser.execute_script(
+        return self.run(
             "return document.activeElement.matches(arguments[0])", selector
         )
+
+    def is_in_view(self, selector):
+        """Whether it is in the window, with nothing over it."""
+        script = """const node = document.querySelector(arguments[0]);
+          const { x, y } = node.getBoundingClientRect();
+          return node.contains(document.elementFromPoint(x + 3, y + 3))"""
+        return self.run(script, selector)
 
     @property
     def listed(self):
@@ -52,7 +74,7 @@ class Page:
     def search(self, words):
         # As a paste, since a key at a time takes the driver seconds.
         script = "arguments[0].value = arguments[1]; arguments[0].dispatchEvent(new Event('input'))"
-        self.browser.execute_script(script, self.find("#episode-search"), words)
+        self.run(script, self.find("#episode-search"), words)
         return self.listed
 
     @property

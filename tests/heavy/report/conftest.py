@@ -1,28 +1,32 @@
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
 
-from support.browser import chromium, set_width
-from support.report_page import Page
+from support.report_page import WINDOWS, Page
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with chromium(tmp_path_factory.mktemp("profile")) as opened:
-        yield opened
+def opened(tmp_path_factory):
+    """Opens each browser once, when a test first asks for it."""
+    with ExitStack() as stack:
+        yield cache(lambda kind: stack.enter_context(kind(tmp_path_factory.mktemp("profile"))))
 
 
-@pytest.fixture(params=[390, 1280], ids="{}px".format)
-def width(request):
+@pytest.fixture(params=WINDOWS)
+def window(request):
     return request.param
 
 
 @pytest.fixture
-def page(browser, width, tmp_path):
+def page(opened, window, tmp_path):
     """Leaves a screenshot, and checks that nothing ran, failed or was wider than the window."""
-    set_width(browser, width)
-    yield (page := Page(browser))
-    browser.save_screenshot(str(tmp_path / "last.png"))
-    assert browser.execute_script("return document.documentElement.scrollWidth") <= width
-    assert browser.execute_script("return window.hit") is None
+    browser, width = opened(window[0]), window[1]
+    browser.set_width(width)
+    yield (page := Page(browser.driver, width))
+    page.browser.save_screenshot(str(tmp_path / "last.png"))
+    assert page.run("return document.documentElement.scrollWidth") <= width
+    assert page.run("return window.hit") is None
     assert not page.find_all("#planted, img[onerror]")
-    # Markup that was parsed and then stopped by the content policy would be logged here too.
-    assert browser.get_log("browser") == []
+    # Markup that was parsed and then stopped by the content policy is in Chromium's log too.
+    assert browser.errors() == []

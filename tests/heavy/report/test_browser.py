@@ -1,4 +1,4 @@
-"""An evaluation's report in a real browser, at a phone's width and at a desktop's."""
+"""An evaluation's report in real browsers, at a phone's width and at a desktop's."""
 
 import re
 
@@ -16,13 +16,12 @@ from support.model_server import ModelServer
 from support.planted import TellingEnv, is_under, noise, tally_policy, task_of
 from support.playing import BASE
 from support.processes import eventually
+from support.report_page import DOWN, ENTER, ESCAPE, FIRST_ROW, RIGHT, TAB, WIDE
 from support.tally import tally_env
 from support.tasks import PROJECT
 
 pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore:the space 'paper' renames")]
 
-TAB, ENTER, ESCAPE, RIGHT, DOWN = "\ue004", "\ue007", "\ue00c", "\ue014", "\ue015"
-FIRST_ROW = "#episode-table tbody a"
 REAL_EPISODES = PROJECT / "tests/samples/episodes-smollm2-v1.jsonl"
 
 
@@ -129,7 +128,7 @@ def test_a_finding_and_the_paired_plot_open_pairs_that_show_the_difference(page,
     assert page.transcripts[1].endswith(MARKUP)
 
 
-def test_two_transcripts_show_where_they_part(page, scripted, width):
+def test_two_transcripts_show_where_they_part(page, scripted):
     page.open(scripted[0], "#episodes?count=unknown_tools&under=T1&against=T0&first=loss")
     page.click(FIRST_ROW)
     assert len(page.pair) == 2
@@ -137,8 +136,8 @@ def test_two_transcripts_show_where_they_part(page, scripted, width):
         "They make the same call, and then part: the first calls add_to_tally (unknown tool), "
         "and the second calls add_to_tally."
     )
-    assert [mark.is_displayed() for mark in page.find_all(".parting")] == [True, width > 390]
-    if width == 390:
+    assert [mark.is_displayed() for mark in page.find_all(".parting")] == [True, page.width > 390]
+    if page.width == 390:
         page.click("#viewer-tabs button:last-child")
         assert [mark.is_displayed() for mark in page.find_all(".parting")] == [False, True]
 
@@ -185,7 +184,7 @@ def test_names_are_not_broken_a_letter_a_line(page, real):
       return range.getClientRects().length;
     }))"""
     for names in (FIRST_ROW, "#episode-table .code", "#map-table th a", "#harness-scores a"):
-        assert page.browser.execute_script(most_lines, names) == 1, names
+        assert page.run(most_lines, names) == 1, names
 
 
 def test_the_map_names_tasks_and_shows_unscored_runs(page, tmp_path):
@@ -232,7 +231,7 @@ def test_outside_harnesses_with_hostile_names_are_shown_side_by_side(page, tmp_p
     assert [name[0] for name in page.pair] == [MARKUP, "constructor"]
 
 
-@pytest.mark.parametrize("width", [1280])
+@WIDE
 @pytest.mark.parametrize("score", [None, 1.0])
 def test_a_single_episode_opens(page, tmp_path, score):
     page.open(Report([episode("t", BASE, score, steps=[])]).write(tmp_path))
@@ -240,7 +239,7 @@ def test_a_single_episode_opens(page, tmp_path, score):
     assert (len(page.pair), page.transcripts) == (1, ["Nothing was said in this episode."])
 
 
-@pytest.mark.parametrize("width", [1280])
+@WIDE
 def test_the_papers_10800_episodes_add_no_elements_until_asked_for(page, tmp_path):
     records = (
         episode(f"t{task:03}", harness.name, task / 400 + 0.4 * ("T2" not in harness.name), reply)
@@ -249,7 +248,7 @@ def test_the_papers_10800_episodes_add_no_elements_until_asked_for(page, tmp_pat
         for reply in (f"Reply {run} to {task} under {harness}." for run in range(3))
     )
     page.open(Report(records).write(tmp_path))
-    assert page.browser.execute_script("return document.querySelectorAll('*').length") < 3000
+    assert page.run("return document.querySelectorAll('*').length") < 3000
     assert [name[:10] for name in page.texts(".paired :checked")] == ["S0T2O1C1W2", "S2T1O1C2W0"]
     page.click("#map-next")
     assert page.text("#map-range") == "Tasks 26 to 50 of 200"
@@ -257,3 +256,10 @@ def test_the_papers_10800_episodes_add_no_elements_until_asked_for(page, tmp_pat
     page.click("#episode-table tbody tr:last-child a")
     assert page.pair[0][0] == "S2T2O0C1W0"
     assert "Reply 2 to 199 under S2T2O0C1W0." in page.transcripts[0]
+
+
+@WIDE
+def test_an_error_in_a_page_would_be_noticed(page, opened, window, tmp_path):
+    (tmp_path / "report.html").write_text("<script>missing()</script>")
+    page.open(tmp_path)
+    assert eventually(opened(window[0]).errors)

@@ -15,12 +15,12 @@ from harness_gym.rollouts.record_file import encode
 from harness_gym.runs.folder import StoredRun
 from support.episodes import episode
 from support.playing import BASE
+from support.report_page import FIRST_ROW
 from support.tasks import PROJECT
 
 pytestmark = pytest.mark.heavy
 
 SAMPLES = PROJECT / "tests/samples"
-FIRST_ROW = "#episode-table tbody a"
 
 
 def write_records(path, records):
