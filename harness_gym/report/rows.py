@@ -1,5 +1,6 @@
 """An episode without its transcript: all that the statistics and the tables need."""
 
+import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,7 +23,10 @@ _NOTE_CHARS = 500
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`score` is None if the episode is unscored. `run` is set only in a comparison."""
+    """`score` is None if the episode is unscored. `run` is set only in a comparison.
+
+    `labels` are those of the record that no other field holds.
+    """
 
     task: str
     harness: str
@@ -47,6 +51,7 @@ class Row:
     is_validation: bool = False
     cause: str = ""
     run: str = ""
+    labels: dict[str, str | float | None] = field(default_factory=dict)
 
 
 def row_of(record: EpisodeRecord, run: str = "") -> Row:
@@ -77,7 +82,19 @@ def row_of(record: EpisodeRecord, run: str = "") -> Row:
         is_validation=record.labels.get(VALIDATION) is True,
         cause=cause_of(record),
         run=run,
+        labels={
+            str(name): _cell(value)
+            for name, value in record.labels.items()
+            if name not in (REFERENCE, JUDGEMENT, VALIDATION)
+            and (name != STEP or type(step) is not int)
+        },
     )
+
+
+def _cell(value: object) -> str | float | None:
+    if value is None or isinstance(value, int | float):
+        return value
+    return clip(value if isinstance(value, str) else json.dumps(value, default=str), _NOTE_CHARS)
 
 
 def _total(usages: list[dict[str, Any]], key: str) -> int:

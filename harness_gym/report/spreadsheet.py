@@ -24,14 +24,15 @@ def episodes_csv(rows: list[Row], space: Space) -> str:
     counts = list(COUNTS) if are_counted(rows, space) else []
     judged = list(JUDGED) if any(row.judge for row in rows) else []
     stage = ["step", "is_validation"] if any(row.step is not None for row in rows) else []
+    own = sorted({name for row in rows for name in row.labels})
     text = StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     header = ["episode", *_FIELDS, *keys, *counts, *(f"model_judged_{name}" for name in judged)]
-    writer.writerow(map(_inert, header + stage))
+    writer.writerow(map(_inert, [*header, *stage, *(f"label_{name}" for name in own)]))
     for number, row in enumerate(rows):
         cells = [number, *(getattr(row, name) for name in _FIELDS), *labels.get(row.harness, ())]
         cells += [*map(row.counts.get, counts), *map(row.judged.get, judged)]
-        cells += [getattr(row, name) for name in stage]
+        cells += [getattr(row, name) for name in stage] + [*map(row.labels.get, own)]
         writer.writerow(map(_inert, cells))
     return text.getvalue()
 
