@@ -1,20 +1,17 @@
 """A page's episodes, and their compact form for its script."""
 
 from collections.abc import Iterable
-from operator import attrgetter
 from typing import Any
 
 from harness_gym.report.behaviour import COUNTS, spelt_out
 from harness_gym.report.causes import CAUSES
 from harness_gym.report.effects import labels_in
-from harness_gym.report.phrases import ending_in_words
+from harness_gym.report.phrases import by_name, ending_in_words
 from harness_gym.report.rows import Row, row_of, with_distinct_tasks
 from harness_gym.report.transcripts import TranscriptStore
 from harness_gym.rollouts import EpisodeRecord
 from harness_space import Space
 from harness_space.text import encodable
-
-_ORDER = attrgetter("task", "harness", "seed", "is_reference")
 
 
 class Episodes:
@@ -32,7 +29,7 @@ class Episodes:
             kept.append((row_of(record, run), self.store.add(record)))
             self.envs.add(record.env)
         # The order in which episodes happened to finish must not show.
-        kept.sort(key=lambda pair: _ORDER(pair[0]))
+        kept.sort(key=lambda pair: _order(pair[0]))
         rows = with_distinct_tasks([row for row, _ in kept])
         self.rows += rows
         self.parts += [parts for _, parts in kept]
@@ -78,6 +75,10 @@ class Episodes:
             "counts": [[name, spelt_out(name)] for name in COUNTS],
             "causes": [[name, cause.headline] for name, cause in CAUSES.items()],
         }
+
+
+def _order(row: Row) -> tuple[Any, ...]:
+    return by_name(row.task), by_name(row.harness), row.seed, row.is_reference
 
 
 def _texts(row: Row) -> list[str]:

@@ -25,7 +25,7 @@ from harness_space import Space
 
 _SCRIPTS = (
     *("data.js", "address.js", "pairs.js", "keys.js", "transcript.js", "viewer.js"),
-    *("filters.js", "episodes.js", "map.js", "paired.js"),
+    *("filters.js", "episodes.js", "map.js", "paired.js", "copy.js"),
 )
 _PARTS_PER_BLOCK = 64
 _MOST_HARNESSES = 60
@@ -138,8 +138,9 @@ def _evaluation_groups(rows: list[Row], summary: Summary, space: Space) -> list[
         if len(own) > 1:
             groups += [Group(r.label, r.title, {"under": r.label}, played[r.label]) for r in own]
     if not played and 1 < len(summary["harnesses"]) <= _MOST_HARNESSES:
-        for name, some in sorted(_grouped(rows, "harness").items()):
-            figures = group_figures(some, has_counts, scale)
+        by_harness = _grouped(rows, "harness")
+        for name in summary["harnesses"]:
+            figures = group_figures(by_harness[name], has_counts, scale)
             groups.append(Group(name, harness_title(space, name), {"under": name}, figures))
     return groups
 

@@ -1,5 +1,6 @@
 """Numbers and codes in words. A point is a hundredth of the score."""
 
+import re
 from collections.abc import Mapping, Sized
 from typing import Any
 
@@ -19,6 +20,11 @@ ENDINGS = {
 
 def realization_titles(space: Space) -> dict[str, str]:
     return {r.label: r.title for component in space.components for r in component.realizations}
+
+
+def by_name(name: str) -> tuple[str, str]:
+    """A key that sorts task-2 before task-10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
 
 
 def titled(code: str, title: str) -> str:

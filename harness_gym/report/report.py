@@ -37,7 +37,7 @@ class Report:
         scripted: Whether to say that the policy is a script and no model.
         notes: Sentences to put under the title.
         space: The space of the records' harnesses. If any is not in it, there are no effects.
-        sections: Plots and tables of your own, which go after the findings.
+        sections: Plots and tables of your own, which go after any effects.
         left_out: How many tasks the env left out by default.
     """
 

@@ -97,7 +97,10 @@ class Table:
 
 @dataclass(frozen=True)
 class Passage:
-    """`effect` is a difference of scores, between the episodes of the two `harnesses`."""
+    """`effect` is a difference of scores, between the episodes of the two `harnesses`.
+
+    With a `copy_label`, a button that says it copies the text.
+    """
 
     label: str
     text: str
@@ -106,6 +109,7 @@ class Passage:
     note: str = ""
     is_marked: bool = False
     is_struck: bool = False
+    copy_label: str = ""
 
 
 @dataclass(frozen=True)

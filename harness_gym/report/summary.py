@@ -8,7 +8,7 @@ from harness_gym.report.behaviour import COUNTS, JUDGED
 from harness_gym.report.causes import common_causes
 from harness_gym.report.effects import estimate_effects, labels_in
 from harness_gym.report.findings import findings_of
-from harness_gym.report.phrases import harness_title, realization_titles
+from harness_gym.report.phrases import by_name, harness_title, realization_titles
 from harness_gym.report.rows import Row, task_scores
 from harness_gym.rollouts.diagnostics import MISHAPS
 from harness_gym.rollouts.failure_limit import why_no_score
@@ -82,7 +82,7 @@ def harness_scores(every_row: list[Row], space: Space) -> dict[str, Summary]:
     scale, by_harness = Scale.of(row.score for row in every_row), defaultdict(list)
     for row in every_row:
         by_harness[row.harness].append(row)
-    found = {name: _scores(by_harness[name], scale) for name in sorted(by_harness)}
+    found = {name: _scores(by_harness[name], scale) for name in sorted(by_harness, key=by_name)}
     for name, own in found.items():
         own["title"] = harness_title(space, name)
         if extra := [row for row in by_harness[name] if row.is_reference]:

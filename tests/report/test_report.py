@@ -136,6 +136,27 @@ def test_text_is_never_a_formula_in_the_csv(tmp_path, text):
     assert (row["score"], row["T"], row["detail"]) == ("-0.5", "T0", 'é, "quoted"\n=2')
 
 
+def test_the_csv_has_a_column_for_each_label(tmp_path):
+    labels = [{"arm": "=a", "step": 3, "reference": True}, {"window": 2, "levers": {"k": [1]}}]
+    Report([episode(f"t{n}", BASE, 1.0, labels=own) for n, own in enumerate(labels)]).write(
+        tmp_path
+    )
+    with (tmp_path / "episodes.csv").open(encoding="utf-8-sig", newline="") as file:
+        found = [{k: v for k, v in r.items() if "label" in k} for r in csv.DictReader(file)]
+    assert found == [
+        {"label_arm": "'=a", "label_levers": "", "label_window": ""},
+        {"label_arm": "", "label_levers": '{"k": [1]}', "label_window": "2"},
+    ]
+
+
+def test_a_study_that_varies_no_harness_opens_with_its_own_sections(tmp_path):
+    records = [episode(task, BASE, 1.0) for task in "ab"]
+    text = Page(Report(records, sections=[Section("Mine", "My result.")]).write(tmp_path)).text
+    assert text.index("My result.") < text.index("Score, out of 100")
+    assert "cannot separate" not in text
+    assert "cannot separate" in Page(Report(records).write(tmp_path)).text
+
+
 def test_a_report_without_episodes_is_only_its_sections(tmp_path):
     table = Table("Final", ["method", "score"], [["array", Estimate(0.5, 0.4, 0.6)], ["one", None]])
     curve = Series("array", [0, 1], [0.2, 0.5], [0.1, 0.4], [0.3, 0.6])

@@ -8,6 +8,7 @@ from support.browser import chromium, firefox
 from support.processes import eventually
 
 TAB, ENTER, ESCAPE, RIGHT, DOWN = "\ue004", "\ue007", "\ue00c", "\ue014", "\ue015"
+CONTROL = "\ue009"
 FIRST_ROW = "#episode-table tbody a"
 WINDOWS = [
     pytest.param((kind, width), id=f"{kind.__name__}-{width}px")
@@ -55,9 +56,7 @@ class Page:
         ActionChains(self.browser, duration=0).send_keys(*keys).perform()
 
     def is_focused(self, selector):
-        return self.run(
-            "return document.activeElement.matches(arguments[0])", selector
-        )
+        return self.run("return document.activeElement.matches(arguments[0])", selector)
 
     def is_in_view(self, selector):
         """Whether it is in the window, with nothing over it."""

@@ -122,8 +122,11 @@ class AblationResult(Result):
             Section("Each part", _METHOD, items),
         ]
         if lean:
-            text = f"{lean.prompt.strip()}\n\nTools: {', '.join(lean.tools) or 'none'}.".strip()
-            whole = lean.passage("the leaner agent", text, lean.outcome == "worse")
+            whole = replace(
+                lean.passage("the leaner agent", lean.prompt, lean.outcome == "worse"),
+                note=f"has the tools {', '.join(lean.tools)}" if lean.tools else "has no tools",
+                copy_label="Copy the prompt" if lean.prompt.strip() else "",
+            )
             shown = MarkedText("What is left, and its change on held-out tasks", [whole])
             sections.append(Section("A leaner agent", lean.in_words(len(self.parts)), [shown]))
         return sections

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness_gym.report.causes import common_causes
 from harness_gym.report.effects import estimate_effects, labels_in
-from harness_gym.report.phrases import realization_titles
+from harness_gym.report.phrases import by_name, realization_titles
 from harness_gym.report.rows import Row, task_scores
 from harness_gym.runs.folder import StoredRun
 from harness_gym.stats import Scale, clustered_mean, mark_significant, paired_comparison
@@ -106,7 +106,8 @@ class Pairing:
         for place, row in enumerate(side):
             for name in labels.get(row.harness, [row.harness]):
                 places[name].append(place)
-        titles = realization_titles(self._space) if labels else dict.fromkeys(sorted(places), "")
+        names = sorted(places, key=by_name)
+        titles = realization_titles(self._space) if labels else dict.fromkeys(names, "")
         bases = {
             each.label: component.realizations[0].label
             for component in (self._space.components if labels else ())

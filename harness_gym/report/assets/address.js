@@ -1,5 +1,6 @@
 // The address is the page's state: `#view?settings`, with `task`, `left` and `right` while
-// transcripts are open. So a reload, Back and a copied link all work.
+// transcripts are open. The other views' settings follow, as in `map.order=name`. So a reload,
+// Back and a copied link all work.
 const NO_TRANSCRIPTS = { task: null, left: null, right: null };
 const views = new Map();
 
@@ -7,9 +8,22 @@ function addView(name, draw) {
   views.set(name, { draw, drawn: null });
 }
 
-function here() {
-  const [view, ...query] = location.hash.slice(1).split("?");
+function parsed(address) {
+  const [view, ...query] = address.slice(1).split("?");
   return { view, settings: new URLSearchParams(query.join("?")) };
+}
+
+function here() {
+  return parsed(location.hash);
+}
+
+function settingsOf(name) {
+  const { view, settings } = here();
+  const own = [...settings].flatMap(([key, value]) => {
+    const [owner, setting] = key.includes(".") ? key.split(".") : [view, key];
+    return owner === name ? [[setting, value]] : [];
+  });
+  return changed(own, NO_TRANSCRIPTS);
 }
 
 function changed(settings, changes) {
@@ -29,35 +43,39 @@ function transcriptsAddress(view, settings, left, right) {
   return addressOf(view, changed(settings, { task: left.task, left: left.key, right: right?.key }));
 }
 
-// For a view's own controls, which must not scroll the page.
-function go(view, settings, { replaces = false } = {}) {
-  history[replaces ? "replaceState" : "pushState"](null, "", addressOf(view, settings));
-  followAddress(false);
+// Gives one view new settings, and keeps the others'. A view's own controls must not scroll the page.
+function go(view, settings, { replaces = false, scrolls = false } = {}) {
+  const others = [...views.keys()].filter((name) => name !== view)
+    .flatMap((name) => [...settingsOf(name)].map(([key, value]) => [`${name}.${key}`, value]));
+  const address = addressOf(view, new URLSearchParams([...settings].filter(([key]) => !key.includes(".")).concat(others)));
+  if (replaces) history.replaceState(history.state, "", address);
+  else if (address !== location.hash) history.pushState({ followsOurs: true }, "", address);
+  followAddress(scrolls);
 }
 
 function followAddress(scrolls) {
   const { view, settings } = here();
+  const section = scrolls && view && byId(view);
+  if (section) {
+    section.tabIndex = -1;
+    section.focus({ preventScroll: true });
+  }
   // A view is drawn again only if its settings changed, so that it keeps the focus.
   for (const [name, each] of views) {
-    const own = changed(name === view ? settings : each.drawn ?? "", NO_TRANSCRIPTS);
+    const own = settingsOf(name);
     if (String(own) !== each.drawn) each.draw(own);
     each.drawn = String(own);
   }
-  if (scrolls && views.has(view)) {
-    byId(view).tabIndex = -1;
-    byId(view).focus({ preventScroll: true });
-    byId(view).scrollIntoView();
-  }
+  if (section) section.scrollIntoView();
   showTranscripts(settings);
 }
 
-addEventListener("hashchange", () => followAddress(!byId("viewer").open && !here().settings.has("left")));
+// Transcripts open over the page, which stays where it was.
+addEventListener("hashchange", ({ oldURL, newURL }) => followAddress(!/[?&]left=/.test(oldURL + newURL)));
 addEventListener("click", (event) => {
-  const address = event.target.closest("a[href^='#']")?.getAttribute("href");
-  const isPlain = !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
-  if (!isPlain || !views.has(address?.slice(1).split("?")[0])) return;
-  // The browser would ignore a second click on one link, and would take the focus from it.
+  const link = event.target.closest("a[href^='#']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
-  if (address !== location.hash) history.pushState(null, "", address);
-  followAddress(!here().settings.has("left"));
+  const { view, settings } = parsed(link.getAttribute("href"));
+  go(view, link.closest("nav") ? settingsOf(view) : settings, { scrolls: !settings.has("left") });
 });

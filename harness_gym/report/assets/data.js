@@ -15,6 +15,7 @@ const episodes = data.episodes.map(([texts, score, turns, seed, isAdded, parts, 
     labels: labelsOf.get(harness) ?? [],
   };
 });
+const byName = new Intl.Collator("en", { numeric: true }).compare;
 const byTask = grouped(episodes, (episode) => episode.task);
 const lowest = episodes.reduce((low, episode) => Math.min(low, episode.score), 0);
 const highest = episodes.reduce((high, episode) => Math.max(high, episode.score), 1);

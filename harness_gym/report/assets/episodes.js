@@ -11,17 +11,18 @@ let listed = { settings: new URLSearchParams() };
 
 async function drawEpisodes(settings) {
   const mine = (listed = { settings, items: [], rows: PAGE_ROWS });
-  const query = plain(settings.get("search") ?? "").trim();
+  const query = (settings.get("search") ?? "").toLowerCase().trim();
   const filters = filtersIn(settings);
   drawEpisodeControls(settings, filters);
   let some = episodes.filter((episode) => filters.every(([name, value]) => FILTERS[name].fits(episode, value)));
   let parts = new Set();
   if (query && settings.has("inside")) {
     byId("episode-count").textContent = "Searching…";
-    parts = await partsWith(query, some, () => listed === mine);
+    parts = await partsWith(plain(query), some, () => listed === mine);
     if (listed !== mine) return;
   }
-  if (query) some = some.filter((e) => searchable(e).includes(query) || e.parts.some((part) => parts.has(part)));
+  const matches = matcher(query);
+  if (query) some = some.filter((e) => matches(e) || e.parts.some((part) => parts.has(part)));
 
   mine.lean = settings.has("first") ? (settings.get("first") === "gain" ? 1 : -1) : 0;
   mine.items = mine.lean ? contrasted(some, settings) : some.map((episode) => ({ episode }));
@@ -94,13 +95,12 @@ function drawEpisodeRows() {
 
 function filterChoices() {
   const used = (valuesOf) => [...new Set(episodes.flatMap(valuesOf))].filter(Boolean);
-  const latestFirst = (a, b) => b.localeCompare(a, "en", { numeric: true });
   return [
     ["Run", "run", data.runs],
-    ["Step", "step", used(({ step }) => step).sort(latestFirst)],
+    ["Step", "step", used(({ step }) => step).sort(byName).reverse()],
     ["Ending", "ending", [...endingWords.keys()]],
     ["Behaviour", "count", used(({ counts }) => counts)],
-    ["Harness", "under", used((e) => (e.labels.length ? e.labels : e.harness)).sort()],
+    ["Harness", "under", used((e) => (e.labels.length ? e.labels : e.harness)).sort(byName)],
   ].filter(([, , values]) => values.length).map(([label, name, values]) =>
     element("optgroup", { label }, ...values.map((value) =>
       new Option(FILTERS[name].words(value), new URLSearchParams({ [name]: value })))));
@@ -110,14 +110,27 @@ function changeEpisodes(changes, options) {
   go("episodes", changed(listed.settings, changes), options);
 }
 
-byId("episode-add").append(new Option("Add a filter", ""), ...filterChoices());
-byId("episode-add").onchange = ({ target }) => {
-  const [[name, value]] = new URLSearchParams(target.value);
-  target.value = "";
+function addChosenFilter() {
+  const [[name, value] = []] = new URLSearchParams(filterMenu.value);
+  filterMenu.value = "";
+  if (!name || listed.settings.getAll(name).includes(value)) return;
   // An episode has several realizations and counts, but one run, step and ending.
   if (name !== "under" && name !== "count") changeEpisodes({ [name]: value });
   else go("episodes", new URLSearchParams([...listed.settings, [name, value]]));
+}
+
+// A closed menu reports a change at every key, though nothing is chosen until Enter or Tab.
+const filterMenu = byId("episode-add");
+let isKeyBeingHandled = false;
+filterMenu.append(new Option("Add a filter", ""), ...filterChoices());
+filterMenu.onkeydown = filterMenu.onkeypress = (event) => {
+  isKeyBeingHandled = event.key !== "Enter" && event.key !== "Tab";
+  setTimeout(() => { isKeyBeingHandled = false; });
+  if (event.key === "Enter" && filterMenu.value) event.preventDefault();
+  if (!isKeyBeingHandled) addChosenFilter();
 };
+filterMenu.onchange = () => isKeyBeingHandled || addChosenFilter();
+filterMenu.onpointerdown = () => { filterMenu.value = ""; };
 byId("episode-order").append(...[...ORDERS].map(([value, [words]]) => new Option(words, value)));
 byId("episode-order").onchange = ({ target }) => changeEpisodes({ order: target.value });
 byId("episode-inside").onchange = ({ target }) => changeEpisodes({ inside: target.checked ? "yes" : null });

@@ -14,17 +14,29 @@ const FILTERS = {
   error: { fits: (e, error) => !isScored(e) && e.note === error, words: (error) => `failed with: ${error}` },
   scored: { fits: (e, is) => isScored(e) === (is !== "no"), words: (is) => (is === "no" ? "unscored" : "scored") },
 };
+const wholeNames = new Set([...byTask.keys(), ...data.runs, ...episodes.map(({ harness }) => harness)]
+  .map((name) => name.toLowerCase()));
 const plain = (text) => text.toLowerCase().replaceAll("_", " ");
 
 function filtersIn(settings) {
   return [...settings].filter(([name]) => Object.hasOwn(FILTERS, name));
 }
 
+// What its row shows, and the names that the records have for it.
 function searchable(episode) {
-  const { task, harness, run, ending, note, counts, cause } = episode;
-  const said = [`${task} ${harness}`, run, ending, endingWords.get(ending), note, ...counts];
-  episode.searchable ??= plain([...said, causeWords.get(cause) ?? ""].join("\n"));
+  const { task, harness, run, step, ending, note, counts, cause, score, isAdded } = episode;
+  episode.searchable ??= [
+    "", task, harness, meaning(harness), run, step, ending, endingWords.get(ending), note, points(score),
+    ...counts, ...counts.map((name) => countWords.get(name)), causeWords.get(cause), isAdded ? "added" : "", "",
+  ].join(" ").toLowerCase();
   return episode.searchable;
+}
+
+// Each word must be there. A score or a name must be whole, so that task-1 does not find task-10.
+function matcher(query) {
+  const words = (wholeNames.has(query) ? [query] : query.split(/\s+/))
+    .map((word) => (wholeNames.has(word) || /^\d+\.\d$/.test(word) ? ` ${word} ` : word));
+  return (episode) => words.every((word) => searchable(episode).includes(word));
 }
 
 // The numbers of the stored parts that hold `query`, or null if the search is no longer wanted.

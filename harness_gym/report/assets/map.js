@@ -7,7 +7,7 @@ const WIDE_COLUMNS = 6;
 
 const columnOf = (episode) => episode.run || episode.harness;
 const designed = episodes.filter(({ isAdded }) => !isAdded);
-const mapColumns = data.runs.length ? data.runs : [...new Set(designed.map(columnOf))].sort();
+const mapColumns = data.runs.length ? data.runs : [...new Set(designed.map(columnOf))].sort(byName);
 const isMapWide = mapColumns.length <= WIDE_COLUMNS;
 const isMapGrouped = !isMapWide && !data.runs.length && data.components.length > 0;
 const mapTasks = [...grouped(designed, ({ task }) => task)].map(([task, own]) => {
@@ -19,7 +19,7 @@ const mapTasks = [...grouped(designed, ({ task }) => task)].map(([task, own]) =>
 const MAP_ORDERS = new Map([
   ["", (a, b) => b.spread - a.spread],
   ["lowest", (a, b) => a.mean - b.mean],
-  ["name", (a, b) => a.task.localeCompare(b.task, "en", { numeric: true })],
+  ["name", (a, b) => byName(a.task, b.task)],
 ]);
 const leadingComponent = data.components.find(({ realizations }) =>
   realizations.some(([label]) => label === data.leading));

@@ -13,7 +13,7 @@ function pairedSides() {
     // In a shifted design, most harnesses meet too few tasks to be worth a plot.
     .filter(([, own]) => 2 * new Set(own.map(({ task }) => task)).size >= byTask.size)
     .map(([name]) => side(name, titled(name), ({ harness }) => harness === name))
-    .sort((a, b) => a.name.localeCompare(b.name));
+    .sort((a, b) => byName(a.name, b.name));
   if (sides.some(({ key }) => key === data.base)) {
     sides.push(side("rest", "all but the base harness", ({ harness }) => harness !== data.base));
   }
@@ -52,9 +52,9 @@ function pairedFrame(across, up) {
   ];
 }
 
-function pairedDots(pairs) {
-  // Tasks with equal scores share a dot, which grows with their number.
-  return [...grouped(pairs, ({ x, y }) => `${points(x)} across, ${points(y)} up`)]
+function pairedDots(pairs, settings) {
+  // Tasks with equal scores share a dot, which grows with their number and leads to a list of them.
+  return [...grouped(pairs, ({ place }) => place)]
     .sort(([, a], [, b]) => b.length - a.length)
     .map(([place, [first, ...more]]) => {
       const name = more.length ? `${first.task} and ${more.length} more` : first.task;
@@ -63,7 +63,9 @@ function pairedDots(pairs) {
         cy: PLOT.bottom - share(first.y) * PLOT.size,
         r: Math.min(14, 4 + 2 * Math.sqrt(1 + more.length)),
       });
-      return { ...first, node: shape("a", { href: first.address() }, shape("title", {}, `${name}: ${place}`), dot) };
+      const href = more.length ? addressOf("paired", changed(settings, { dot: place })) : first.address();
+      const look = place === settings.get("dot") ? "chosen" : "";
+      return { ...first, node: shape("a", { href, class: look }, shape("title", {}, `${name}: ${place}`), dot) };
     });
 }
 
@@ -73,21 +75,31 @@ function drawPaired(settings) {
   const pairs = [...byTask].map(([task, own]) => {
     const [xs, ys] = [own.filter(across.fits), own.filter(up.fits)];
     const address = () => transcriptsAddress("paired", settings, ...tellingPair(xs, ys));
-    return { task, address, x: meanScore(xs), y: meanScore(ys) };
+    const [x, y] = [xs, ys].map(meanScore);
+    return { task, address, x, y, place: `${points(x)} across, ${points(y)} up` };
   }).filter(({ x, y }) => x !== null && y !== null);
 
-  const dots = pairedDots(pairs);
+  const dots = pairedDots(pairs, settings);
   byId("paired-plot").replaceChildren(...pairedFrame(across, up), ...dots.map(({ node }) => node));
   withArrowKeys(byId("paired-plot"), [dots.sort((a, b) => a.x - b.x || a.y - b.y).map(({ node }) => node)]);
+  listPairs(pairs, settings);
+}
 
+// The tasks of the chosen dot, or else those that are farthest from the diagonal.
+function listPairs(pairs, settings) {
+  const chosen = pairs.filter(({ place }) => place === settings.get("dot"));
   const moved = pairs.filter(({ x, y }) => Math.abs(x - y) > ROUNDING)
     .sort((a, b) => Math.abs(b.x - b.y) - Math.abs(a.x - a.y));
   const above = moved.filter(({ x, y }) => y > x).length;
-  byId("paired-count").textContent = `Tasks above the diagonal: ${above}. `
-    + `Below: ${moved.length - above}. On it: ${pairs.length - moved.length}.`
-    + (moved.length ? " The farthest:" : "");
-  byId("paired-list").replaceChildren(...moved.slice(0, LISTED_TASKS).map(({ task, address, x, y }) =>
-    element("li", {}, element("a", { href: address() }, task), muted(` ${points(x)} across, ${points(y)} up`))));
+  byId("paired-count").textContent = chosen.length ? `${counted(chosen.length, "task")} share this dot:`
+    : `Tasks above the diagonal: ${above}. Below: ${moved.length - above}. On it: ${pairs.length - moved.length}.`
+      + (moved.length ? " The farthest:" : "");
+  const shown = chosen.length ? chosen : moved.slice(0, LISTED_TASKS);
+  byId("paired-list").replaceChildren(...shown.map(({ task, address, place }) =>
+    element("li", {}, element("a", { href: address() }, task), muted(` ${place}`))));
+  byId("paired-farthest").hidden = !chosen.length;
+  byId("paired-farthest").href = addressOf("paired", changed(settings, { dot: null }));
+  if (chosen.length && document.activeElement === byId("paired")) byId("paired-list").querySelector("a").focus();
 }
 
 function farthestFrom(first) {

@@ -8,6 +8,7 @@ const panes = [...document.querySelectorAll(".pane")].map((node, at) => ({
   list: node.querySelector(".entries"),
 }));
 let transcriptsAskedFor = 0;
+let openedFrom = null;
 
 function episodeName({ run, harness, score, step, isAdded }) {
   return [run, harness, points(score), step && `step ${step}`, isAdded && "added"].filter(Boolean).join(" · ");
@@ -72,7 +73,14 @@ function bringForward(chosen) {
 
 async function showTranscripts(settings) {
   const asked = (transcriptsAskedFor += 1);
-  if (!settings.has("left")) return byId("viewer").close();
+  if (!settings.has("left")) {
+    byId("viewer").close();
+    // On going back to an address, a browser moves the focus to its section.
+    openedFrom?.focus({ preventScroll: true });
+    openedFrom = null;
+    return;
+  }
+  openedFrom ??= document.activeElement;
   const siblings = byTask.get(settings.get("task") ?? "") ?? [];
   const shown = panes.map(({ side }) => siblings.find(({ key }) => key === settings.get(side))).filter(Boolean);
   const isPair = shown.length === 2;
@@ -110,9 +118,12 @@ async function showTranscripts(settings) {
   });
 }
 
-function closeViewer() {
+// Closing undoes the step that opened them, or else Back would open them again.
+function leaveTranscripts() {
   const { view, settings } = here();
-  if (settings.has("left")) go(view, changed(settings, NO_TRANSCRIPTS));
+  if (byId("viewer").open || !settings.has("left")) return;
+  if (history.state?.followsOurs) history.back();
+  else go(view, settingsOf(view), { replaces: true });
 }
 
 for (const pane of panes) {
@@ -123,5 +134,5 @@ for (const pane of panes) {
     scrollToParting(pane);
   };
 }
-byId("viewer-close").onclick = closeViewer;
-byId("viewer").onclose = () => byId("viewer").open || closeViewer();
+byId("viewer-close").onclick = () => byId("viewer").close();
+byId("viewer").onclose = leaveTranscripts;

@@ -167,7 +167,7 @@ def test_the_keyboard_alone_reaches_the_map_and_the_dots(page, real):
     assert readout.startswith(page.text("#viewer-title"))
     page.press(ESCAPE)
     assert eventually(lambda: "left=" not in page.browser.current_url)
-    assert page.is_focused("#map-table td a")
+    assert eventually(lambda: page.is_focused("#map-table td a"))
     page.press(TAB)
     page.press(TAB)
     assert page.is_focused("#paired-plot a")

@@ -6,16 +6,18 @@ from dataclasses import replace
 
 import pytest
 
-from harness_gym.evaluation import compare
+from harness_gym.evaluation import ablate, compare
 from harness_gym.evaluation.ladder import LadderResult
 from harness_gym.report import Report
 from harness_gym.report.curves import CURVES, SAMPLED_EPISODES, training_report
 from harness_gym.rollouts import read_records
 from harness_gym.rollouts.record_file import encode
 from harness_gym.runs.folder import StoredRun
-from support.episodes import episode
+from support import refund_agent
+from support.episodes import MARKUP, episode
 from support.playing import BASE
-from support.report_page import FIRST_ROW
+from support.processes import eventually
+from support.report_page import CONTROL, FIRST_ROW
 from support.tasks import PROJECT
 
 pytestmark = pytest.mark.heavy
@@ -75,6 +77,20 @@ def test_a_part_of_an_ablation_leads_to_the_agent_with_it_and_without(page, tmp_
     page.click(".passage a[href]")
     page.click(FIRST_ROW)
     assert [name[0] for name in page.pair] == ["without-paragraph-1", "full"]
+
+
+def test_one_click_copies_the_leaner_prompt_and_nothing_else(page, tmp_path):
+    prompt = f"Give the code RF-7.\n  {MARKUP}\n\nBe kind.\n"
+    clerk = refund_agent.clerk(lambda shown, order: "RF-7" in shown)
+    result = ablate(refund_agent.register(tasks=7), clerk, prompt=prompt, budget=60, out=tmp_path)
+    assert MARKUP in result["lean"]["prompt"] and "kind" not in result["lean"]["prompt"]
+    page.open(tmp_path)
+    assert "has the tools get_order, refund" in page.text(".passage:has(.copy) .muted")
+    page.click(".copy")
+    assert eventually(lambda: page.text(".copy") == "Copied")
+    box = page.run("return document.body.appendChild(document.createElement('textarea'))")
+    box.send_keys(CONTROL, "v")
+    assert box.get_property("value") == result["lean"]["prompt"]
 
 
 def test_a_rung_of_the_ladder_leads_to_its_own_report(page, tmp_path):
