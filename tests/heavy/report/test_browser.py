@@ -172,6 +172,8 @@ def test_the_keyboard_alone_reaches_the_map_and_the_dots(page, real):
     page.press(TAB)
     assert page.is_focused("#paired-plot a")
     page.press(ENTER)
+    assert page.is_focused("#paired-list a")
+    page.press(ENTER)
     assert len(page.pair) == 2
 
 
