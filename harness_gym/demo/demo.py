@@ -14,7 +14,8 @@ from harness_gym.envs.clawgym.tools import TOOLS
 from harness_gym.envs.crm import CRM
 from harness_gym.envs.crm.book import TOOLS as CRM_TOOLS
 from harness_gym.evaluation import evaluate
-from harness_gym.evaluation.ladder import drop_in_words, evaluate_ladder
+from harness_gym.evaluation.ladder import evaluate_ladder
+from harness_gym.evaluation.ladder_result import LadderResult
 from harness_gym.rollouts.record_lines import EPISODES
 from harness_space import load_space
 
@@ -124,7 +125,6 @@ def _show_ladders(out: Path, task_count: int, console: Console) -> int:
     for rungs in rows:
         scores = (f"{r['score']['estimate']:.2f}" if r["score"] else "unscored" for r in rungs)
         table.add_row(rungs[0]["name"], *scores)
-    ladder = ladders[_NAME_MEMORISER]
-    console.print("", table, drop_in_words(ladder["drop"], ladder["memorised"]), sep="\n")
+    console.print("", table, LadderResult(**ladders[_NAME_MEMORISER]).in_words(), sep="\n")
     console.print(f"Report: {folders[_NAME_MEMORISER] / 'report.html'}", soft_wrap=True)
     return sum(rung["unscored"] for rungs in rows for rung in rungs)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from harness_gym.report.transcripts import object_at
+from harness_gym.report.transcripts import REMEMBERED, object_at
 from harness_gym.rollouts import EpisodeRecord, StepRecord
 from harness_gym.rollouts.diagnostics import count_mishaps
 from harness_space.parsing.call_blocks import read_request
@@ -86,11 +86,17 @@ CAUSES = {
         "chatml. If it does see them, try a model that was trained to call tools.",
         _NEARLY_ALL,
     ),
+    "remembered_names": Cause(
+        "The model went by names from its training",
+        "These harnesses showed other names, and the ladder's report lists those that it used. "
+        "Train it under more wordings, as the HarnessRandomized envs give.",
+        _COMMON,
+    ),
     "unknown_tools": Cause(
         "Calls named tools that were not offered",
         "Compare the names that it calls with those at the top of a transcript. A prefix or a "
-        "stray token points to the server's parser of calls. Other names mean that it is not shown "
-        "the tools, or goes by names from its training: check the chat template.",
+        "stray token points to the server's parser of calls. Other names mean that it goes by its "
+        "training, which eval --ladder tests, or is not shown the tools: check the chat template.",
         _NEARLY_ALL,
     ),
     "bad_arguments": Cause(
@@ -150,6 +156,8 @@ def cause_of(record: EpisodeRecord) -> str:
     calls = [call for step in record.steps for call in step.calls if call.status != "not_run"]
     if not mishaps["overflows"] and any(call.tool and is_clipped(call.output) for call in calls):
         return "result_cut"
+    if object_at(record.labels, REMEMBERED):
+        return "remembered_names"
     if 2 * sum(map(_calls_with_broken_json, record.steps)) > len(calls):
         return "broken_json"
     statuses = Counter(call.status for call in calls)

@@ -8,6 +8,7 @@ from harness_gym.report.causes import CAUSES
 from harness_gym.report.effects import labels_in
 from harness_gym.report.phrases import by_name, ending_in_words
 from harness_gym.report.rows import Row, row_of, with_distinct_tasks
+from harness_gym.report.sections import episodes_address
 from harness_gym.report.transcripts import TranscriptStore
 from harness_gym.rollouts import EpisodeRecord
 from harness_space import Space
@@ -39,7 +40,7 @@ class Episodes:
     def runs(self) -> list[str]:
         return list(dict.fromkeys(row.run for row in self.rows if row.run))
 
-    def script_data(self, space: Space) -> dict[str, Any]:
+    def script_data(self, space: Space, has_titles: bool) -> dict[str, Any]:
         # Names and messages repeat, so each is stored once and episodes hold its number.
         strings: dict[str, int] = {}
 
@@ -59,7 +60,7 @@ class Episodes:
             ]
             for row, parts in zip(self.rows, self.parts, strict=True)
         ]
-        labels = labels_in(space, (row.harness for row in self.rows))
+        labels = labels_in(space, (row.harness for row in self.rows)) if has_titles else {}
         endings = sorted({encodable(row.end_reason) for row in self.rows})
         return {
             "strings": list(strings),
@@ -75,6 +76,12 @@ class Episodes:
             "counts": [[name, spelt_out(name)] for name in COUNTS],
             "causes": [[name, cause.headline] for name, cause in CAUSES.items()],
         }
+
+
+def transcripts_address(left: Row, right: Row) -> str:
+    """Two runs' episodes of one task, side by side. `assets/data.js` makes the same keys."""
+    keys = (f"{row.run}.{row.harness}.{row.seed}" for row in (left, right))
+    return episodes_address(task=left.task, **dict(zip(("left", "right"), keys, strict=True)))
 
 
 def _order(row: Row) -> tuple[Any, ...]:

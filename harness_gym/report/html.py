@@ -21,7 +21,7 @@ from harness_gym.report.rows import Row
 from harness_gym.report.sections import Section, cell_text, contrast_address, episodes_address
 from harness_gym.report.summary import Summary, are_counted, group_figures, harness_scores
 from harness_gym.stats import Scale
-from harness_space import Space
+from harness_space import Space, load_space
 
 _SCRIPTS = (
     *("data.js", "address.js", "pairs.js", "keys.js", "transcript.js", "viewer.js"),
@@ -37,15 +37,20 @@ def render_page(
     title: str,
     notes: Sequence[str],
     sections: Sequence[Section],
-    space: Space,
+    space: Space | None,
     episodes: Episodes,
     summary: Summary | None = None,
+    scripted: bool = False,
 ) -> str:
-    """Without a `summary`, the episodes are those of several runs, and nothing pools them."""
+    """Without a `summary`, the episodes are those of several runs, and nothing pools them.
+
+    Without a `space`, harnesses have only their names.
+    """
+    has_titles, space = space is not None, space or load_space()
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS), "followAddress(true);"])
     encoded, rows = episodes.store.encoded(), episodes.rows
     found = summary["findings"] if summary else []
-    data = episodes.script_data(space) | {
+    data = episodes.script_data(space, has_titles) | {
         "papersPair": _PAPERS_PAIR,
         "leading": next((finding["where"][0] for finding in found), None),
         "partsPerBlock": _PARTS_PER_BLOCK,
@@ -55,6 +60,7 @@ def render_page(
         notes=notes,
         sections=sections,
         summary=summary,
+        scripted=scripted,
         space=space,
         titles=phrases.realization_titles(space),
         has_episodes=bool(rows),

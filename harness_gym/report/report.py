@@ -118,6 +118,7 @@ class Report:
             summary=self.summary,
             space=self._space,
             episodes=self._episodes,
+            scripted=self.summary["scripted"],
         )
         return write_atomically(Path(path), page)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness_gym.report.behaviour import behaviour_counts
 from harness_gym.report.causes import cause_of
-from harness_gym.report.transcripts import content_of, object_at
+from harness_gym.report.transcripts import REMEMBERED, content_of, object_at
 from harness_gym.rollouts import EpisodeRecord
 from harness_gym.stats.means import means_by
 from harness_space.text import clip
@@ -25,7 +25,7 @@ _NOTE_CHARS = 500
 class Row:
     """`score` is None if the episode is unscored. `run` is set only in a comparison.
 
-    `labels` are those of the record that no other field holds.
+    `labels` are those of the record that the CSV file has no other column for.
     """
 
     task: str
@@ -50,6 +50,7 @@ class Row:
     step: int | None = None
     is_validation: bool = False
     cause: str = ""
+    remembered: dict[str, str] = field(default_factory=dict)
     run: str = ""
     labels: dict[str, str | float | None] = field(default_factory=dict)
 
@@ -81,6 +82,7 @@ def row_of(record: EpisodeRecord, run: str = "") -> Row:
         step=step if type(step) is int else None,
         is_validation=record.labels.get(VALIDATION) is True,
         cause=cause_of(record),
+        remembered=object_at(record.labels, REMEMBERED),
         run=run,
         labels={
             str(name): _cell(value)

@@ -122,13 +122,17 @@ class MarkedText:
 
 @dataclass(frozen=True)
 class Finding:
-    """`tone` is `gain`, `loss`, `cause` or empty. Only a cause has a `fix`."""
+    """`tone` is `gain`, `loss`, `cause` or empty. Only a cause has a `fix`.
+
+    `button` names an `address` that leads to no transcripts.
+    """
 
     headline: str
     text: str
     tone: str = ""
     address: str = ""
     fix: str = ""
+    button: str = ""
 
     def __post_init__(self) -> None:
         _check_address(self.address)

@@ -15,8 +15,11 @@ from harness_space.text import clip
 
 PAGE_BYTES = 48 * 2**20
 """Past this much compressed text, long messages are shortened so that the page stays quick."""
+REMEMBERED = "remembered"
+"""The label with the names from training that an episode used, each a `tool` or an `argument`."""
 _MESSAGE_CHARS = (20_000, 4_000, 1_000, 300, 100)
 _canonical = json.JSONEncoder(sort_keys=True, default=str).encode
+_WORD = re.compile(r"[\w-]+")
 _GAP = re.compile(r"\n\[\.\.\. (\d{1,12}) characters omitted \.\.\.\]\n")
 
 
@@ -148,6 +151,11 @@ class TranscriptStore:
     def add(self, record: EpisodeRecord) -> list[int]:
         """The numbers of the parts that make up the transcript, in order."""
         entries = entries_of(record)
+        # Only here, since a judge reads the same entries and must not be told.
+        names = object_at(record.labels, REMEMBERED)
+        for entry in entries if names else ():
+            if entry.actions and names.keys() & _WORD.findall(f"{entry.name} {entry.text}"):
+                entry.tags.append("name from training")
         # The tools, the system prompt and the task recur in many episodes.
         shared = [tool_list(record)] * bool(record.tools) + entries[:2]
         parts = [*([entry] for entry in shared), entries[2:]]

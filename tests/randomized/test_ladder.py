@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from random import Random
 
 import pytest
@@ -10,14 +11,12 @@ from harness_gym.demo.scripted import NameMemoriser
 from harness_gym.envs.crm import CRM
 from harness_gym.envs.crm.book import TOOLS
 from harness_gym.evaluation import evaluate, evaluate_ladder
-from harness_gym.evaluation.ladder import BASE, HELD_OUT, UNSEEN, LadderResult, drop_in_words
+from harness_gym.evaluation.ladder_result import BASE, HELD_OUT, UNSEEN, LadderResult
 from harness_gym.evaluation.result import EvaluationResult
 from harness_gym.report.draws import draw_effects
 from harness_gym.report.rows import Row
 from harness_gym.rollouts import EpisodeRecord, Spending
 from harness_gym.runs.folder import StoredRun
-from harness_gym.storage import formats
-from harness_gym.storage.json_files import read_stamped
 from harness_space import UsageError, harness_set, load_space
 from support.chat import call, tool_names
 from support.clerk import metered
@@ -58,6 +57,9 @@ def test_remembering_names_passes_the_held_out_set_and_fails_unseen(
     ]
     assert json.loads((out / "ladder.json").read_text()) == ladder
     assert "names: it lost 100.0 points" in (out / "report.html").read_text()
+    assert ladder["remembered"][0] == {"name": "search_contacts", "kind": "tool", "episodes": 72}
+    causes = StoredRun.at(out / "unseen").report().summary["causes"]
+    assert [(each["cause"], each["episodes"]) for each in causes] == [("remembered_names", 72)]
 
     played = (out / "unseen/episodes.jsonl").read_bytes()
     program = program_run(tmp_path / "program.jsonl")
@@ -128,8 +130,7 @@ def rungs(held_out, unseen):
     ],
 )
 def test_a_drop_is_called_a_drop(held_out, unseen, words):
-    ladder = rungs(held_out, unseen)
-    assert words in drop_in_words(ladder.drop, ladder.memorised)
+    assert words in rungs(held_out, unseen).in_words()
 
 
 @pytest.mark.parametrize(
@@ -146,11 +147,33 @@ def test_stumbling_on_a_style_is_a_drop_and_no_memory(tmp_path, slip):
     ladder = evaluate_ladder(tally_env, stumbles, out=tmp_path, limit=2, concurrency=1)
     assert ladder["drop"]["estimate"] > 0.1 and ladder["memorised"]["estimate"] == 0
     assert "it shows no memorising" in LadderResult(**ladder).text()
+    assert ladder["remembered"] == []
+    assert "left=unseen." in (tmp_path / "report.html").read_text()
 
 
-def test_a_stored_ladder_opens(tmp_path):
-    stored = read_stamped(PROJECT / "tests/samples/ladder-v1.json", formats.LADDER)
-    assert "a drop of 100.0 points" in LadderResult(**stored).text()
+def test_an_argument_s_name_from_training_is_named_too(tmp_path):
+    def knows_the_argument(observation):
+        tools = [tool["function"] for tool in observation["tools"]]
+        if observation["messages"][-1]["role"] == "tool" or not tools:
+            return "Done."
+        tool = next((each for each in tools if "running total" in each["description"]), tools[0])
+        shown = next(iter(tool["parameters"]["properties"]), "")
+        is_learnt = re.fullmatch(r"amount|amount_value|arg_?\d", shown)
+        return call(tool["name"], {shown if is_learnt else "amount_value": 20})
+
+    ladder = evaluate_ladder(tally_env, knows_the_argument, out=tmp_path, limit=1, concurrency=1)
+    assert [(each["name"], each["kind"]) for each in ladder["remembered"]] == [
+        ("amount_value", "argument")
+    ]
+    assert ladder["memorised"]["estimate"] == pytest.approx(ladder["drop"]["estimate"])
+    assert "memorised arguments' names" in LadderResult(**ladder).text()
+
+
+def test_a_stored_ladder_opens(tmp_path, capsys):
+    shutil.copy(PROJECT / "tests/samples/ladder-v1.json", tmp_path / "ladder.json")
+    code, said, _ = run_command(capsys, f"report {tmp_path}")
+    assert (code, "a drop of 100.0 points" in said, "memorised" in said) == (0, True, False)
+    assert "a drop of 100.0 points" in (tmp_path / "report.html").read_text()
 
 
 def test_the_report_tells_names_from_order_and_distractors(tmp_path):

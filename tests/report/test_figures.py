@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness_gym.evaluation.ladder import BASE, HELD_OUT, UNSEEN, LadderResult
+from harness_gym.evaluation.ladder_result import BASE, HELD_OUT, UNSEEN, LadderResult
 from harness_gym.evaluation.result import EvaluationResult
 from harness_gym.report import IntervalPlot, Report
 from harness_gym.report.rows import Row

@@ -11,7 +11,7 @@ from harness_gym.cli.model_flags import JudgeFlags
 from harness_gym.cli.run_flags import DRY_RUN_OVER, CostFlags, print_spent, show
 from harness_gym.evaluation.ablation.result import AblationResult
 from harness_gym.evaluation.judge import Judgements, with_verdicts
-from harness_gym.evaluation.ladder import LadderResult
+from harness_gym.evaluation.ladder_result import LadderResult
 from harness_gym.evaluation.result import EvaluationResult
 from harness_gym.report import Result
 from harness_gym.report.curves import CURVES, SAMPLED_EPISODES, TrainingResult, training_report

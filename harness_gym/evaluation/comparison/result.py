@@ -46,7 +46,10 @@ class ComparisonResult(Result):
             )
         ]
         plots = [_plot(runs[0], run, own) for run, own in zip(runs[1:], changes, strict=True)]
-        legend = "Changes in the score, in points. Coloured ones are unlikely to be chance."
+        legend = (
+            "Changes in the score, in points. Coloured ones are unlikely to be chance: they "
+            "survive Holm's correction over the changes of their kind, at 5%."
+        )
         scale = Scale.of(score for own in self.task_scores for score in own.values())
         sections = [
             Section("Findings", items=findings_of(self.figures)),

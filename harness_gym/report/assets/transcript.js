@@ -4,7 +4,7 @@ const PROSE_ROLES = ["system", "user", "assistant", "reasoning", "notice", "tool
 const ROLE_WORDS = new Map([["tool", "result"], ["assistant", "reply"], ["system", "system prompt"]]);
 const TROUBLE_TAGS = [
   "failed", "format error", "unknown tool", "bad arguments", "distractor", "not run", "reminded",
-  "workflow violation", "cut off",
+  "workflow violation", "cut off", "name from training",
 ];
 const LONG = { characters: 1200, lines: 16 };
 const isLoaded = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));

@@ -17,7 +17,7 @@ function episodeName({ run, harness, score, step, isAdded }) {
 function factsOf({ harness, ending, turns, seed, note, draws }) {
   const kind = meaning(harness) && `${harness}: ${meaning(harness)}. `;
   const said = `${kind}Ended: ${endingWords.get(ending)}. Turns: ${turns}. Seed: ${seed}. ${note}`;
-  return draws.length ? `${said} Drawn: ${draws.join("; ")}.` : said;
+  return draws.length ? `${said.replace(/[. ]*$/, ".")} Drawn: ${draws.join("; ")}.` : said;
 }
 
 // Harnesses rename tools and add turns, so two episodes are compared by their canonical calls.

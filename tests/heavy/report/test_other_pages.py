@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from harness_gym.evaluation import ablate, compare
-from harness_gym.evaluation.ladder import LadderResult
+from harness_gym.demo.scripted import NameMemoriser
+from harness_gym.envs.crm import CRM
+from harness_gym.envs.crm.book import TOOLS
+from harness_gym.evaluation import ablate, compare, evaluate_ladder
 from harness_gym.report import Report
 from harness_gym.report.curves import CURVES, SAMPLED_EPISODES, training_report
 from harness_gym.rollouts import read_records
@@ -93,14 +95,37 @@ def test_one_click_copies_the_leaner_prompt_and_nothing_else(page, tmp_path):
     assert box.get_property("value") == result["lean"]["prompt"]
 
 
-def test_a_rung_of_the_ladder_leads_to_its_own_report(page, tmp_path):
-    shutil.copy(SAMPLES / "ladder-v1.json", tmp_path / "ladder.json")
-    LadderResult.rebuilt(tmp_path, tmp_path)
-    Report([episode("t", BASE, 1.0)]).write(tmp_path / "heldout")
-    page.open(tmp_path)
-    assert page.texts("td a[href]") == ["100.0", "100.0", "0.0"]
-    page.click("td a[href]")
-    assert page.listed == "1 episode"
+@pytest.fixture(scope="module")
+def ladder(tmp_path_factory):
+    crm, out = CRM(), tmp_path_factory.mktemp("ladder")
+    solutions = {crm.task(task).briefing.task: crm.solution(task).calls for task in crm.task_ids}
+    evaluate_ladder("HarnessScaled-CRM-v0", NameMemoriser(solutions, TOOLS), out=out, limit=2)
+    return out
+
+
+def test_the_ladder_names_what_was_memorised_and_one_click_shows_it(page, ladder):
+    page.open(ladder)
+    assert "memorised tools' names" in page.text(".finding")
+    assert "such as search_contacts" in page.text(".finding")
+    page.click(".finding a")
+    harness = page.pair[0][1]
+    assert page.pair == [["unseen", harness, "0.0"], ["heldout", harness, "100.0"]]
+    assert page.text("#viewer-difference") == "They differ in the run, unseen against heldout."
+    assert "calls search_contacts (unknown tool, name from training)" in page.text(
+        "#viewer-parting"
+    )
+    assert "plain names" not in page.text("#viewer")
+
+    page.open(ladder)
+    assert page.texts("#section-1 td a[href]")[:4] == ["100.0", "100.0", "0.0", "36"]
+    page.click("#section-1 td a[href*='run=unseen']")
+    assert (page.listed, set(page.texts("[data-heading='Its score']"))) == (
+        "36 episodes",
+        {"100.0"},
+    )
+    page.click("a[href='unseen/report.html']")
+    assert page.text("article h3") == "The model went by names from its training"
+    assert "chat template" not in page.text("main")
 
 
 def test_a_draw_leads_to_episodes_with_it_and_without(page, tmp_path):
