@@ -19,6 +19,9 @@ _COMMON, _MOST, _NEARLY_ALL = 0.2, 0.5, 0.8
 # Nobody asked for a cut, and the model is not to blame for what it never saw.
 _RARE = 0.05
 _BROKEN_JSON = re.compile("not valid JSON|not a JSON object|after its JSON object")
+_OFF_FORMAT = re.compile(
+    r"has no \S*action\S* block|reasoning and nothing else|think\S* block is never"
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,13 @@ CAUSES = {
         "The model wrote broken JSON in its calls",
         "Their form was right, so this is the model's own mistake. Try a lower temperature, "
         "constrained decoding, or a model that is better at calls.",
+        _COMMON,
+    ),
+    "reply_format": Cause(
+        "The model did not keep to the reply format",
+        "Its replies had no action, or never left their reasoning. That is the model's own "
+        "mistake, so try one that follows instructions better, or fine-tune this one on the rows "
+        "that harness-gym sft writes.",
         _COMMON,
     ),
     "no_call": Cause(
@@ -160,6 +170,9 @@ def cause_of(record: EpisodeRecord) -> str:
         return "remembered_names"
     if 2 * sum(map(_calls_with_broken_json, record.steps)) > len(calls):
         return "broken_json"
+    off_format = (c for c in calls if c.status == "format_error" and _OFF_FORMAT.search(c.output))
+    if 2 * len(list(off_format)) > len(calls):
+        return "reply_format"
     statuses = Counter(call.status for call in calls)
     for status, cause in _CAUSE_OF_STATUS.items():
         if 2 * statuses[status] > statuses.total():  # type: ignore[index]

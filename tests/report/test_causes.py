@@ -12,6 +12,7 @@ from harness_gym.report.causes import CAUSES, FIXES_IN_TRAINING
 from harness_gym.report.curves import CURVES, SAMPLED_EPISODES
 from harness_gym.rollouts import Sampled, run_episode
 from harness_gym.rollouts.record_file import encode
+from harness_space import load_space
 from harness_space.parsing.sampled import FILTERED
 from support.broken_servers import BROKEN
 from support.chat import call
@@ -84,6 +85,20 @@ def test_a_wrong_answer_has_no_mechanical_cause():
 )
 def test_a_reply_that_the_server_stopped_is_named(cause, sampling):
     assert causes_of([played(Sampled("", sampling), max_turns=1)]) == {cause: 1}
+
+
+@pytest.mark.parametrize(
+    ("space", "reply"),
+    [
+        ("evoharness", "I would add 20."),
+        ("paper", {"role": "assistant", "content": "", "reasoning_content": "Let me see."}),
+        ("paper", "<think>Let me see."),
+    ],
+)
+def test_a_reply_that_is_no_call_at_all_is_not_blamed_on_the_server(space, reply):
+    env, base = tally_env(space=space, max_turns=2), load_space(space).base.name
+    record = run_episode(env, lambda _: reply, task="t0", harness=base)
+    assert causes_of([record]) == {"reply_format": 1}
 
 
 def test_a_scorer_that_raises_is_counted_and_named(monkeypatch):
