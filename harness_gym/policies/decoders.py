@@ -14,6 +14,7 @@ from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from harness_gym.policies.batching import Decoder, Request
 from harness_gym.policies.key_values import Ids, PrefixCache, Rows, Tensor, shared_length
+from harness_gym.policies.packed_weights import PackedWeights
 
 _CPU_CACHE_BYTES = 2 * 2**30
 _TOKENS_A_PASS = 8192
@@ -34,7 +35,7 @@ def decoder_for(model: Any, cache_bytes: int | None) -> Decoder:
     if "position_ids" not in _parameters(model) or "dynamic" in rope or "longrope" in rope:
         return PaddedDecoder(model, 0)
     if (empty := _empty_key_values(model)) is not None:
-        return ContinuousDecoder(model, empty, cache_bytes // _token_bytes(empty))
+        return ContinuousDecoder(model, empty, cache_bytes)
     at_most = 2 * config.num_hidden_layers * config.hidden_size * model.dtype.itemsize
     return PaddedDecoder(model, cache_bytes // at_most)
 
@@ -42,14 +43,16 @@ def decoder_for(model: Any, cache_bytes: int | None) -> Decoder:
 class ContinuousDecoder:
     """Requests join and leave between steps, and a prefix that was seen before is not run again.
 
-    `max_tokens` bounds the batch, padding included, and separately the kept prefixes.
+    `cache_bytes` bounds each of the batch with its padding, the kept prefixes and packed weights.
     """
 
-    def __init__(self, model: Any, empty: Tensor, max_tokens: int) -> None:
-        self._model, self._empty, self._max_tokens = model, empty, max_tokens
+    def __init__(self, model: Any, empty: Tensor, cache_bytes: int) -> None:
+        self._model, self._empty, self._cache_bytes = model, empty, cache_bytes
+        self._max_tokens = cache_bytes // _token_bytes(empty)
         self._cache_name = _cache_name(model)
         self._last_only = {"logits_to_keep": 1} if "logits_to_keep" in _parameters(model) else {}
-        self._prefixes = PrefixCache(empty, max_tokens)
+        self._prefixes = PrefixCache(empty, self._max_tokens)
+        self._packed = PackedWeights(model, 0)
         self._fingerprint: Tensor = None
         self.drop_requests()
 
@@ -115,13 +118,14 @@ class ContinuousDecoder:
 
     def _forward(self, rows: Rows, tokens: list[Any]) -> Tensor:
         cache, mask, positions = rows.extend(len(tokens[0]))
-        return self._model(
-            input_ids=torch.tensor(tokens, device=mask.device),
-            attention_mask=mask,
-            position_ids=positions,
-            use_cache=True,
-            **{self._cache_name: cache, **self._last_only},
-        ).logits[:, -1]
+        with self._packed.in_use():
+            return self._model(
+                input_ids=torch.tensor(tokens, device=mask.device),
+                attention_mask=mask,
+                position_ids=positions,
+                use_cache=True,
+                **{self._cache_name: cache, **self._last_only},
+            ).logits[:, -1]
 
     def _forget_if_model_changed(self) -> None:
         """Its owner may train it between episodes. No counter sees every way of doing that."""
@@ -131,6 +135,7 @@ class ContinuousDecoder:
         if self._fingerprint is None or not torch.equal(fingerprint, self._fingerprint):
             self._empty, self._fingerprint = empty, fingerprint
             self._prefixes = PrefixCache(empty, self._max_tokens)
+            self._packed = PackedWeights(self._model, self._cache_bytes)
             self.drop_requests()
 
 

@@ -131,6 +131,8 @@ def _load(model: Any, tokenizer: Any) -> tuple[Any, Any]:
     try:
         import torch
         from transformers import AutoModelForCausalLM, AutoTokenizer
+
+        from harness_gym.policies.cpu_attention import has_fast_bfloat16, use_cpu_attention
     except ImportError:
         raise UsageError('a local model needs `pip install ".[transformers]"` in a clone') from None
     is_name = isinstance(model, str | os.PathLike)
@@ -141,7 +143,10 @@ def _load(model: Any, tokenizer: Any) -> tuple[Any, Any]:
         if is_name and torch.cuda.is_available():
             model = AutoModelForCausalLM.from_pretrained(name, dtype="auto").to("cuda")
         elif is_name:
-            model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+            model = AutoModelForCausalLM.from_pretrained(name, dtype="auto")
+            if model.dtype != torch.bfloat16 or not has_fast_bfloat16():
+                model = model.float()
+            use_cpu_attention(model)
     except (OSError, ValueError) as error:
         raise UsageError(f"the model {name!r} cannot be loaded: {error}") from None
     return model, tokenizer

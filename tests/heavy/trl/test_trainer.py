@@ -328,7 +328,11 @@ def test_the_recipe_gives_trl_the_papers_settings(tmp_path):
     assert (config.beta, config.entropy_coef, config.loss_type) == (0, 0, "dapo")
 
 
-@pytest.mark.parametrize("name", [name for name in bundled_recipes() if name.startswith("trl")])
+def is_for_trl_on_gpus(name):
+    return name.startswith("trl") and not name.endswith("-cpu")
+
+
+@pytest.mark.parametrize("name", [name for name in bundled_recipes() if is_for_trl_on_gpus(name)])
 def test_each_recipe_fits_its_hardware(name, tmp_path):
     from harness_gym.training.trl.launch import configure, workload
 
