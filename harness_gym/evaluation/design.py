@@ -80,7 +80,9 @@ def shifted_design(space: Space, seed: int, with_base: bool) -> Design:
         shift = [stable_hash("shift", seed, task, at) % n for at, n in enumerate(space.levels)]
         return _choices(map(space.at, ((array + shift) % levels).tolist()))
 
-    return Design(choices_for, False, seed, space.base.name if with_base else None)
+    # An array that is the whole space already plays the base.
+    is_added = with_base and len(array) < levels.prod()
+    return Design(choices_for, False, seed, space.base.name if is_added else None)
 
 
 def fixed_design(harnesses: Sequence[Harness], seed: int, with_base: bool) -> Design:
