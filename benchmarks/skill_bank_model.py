@@ -4,7 +4,7 @@
 
 GAMES is ALFWorld's json_2.1.1 folder. Only its shortest games are played, which put one object in
 one place. A scripted searcher fills the bank and is the teacher, on train and valid_train. The
-model is tested on valid_seen and valid_unseen. Run it again to resume.
+model is tested on valid_seen and valid_unseen. A second run keeps each stage that is finished.
 """
 
 import subprocess
@@ -23,19 +23,20 @@ MODEL = "ibm-granite/granite-4.0-350m"
 OUT = Path("runs/skill-bank-model")
 SHORTEST = {"space": "evoharness", "task_types": "pick_and_place_simple", "max_turns": 10}
 TEACHER = {"play": play_searcher, "scripted": True}
-# In place of the paper's settings, which are for a GPU: one pass, and the upper layers only.
+# In place of the paper's settings, which are for a GPU: 120 turns, and the upper layers only.
 ON_A_CPU = {
     "model_name_or_path": MODEL,
     "use_cpu": "true",
     "dtype": "bfloat16",
     "lora_r": 16,
     "lora_alpha": 32,
+    "lora_dropout": 0,
     "lora_target_modules": r".*\.(1[4-9]|2\d)\.self_attn\.._proj",
     "learning_rate": 1e-3,
-    "gradient_accumulation_steps": 2,
+    "gradient_accumulation_steps": 1,
     "gradient_checkpointing": "false",
-    "num_train_epochs": 1,
-    "save_steps": 20,
+    "max_steps": 120,
+    "save_strategy": "no",
 }
 
 

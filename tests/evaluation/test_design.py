@@ -7,7 +7,7 @@ from harness_gym.evaluation.design import fixed_design, shifted_design
 from harness_gym.report.effects import estimate_effects
 from harness_gym.report.rows import Row
 from harness_gym.runs.plan import sample_tasks
-from harness_space import harness_set
+from harness_space import harness_set, load_space
 from orthogonal_designs import strength_of
 from support.planted import SPACE, simulated_rows
 
@@ -33,6 +33,11 @@ def test_each_task_gets_an_orthogonal_array_and_together_they_cover_the_space():
         assert strength_of([levels for _, levels in choices], SPACE.levels) == 2
         seen |= {name for name, _ in choices}
     assert len(seen) == 243
+
+
+def test_a_space_of_one_harness_plays_each_task_once():
+    jobs = shifted_design(load_space("evoharness"), 0, with_base=True).jobs(TASKS, 1)
+    assert sorted(job.task for job in jobs) == sorted(TASKS)
 
 
 @pytest.mark.parametrize(
