@@ -83,11 +83,16 @@ class SteeredPolicy:
         if self._levers.planning_policy == "none":
             return
         exchange = [_user(PLAN)]
-        plan = self._ask("plan", exchange, tools).text
+        plan = self._plan_from(exchange, tools)
         if self._levers.planning_policy == "plan_and_revise":
-            plan = self._ask("plan", [*exchange, _model(plan), _user(REVISE)], tools).text or plan
+            plan = self._plan_from([*exchange, _model(plan), _user(REVISE)], tools) or plan
         if plan:
             self._messages += [*exchange, _model(plan), _user(PROCEED)]
+
+    def _plan_from(self, exchange: list[Message], tools: list[Message]) -> str:
+        """A model that is eager to call tools gives its plan as calls, which do not run."""
+        reply = self._ask("plan", exchange, tools)
+        return reply.text or _proposal(reply)
 
     def _reviewed(self, reply: ModelReply, tools: list[Message]) -> ModelReply:
         """Only a clear fix replaces a reply, so a review's chatter never becomes the answer."""
@@ -98,7 +103,8 @@ class SteeredPolicy:
         if not is_due and policy != "stepwise":
             return reply
         self._has_checked = True
-        review = self._ask("verify", [_user(REVIEW.format(proposal=_proposal(reply)))], tools)
+        request = REVIEW.format(proposal=_proposal(reply) or "(nothing)")
+        review = self._ask("verify", [_user(request)], tools)
         if not any(not request.problem for request in review.requests):
             marker = _FIX.search(review.text)
             if not marker or not (fixed := review.text[marker.end() :]):
@@ -120,7 +126,7 @@ def _proposal(reply: ModelReply) -> str:
         for each in reply.requests
         if not each.problem
     )
-    return clip("\n".join(filter(None, [reply.text, *calls])) or "(nothing)", _PROPOSAL_CHARS)
+    return clip("\n".join(filter(None, [reply.text, *calls])), _PROPOSAL_CHARS)
 
 
 def _user(text: str) -> Message:
