@@ -67,11 +67,9 @@ def register_bundled_families() -> None:
         _register(levers, "harness_gym.controllers.levers:LeversEnv", family=family)
         # Its reward has a term for latency.
         gym.registry[levers].nondeterministic = True
-        _register(
-            f"HarnessMDP-{name}-v0",
-            "harness_gym.controllers.mdp:HarnessMDPEnv",
-            family=family,
-        )
+        mdp = "harness_gym.controllers.mdp:HarnessMDPEnv"
+        _register(f"HarnessMDP-{name}-v0", mdp, family=family, native_tools=False)
+        _register(f"HarnessMDP-{name}-v1", mdp, family=family)
 
 
 def _register(env_id: str, entry_point: str, **kwargs: Any) -> None:

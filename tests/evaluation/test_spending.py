@@ -45,7 +45,7 @@ def test_every_command_with_a_model_server_has_the_flags():
         (f"rollout {CRM} --limit 3", "6", 2),
         (f"tune {CRM} --budget 12", "up to 12", 1),
         ("levers collect --episodes 5", "up to 5", 1),
-        ("mdp collect --env HarnessMDP-CRM-v0 --limit 2 --runs 2", "4", 1),
+        ("mdp collect --env HarnessMDP-CRM-v1 --limit 2 --runs 2", "4", 1),
     ],
 )
 def test_a_command_counts_its_episodes_first_and_stops_at_a_cap(

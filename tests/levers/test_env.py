@@ -165,6 +165,18 @@ def test_plans_and_reviews_cost_tokens_but_no_steps(make, steps):
     assert record.terms["tokens"] == 200 * (2 + 2 * steps)
 
 
+def test_a_plan_that_is_given_as_a_call_stays_in_words(make):
+    def eager(prompt):
+        is_planning = "plan" in prompt["messages"][-1]["content"]
+        return call("search_contacts", {"query": "Ann"}) if is_planning else "Done."
+
+    record, _ = play(make(ID, policy=eager), planning_policy="brief_plan")
+    *_, plan, proceed = list(record.prompts())[-1]
+    assert plan["content"] == 'A call to search_contacts with {"query": "Ann"}'
+    assert proceed["content"] == "Now carry out the task."
+    assert not any(step.calls for step in record.steps)
+
+
 def test_the_revised_plan_is_the_one_that_stays(make):
     record, _ = play(make(ID, policy=clerk), planning_policy="plan_and_revise")
     last = str(list(record.prompts())[-1])

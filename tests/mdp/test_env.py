@@ -13,11 +13,12 @@ from harness_gym.controllers.mdp.scripts import Exploring, base_script
 from harness_gym.envs.crm.family import CRMWorld
 from harness_gym.rollouts import ContextOverflow, EpisodeRecord, Sampled
 from harness_space import UsageError
+from support.chat import tool_names
 from support.drafting import asked, improves_after_a_check, solves, take
 from support.small_tasks import PROBLEM, QUESTION, TABLE_TASKS, write_lines
 from support.tasks import reference_file
 
-CRM = "HarnessMDP-CRM-v0"
+CRM = "HarnessMDP-CRM-v1"
 OWN_TASKS = {"HumanEval": [PROBLEM], "HotpotQA": [QUESTION], "DBBench": TABLE_TASKS}
 
 
@@ -35,7 +36,7 @@ def start(make):
 def own(make, tmp_path):
     def own(name, policy):
         tasks = write_lines(tmp_path / "tasks.jsonl", OWN_TASKS[name])
-        return make(f"HarnessMDP-{name}-v0", tasks=tasks, policy=policy)
+        return make(f"HarnessMDP-{name}-v1", tasks=tasks, policy=policy)
 
     return own
 
@@ -54,6 +55,22 @@ def in_turn(*replies):
 def test_each_small_family_has_an_id():
     names = {name.split("-")[1] for name in gym.registry if name.startswith("HarnessMDP-")}
     assert names == {"CRM", "HumanEval", "HotpotQA", "DBBench", "TauRetail"}
+
+
+@pytest.mark.parametrize("native_tools", [True, False])
+def test_tools_are_offered_natively_or_else_in_text(start, native_tools):
+    prompts = []
+    env = start(lambda prompt: prompts.append(prompt) or "Done.", native_tools=native_tools)
+    take(env, "call-tool draft revise")
+    assert len(prompts) == 3
+    for prompt in prompts:
+        assert ("delete_contact" in tool_names(prompt)) == native_tools
+        assert ("delete_contact" in prompt["messages"][0]["content"]) != native_tools
+
+
+@pytest.mark.filterwarnings("ignore:.*out of date")
+def test_the_first_version_describes_tools_in_text(make):
+    assert not make("HarnessMDP-CRM-v0", policy=solves).unwrapped.native_tools
 
 
 @pytest.mark.filterwarnings("error")
@@ -82,7 +99,7 @@ def test_base_scores_the_reference_solution_and_nothing_else(own, name):
 def test_retail_is_not_won_by_never_drafting(make):
     reply = ["Goodbye."]
     tasks = f"{reference_file('tau2-retail.tar.xz')}:all"
-    env = make("HarnessMDP-TauRetail-v0", tasks=tasks, policy=lambda prompt: reply[0])
+    env = make("HarnessMDP-TauRetail-v1", tasks=tasks, policy=lambda prompt: reply[0])
     check_env(env.unwrapped)
     family, base = env.unwrapped.family, base_script("tau-retail", False)
     idle = next(task for task in family.task_ids if not family.task(task).expected)
@@ -179,7 +196,7 @@ def test_limits_force_a_scored_submit(start):
 
 def test_partial_credit_changes_the_reward_and_not_the_score(make, tmp_path):
     tasks = write_lines(tmp_path / "tasks.jsonl", [QUESTION])
-    env = make("HarnessMDP-HotpotQA-v0", tasks=tasks, policy=in_turn("Blue"), partial_credit=True)
+    env = make("HarnessMDP-HotpotQA-v1", tasks=tasks, policy=in_turn("Blue"), partial_credit=True)
     record = play_episode(env, base_script("hotpotqa", False))
     assert (record.score, record.reward) == (0, pytest.approx(2 / 3))
 

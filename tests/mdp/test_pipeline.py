@@ -24,7 +24,7 @@ from support.in_process import run_command
 from support.model_server import ModelServer, failure
 from support.pages import examples
 
-CRM = "HarnessMDP-CRM-v0"
+CRM = "HarnessMDP-CRM-v1"
 SAMPLE = Path(__file__).parents[1] / "samples" / "mdp-v1"
 WEIGHTED, CLONED = "advantage-weighted", "behaviour-cloning"
 

@@ -60,7 +60,8 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
     See `docs/mdp.md`. Those not named in the signature go to the family.
 
     ## Version history
-    v0: the first.
+    v1: tools are offered through the model's own interface.
+    v0: they are described in text, as with `native_tools=False`.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
@@ -75,6 +76,7 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
         cost_budget: float = COST_BUDGET,
         prices: tuple[float, float] = (1.0, 4.0),
         partial_credit: bool = False,
+        native_tools: bool = True,
         sandbox: str = "auto",
         python: str | os.PathLike[str] | None = None,
         limits: Limits | Mapping[str, Any] | None = None,
@@ -86,12 +88,13 @@ class HarnessMDPEnv(gym.Env[Features, Any]):
                 "policy= must be the frozen model: a callable from a prompt to a reply"
             )
         self.render_mode = checked_render_mode(render_mode)
-        self._policy = policy
+        self._policy, self.native_tools = policy, native_tools
         self._rules = Rules(
             max_steps=max_steps,
             cost_budget=cost_budget,
             prices=prices,
             partial_credit=partial_credit,
+            native_tools=native_tools,
             limits=Limits.of(limits),
         )
         low = np.zeros(FEATURES, np.float32)

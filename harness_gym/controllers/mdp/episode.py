@@ -29,7 +29,7 @@ from harness_gym.rollouts import ContextOverflow, Policy, StepRecord
 from harness_gym.rollouts.loop import first_prompt_overflow
 from harness_gym.runs import Count, Options
 from harness_space import ToolCall
-from harness_space.calls import Message
+from harness_space.dialogue import Observation
 from harness_space.parsing.call_blocks import Request
 from harness_space.steps import CallLog, CallStatus
 from harness_space.text import clip, encodable
@@ -45,6 +45,7 @@ class Rules(Options):
     cost_budget: Positive
     prices: tuple[Dollars, Dollars]
     partial_credit: StrictBool
+    native_tools: StrictBool
     limits: InstanceOf[Limits]
 
 
@@ -53,6 +54,7 @@ class MDPEpisode(Episode):
         self, family: CheckedFamily, task: str, seed: int, policy: Policy, rules: Rules
     ) -> None:
         self.model_steps: list[StepRecord] = []
+        self.tools: list[dict[str, Any]] = []
         self._model, self._rules = FrozenModel(policy), rules
         self._facts: list[str] = []
         self._failed_calls: list[str] = []
@@ -81,7 +83,7 @@ class MDPEpisode(Episode):
 
     def _begin(self) -> None:
         self._world = cast(CheckedWorld, self.world)
-        self._prompts = Prompts(self.world.briefing, self._drafts_call)
+        self._prompts = Prompts(self.world.briefing, self._drafts_call, self._rules.native_tools)
 
     def blame(self, error: BaseException, origin: Origin) -> None:
         if isinstance(error, ModelFailure):
@@ -162,7 +164,7 @@ class MDPEpisode(Episode):
             return self._clipped(log.output)
         return f"{self._clipped(call_text(ToolCall(log.tool, log.arguments)))} gave: {log.output}"
 
-    def _write(self, move: Move, prompt: list[Message]) -> None:
+    def _write(self, move: Move, prompt: Observation) -> None:
         """A reply with nothing usable in it leaves the draft as it was."""
         reply = self._ask(move.action, prompt)
         calls = tuple(ToolCall(r.name, r.arguments) for r in reply.requests if not r.problem)
@@ -172,10 +174,12 @@ class MDPEpisode(Episode):
             self._draft, self._unread_calls = Draft(reply.text, calls), unread
             self._is_checked, move.claims = False, len(claims_in(reply.text))
 
-    def _ask(self, action: str, prompt: list[Message]) -> ModelReply:
+    def _ask(self, action: str, prompt: Observation) -> ModelReply:
         model, (for_prompt, for_completion) = self._model, self._rules.prices
-        reply = model.ask(prompt)
-        self.model_steps.append(reply.as_step(action, prompt, len(self.model_steps)))
+        if prompt["tools"]:
+            self.tools = self._prompts.tools
+        reply = model.ask(prompt["messages"], prompt["tools"])
+        self.model_steps.append(reply.as_step(action, prompt["messages"], len(self.model_steps)))
         spent = model.prompt_tokens * for_prompt + model.completion_tokens * for_completion
         self.trace.cost = spent / 1e6
         return reply

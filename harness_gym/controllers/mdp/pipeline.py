@@ -125,6 +125,11 @@ class _MDPStudy(ClusterOptions, Study[ResultT], Generic[ResultT]):
             raise UsageError(f"{self.env!r} is not a Harness MDP's id. {hint}")
         return build_env(self.env, self.env_kwargs).unwrapped
 
+    def _check_tools(self, env: HarnessMDPEnv) -> None:
+        """A model that is never shown its tools would score 0 under every controller."""
+        if env.native_tools and (check := getattr(self.policy, "check", None)):
+            check(tools=True)
+
     def setup(self, plan: Plan) -> WorkerSetup:
         return replace(super().setup(plan), policy=cast(Policy, self._controllers))
 
@@ -147,6 +152,7 @@ class Collection(_MDPStudy[Collected]):
         return replace(super().manifest(plan), jobs=None)
 
     def plan(self, env: HarnessMDPEnv) -> Plan:
+        self._check_tools(env)
         script = None if self.base is None else read_script(self.base)
         self._controllers = ControllerSet(self.model_name, script, self.epsilon)
         tasks = self.sample(_tasks_in("train", env))
@@ -238,6 +244,7 @@ class ControllerEvaluation(_MDPStudy[EvaluationResult]):
         return replace(super().manifest(plan), title=title)
 
     def plan(self, env: HarnessMDPEnv) -> Plan:
+        self._check_tools(env)
         source, collected = env.family.source, self._collected
         held_out, seen = _tasks_in("test", env), self._trained[0].training["buffer"]["tasks"]
         is_other = source.rstrip("/") != collected.source.rstrip("/")

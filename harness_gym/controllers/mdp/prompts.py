@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
 
 from harness_gym.envs.criteria import Draft
 from harness_space import Briefing, ToolCall, ToolSpec
-from harness_space.calls import Message
+from harness_space.dialogue import Observation
+from harness_space.tools.shown import ShownTool
 
 FACTS_SHOWN = 20
 
@@ -20,19 +23,20 @@ _WITH_CALLS = (
 
 
 class Prompts:
-    """Tools are described in text, so that one reply can hold both calls and a message."""
+    """Without `native_tools`, the system prompt describes them, and calls are written as text."""
 
-    def __init__(self, briefing: Briefing, drafts_have_calls: bool) -> None:
-        self._briefing = briefing
+    def __init__(self, briefing: Briefing, drafts_have_calls: bool, native_tools: bool) -> None:
+        self._briefing, self._native_tools = briefing, native_tools
+        self.tools = [_schema(tool) for tool in briefing.tools if native_tools]
         self._drafts_have_calls = drafts_have_calls and bool(briefing.tools)
 
-    def call_tool(self, facts: Sequence[str], failed_calls: Sequence[str]) -> list[Message]:
+    def call_tool(self, facts: Sequence[str], failed_calls: Sequence[str]) -> Observation:
         return self._prompt(True, facts, _listed("Calls that failed", failed_calls), _CALL_TOOL)
 
-    def draft(self, facts: Sequence[str]) -> list[Message]:
+    def draft(self, facts: Sequence[str]) -> Observation:
         return self._prompt(self._drafts_have_calls, facts, self._asking(_DRAFT))
 
-    def revise(self, facts: Sequence[str], draft: Draft, problems: str) -> list[Message]:
+    def revise(self, facts: Sequence[str], draft: Draft, problems: str) -> Observation:
         shown = f"Your draft:\n{draft_text(draft)}"
         found = problems and f"Problems found in it:\n{problems}"
         return self._prompt(self._drafts_have_calls, facts, shown, found, self._asking(_REVISE))
@@ -40,14 +44,17 @@ class Prompts:
     def _asking(self, request: str) -> str:
         return request + _WITH_CALLS * self._drafts_have_calls
 
-    def _prompt(self, with_tools: bool, facts: Sequence[str], *parts: str) -> list[Message]:
+    def _prompt(self, with_tools: bool, facts: Sequence[str], *parts: str) -> Observation:
         system = list(filter(None, [self._briefing.prompt, *self._briefing.rules]))
-        if with_tools:
+        if with_tools and not self._native_tools:
             system += [f"Write a tool call as {_CALL_FORM}. The tools are:"]
             system += map(_tool_text, self._briefing.tools)
         user = (self._briefing.task, _listed("What is known so far", facts[:FACTS_SHOWN]), *parts)
         messages = (("system", "\n".join(system)), ("user", "\n\n".join(filter(None, user))))
-        return [{"role": role, "content": text} for role, text in messages if text]
+        return {
+            "messages": [{"role": role, "content": text} for role, text in messages if text],
+            "tools": deepcopy(self.tools) if with_tools else [],
+        }
 
 
 def call_text(call: ToolCall) -> str:
@@ -57,6 +64,10 @@ def call_text(call: ToolCall) -> str:
 
 def draft_text(draft: Draft) -> str:
     return "\n".join([*map(call_text, draft.calls), draft.answer]).rstrip()
+
+
+def _schema(tool: ToolSpec) -> dict[str, Any]:
+    return ShownTool(tool.name, tool, {name: name for name in tool.arguments}).schema()
 
 
 def _tool_text(tool: ToolSpec) -> str:

@@ -55,6 +55,7 @@ def play_episode(
         source=core.family.source,
         reward=reward,
         turns=len(moves),
+        tools=episode.tools,
         steps=episode.model_steps,
     )
     if record.score is not None:

@@ -22,10 +22,10 @@ def test_ppo_learns_to_check_and_revise_for_a_scripted_model(make):
     from stable_baselines3.common.env_checker import check_env
     from stable_baselines3.common.evaluation import evaluate_policy
 
-    env = make("HarnessMDP-CRM-v0", tasks="crm:train", policy=improves_after_a_check)
+    env = make("HarnessMDP-CRM-v1", tasks="crm:train", policy=improves_after_a_check)
     check_env(env)
     learner = baselines.PPO("MlpPolicy", env, n_steps=256, learning_rate=2e-3, seed=0, device="cpu")
-    held_out = make("HarnessMDP-CRM-v0", tasks="crm:test", policy=improves_after_a_check)
+    held_out = make("HarnessMDP-CRM-v1", tasks="crm:test", policy=improves_after_a_check)
     held_out.reset(seed=0)
 
     def reward():
