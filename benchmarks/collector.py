@@ -9,10 +9,6 @@ import argparse
 import http.client
 import json
 import os
-import re
-import selectors
-import socket
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,45 +16,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
+from instant_server import TURNS, instant_server
+
 from harness_gym.policies import OpenAIPolicy
 from harness_gym.rollouts import Job, collect
 
 ENV, TASK, HARNESS = "HarnessScaled-CRM-v0", "create-000", "S0T0O0C0W0"
-TURNS = 20
-FUNCTION = {"name": "get_contact", "arguments": '{"contact_id": "C1"}'}
-
-
-def response(turn: int) -> bytes:
-    call = {"id": f"call_{turn}", "type": "function", "function": FUNCTION}
-    said = {"content": "", "tool_calls": [call]} if turn < TURNS - 1 else {"content": "Done."}
-    choice = {"message": {"role": "assistant", **said}, "finish_reason": "stop"}
-    body = json.dumps({"choices": [choice], "usage": {"prompt_tokens": 1, "completion_tokens": 1}})
-    head = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
-    return f"{head}\r\n\r\n{body}".encode()
-
-
-def serve() -> None:
-    """It parses nothing but the length, so that the client's cost is what is measured."""
-    responses = [response(turn) for turn in range(TURNS)]
-    listener, selector = (
-        socket.create_server(("127.0.0.1", 0), backlog=1024),
-        selectors.DefaultSelector(),
-    )
-    selector.register(listener, selectors.EVENT_READ)
-    print(listener.getsockname()[1], flush=True)
-    while True:
-        for key, _ in selector.select():
-            if key.fileobj is listener:
-                selector.register(listener.accept()[0], selectors.EVENT_READ, bytearray())
-                continue
-            key.data.extend(received := key.fileobj.recv(2**20))
-            length = re.search(rb"(?is)content-length: (\d+).*?\r\n\r\n", key.data)
-            if not received:
-                selector.unregister(key.fileobj)
-                key.fileobj.close()
-            elif length and len(key.data) >= length.end() + int(length[1]):
-                key.fileobj.sendall(responses[key.data.count(b'"tool_call_id"')])
-                key.data.clear()
 
 
 def played(port: int, episodes: int, concurrency: int, out: Path | None = None):
@@ -102,14 +65,9 @@ def main() -> None:
     cores, rates = sorted(os.sched_getaffinity(0)), []
     for count in (1, 2)[: len(cores)]:
         os.sched_setaffinity(0, cores[:count])
-        with subprocess.Popen(
-            [sys.executable, __file__, "--serve"], stdout=subprocess.PIPE
-        ) as server:
-            try:
-                arguments = int(server.stdout.readline()), given.episodes, given.concurrency
-                pairs = [(ours(*arguments), bare(*arguments)) for _ in range(given.repeats)]
-            finally:
-                server.kill()
+        with instant_server() as port:
+            arguments = port, given.episodes, given.concurrency
+            pairs = [(ours(*arguments), bare(*arguments)) for _ in range(given.repeats)]
         rate, floor = map(median, zip(*pairs, strict=True))
         rates.append(rate)
         print(
@@ -120,4 +78,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    serve() if sys.argv[1:] == ["--serve"] else main()
+    main()
