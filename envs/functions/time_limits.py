@@ -5,18 +5,19 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 POLL_SECONDS = 0.05
 _SECONDS_TO_STOP = 0.5
 
-_Jobs = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
-_running: set[Future[Any]] = set()
+# A call's value and its error. A `Future` would cost more than the rest of a step.
+_Outcome = SimpleQueue[tuple[Any, BaseException | None]]
+_Jobs = SimpleQueue[tuple[Callable[[], Any], _Outcome] | None]
+_running: set[_Outcome] = set()
 
 
 class TimedOut(Exception):
@@ -49,15 +50,18 @@ class EpisodeThread:
         self._start()
 
     def run(self, work: Callable[[], Any], seconds: float | None) -> Any:
-        _running.add(future := self._submit(work))
+        _running.add(outcome := SimpleQueue())
         try:
-            _wait_for(future, seconds, self._cpu_time)
+            self._jobs.put((work, outcome))
+            value, error = _wait_for(outcome, seconds, self._cpu_time)
         except BaseException:
             self._stop_call()
             raise
         finally:
-            _running.discard(future)
-        return future.result()
+            _running.discard(outcome)
+        if error is not None:
+            raise error
+        return value
 
     def close(self) -> None:
         self._end()
@@ -71,14 +75,14 @@ class EpisodeThread:
         self._cpu_time = _cpu_clock(self._thread)
         self._end = weakref.finalize(self, self._jobs.put, None)
 
-    def _submit(self, work: Callable[[], Any]) -> Future[Any]:
-        self._jobs.put((work, future := Future[Any]()))
-        return future
-
     def _stop_call(self) -> None:
         interrupt(self._thread)
         self.on_timeout()
-        if wait([self._submit(lambda: None)], _SECONDS_TO_STOP).not_done:
+        outcome: _Outcome = SimpleQueue()
+        self._jobs.put((lambda: None, outcome))
+        try:
+            outcome.get(timeout=_SECONDS_TO_STOP)
+        except Empty:
             self.is_replaced = True
             self._end()
             self._start()
@@ -91,11 +95,14 @@ def _cpu_clock(thread: threading.Thread) -> Callable[[], float]:
     return partial(time.clock_gettime, time.pthread_getcpuclockid(thread.ident or 0))
 
 
-def _wait_for(future: Future[Any], seconds: float | None, cpu_time: Callable[[], float]) -> None:
+def _wait_for(outcome: _Outcome, seconds: float | None, cpu_time: Callable[[], float]) -> Any:
     """Threads share one interpreter, so a call that computes is charged only its share of time."""
     used, wall, cpu = 0.0, time.monotonic(), cpu_time()
-    while wait([future], POLL_SECONDS).not_done:
-        before, cpu_before, wall, cpu = wall, cpu, time.monotonic(), cpu_time()
+    while True:
+        try:
+            return outcome.get(timeout=POLL_SECONDS)
+        except Empty:
+            before, cpu_before, wall, cpu = wall, cpu, time.monotonic(), cpu_time()
         used += (wall - before) / (len(_running) if cpu > cpu_before else 1)
         if seconds is not None and used >= seconds:
             raise TimedOut(seconds)
@@ -106,10 +113,9 @@ def _serve(jobs: _Jobs) -> None:
         # An interruption may come just after the call that it was meant for.
         with suppress(Interrupted):
             while job := jobs.get():
-                work, future = job
+                work, outcome = job
                 try:
-                    future.set_result(work())
+                    outcome.put((work(), None))
                 except BaseException as error:
-                    if not future.done():
-                        future.set_exception(error)
+                    outcome.put((None, error))
             return

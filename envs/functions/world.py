@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from harness_gym.envs.core.episode import copied
 from harness_gym.envs.core.family import Ending, Score, World
 from harness_gym.envs.core.limits import Limits
 from harness_gym.envs.functions.event_loop import awaited
@@ -83,10 +84,10 @@ class FunctionWorld(World):
         # A call that is tried again after an outage is still one call.
         if call is not self._last_call:
             self._last_call = call
-            self._calls.append(ToolCall(call.tool, deepcopy(call.arguments)))
+            self._calls.append(ToolCall(call.tool, copied(call.arguments)))
         self._check_lock()
         tool, seconds = self._tools[call.tool], self._limits.command_seconds
-        work = partial(tool.run, self.user_state, deepcopy(call.arguments))
+        work = partial(tool.run, self.user_state, copied(call.arguments))
         try:
             value = work() if tool.limits_itself else self._run(work, seconds)
             if not isinstance(value, str | ToolResult):
@@ -146,6 +147,8 @@ class FunctionWorld(World):
 
     def _run(self, work: Callable[[], Any], seconds: float | None) -> Any:
         value = self._thread.run(work, seconds)
+        if type(value) is str:
+            return value
         if inspect.isawaitable(value):
             value = awaited(value, seconds)
         return awaited(collected(value), seconds) if isinstance(value, AsyncIterator) else value
