@@ -3,8 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -117,27 +116,27 @@ class Throttle:
     """
 
     def __init__(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._limit = math.inf
         self._running = self._since_change = 0
 
-    @contextmanager
-    def admitted(self) -> Iterator[None]:
-        with self._changed:
-            self._changed.wait_for(lambda: self._running < self._limit)
+    def __enter__(self) -> None:
+        with self._lock:
+            while self._running >= self._limit:
+                self._changed.wait()
             self._running += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._running -= 1
-                self._since_change += 1
-                if self._since_change == _REQUESTS_TO_WIDEN:
-                    self._limit, self._since_change = self._limit + 1, 0
-                self._changed.notify(2)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._running -= 1
+            self._since_change += 1
+            if self._since_change == _REQUESTS_TO_WIDEN:
+                self._limit, self._since_change = self._limit + 1, 0
+            self._changed.notify(2)
 
     def narrow(self) -> None:
-        with self._changed:
+        with self._lock:
             self._limit = max(1, min(self._limit, (self._running + 1) // 2))
             self._since_change = 0
 

@@ -231,7 +231,7 @@ class OpenAIPolicy:
         field, wait = self._length_field, ""
         sent = {field if key == "max_tokens" else key: value for key, value in body.items()}
         try:
-            with self._connections.throttle.admitted():
+            with self._connections.throttle:
                 response = self._connections.request("/chat/completions", sent, seconds)
             status, text, wait, size = response
             if 200 <= status < 300:
