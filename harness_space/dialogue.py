@@ -244,8 +244,8 @@ class Dialogue:
 
     def _show_results(self, reply: Reply, step: Step) -> list[str]:
         results, in_text = [], []
-        for request, log in zip(reply.requests, step.calls, strict=True):
-            shown = self._dispatcher.show(request, log)
+        for place, request in enumerate(reply.requests):
+            shown = self._dispatcher.show(request, step.calls[place])
             results.append(shown)
             if request.call_id:
                 self.history.add_result(request.call_id, shown)

@@ -15,7 +15,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Literal, TypeVar
 from warnings import warn
 
@@ -61,6 +61,7 @@ _NAMES_A_SERVER = re.compile(
     r"|token|api_?key)s?(?:_|$)",
     re.IGNORECASE,
 )
+_names_a_server = lru_cache(maxsize=1024)(_NAMES_A_SERVER.search)
 
 
 class Outage(RuntimeError):
@@ -117,7 +118,7 @@ def result_or_error(
 ) -> ToolResult:
     """Raises only for an outage or a user's mistake."""
     try:
-        return retried(lambda: run(call), unscored_on, not _chooses_server(call))
+        return retried(partial(run, call), unscored_on, not _chooses_server(call))
     except (Exception, SystemExit) as error:
         if isinstance(error, (Outage, SandboxError, UsageError, *unscored_on)):
             raise
@@ -230,10 +231,10 @@ def _passed_through_exec(error: BaseException) -> bool:
 
 def _chooses_server(call: ToolCall) -> bool:
     """A policy that names the address or the password can make any connection fail."""
-    return any(
-        _NAMES_A_SERVER.search(name) or "://" in str(value)
-        for name, value in call.arguments.items()
-    )
+    for name, value in call.arguments.items():
+        if _names_a_server(name) or "://" in str(value):
+            return True
+    return False
 
 
 def raised_inside(error: BaseException, owner: object) -> bool:

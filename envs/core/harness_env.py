@@ -309,9 +309,9 @@ class HarnessEnv(gym.Env[Observation, Any]):
             check_task(options["task"], self._known_tasks, self.family.source)
 
     def _running(self) -> LiveEpisode:
-        if self.episode.end_reason:
+        if (episode := self.episode).end_reason:
             raise gym.error.ResetNeeded("the episode has ended; call reset() to start another")
-        return self.episode
+        return episode
 
     def _drop_episode(self) -> None:
         episode, self._episode = self._episode, None

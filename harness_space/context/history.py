@@ -18,7 +18,7 @@ class History:
         self._turn_starts: list[int] = []
         # Every step copies the whole history, so the messages that need more than a shallow copy
         # are listed by place: those that nest just one ordinary call, and any others, marshalled.
-        self._sole_calls: list[tuple[int, Message]] = []
+        self._sole_calls: list[tuple[int, Message, Message]] = []
         self._marshalled: list[tuple[int, bytes]] = []
 
     @property
@@ -33,11 +33,13 @@ class History:
         if begins_turn:
             self._turn_starts.append(place)
         self._messages.append(message)
-        nested = [key for key, value in message.items() if type(value) in (dict, list)]
-        if nested == ["tool_calls"] and _is_one_ordinary_call(message["tool_calls"]):
-            self._sole_calls.append((place, message["tool_calls"][0]))
-        elif nested:
-            self._marshalled.append((place, marshal.dumps(message)))
+        for key, value in message.items():
+            if type(value) is str or type(value) not in (dict, list):
+                continue
+            if key != "tool_calls" or not _is_one_ordinary_call(value):
+                self._marshalled.append((place, marshal.dumps(message)))
+                return
+            self._sole_calls.append((place, value[0], value[0]["function"]))
 
     def add_result(self, call_id: str, result: str) -> None:
         self._messages.append({"role": "tool", "tool_call_id": call_id, "content": result})
@@ -60,7 +62,7 @@ class History:
         kept = self._messages[cut:end]
         self._begin_segment(self._opening_length, handover)
         for place, message in enumerate(kept, cut):
-            self.add(message, begins_turn=place in kept_starts)
+            self.add(message, place in kept_starts)
 
     def restart(self, text: str) -> None:
         """Leaves the system prompt and one new message from the user."""
@@ -79,10 +81,10 @@ class History:
 
     def messages(self) -> list[Message]:
         """A copy that shares nothing mutable with the history."""
-        copies = list(map(dict.copy, self._messages))
-        for place, original in self._sole_calls:
+        copies = [message.copy() for message in self._messages]
+        for place, original, function in self._sole_calls:
             call = original.copy()
-            call["function"] = original["function"].copy()
+            call["function"] = function.copy()
             copies[place]["tool_calls"] = [call]
         for place, marshalled in self._marshalled:
             copies[place] = marshal.loads(marshalled)

@@ -46,12 +46,19 @@ def read_request(name: object, arguments: object) -> Request:
         return Request(problem="the call names no tool")
     if isinstance(arguments, str):
         try:
-            arguments = CALL_DECODER.decode(arguments) if arguments.strip() else {}
+            arguments = _decoded(arguments)
         except (ValueError, RecursionError) as error:
             return Request(name, problem=f"the arguments are not valid JSON ({_cause(error)})")
     if arguments is not None and not isinstance(arguments, dict):
         return Request(name, problem="the arguments are not a JSON object")
     return Request(name, arguments or {})
+
+
+def _decoded(text: str) -> Any:
+    """`decode` spends half its time on white space round the object, and there is seldom any."""
+    if text[:1] == "{" and (found := CALL_DECODER.raw_decode(text))[1] == len(text):
+        return found[0]
+    return CALL_DECODER.decode(text) if text.strip() else {}
 
 
 def read_call_object(call: dict[str, Any], labels: tuple[str, ...] = ()) -> Request:

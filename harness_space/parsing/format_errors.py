@@ -22,7 +22,11 @@ def add_format_errors(reply: Reply, protocol: NativeProtocol, is_acting: bool) -
     elif reply.cut_off and (requests[-1].problem or _lost_its_arguments(reply)):
         # The calls that were whole before the cut still run.
         requests[-1].problem = _CUT_OFF
-    return sum(bool(each.problem) and each.problem not in _NOT_CALLS for each in requests)
+    unread = 0
+    for request in requests:
+        if request.problem and request.problem not in _NOT_CALLS:
+            unread += 1
+    return unread
 
 
 def _problem(reply: Reply, protocol: NativeProtocol, is_acting: bool) -> str:

@@ -31,6 +31,11 @@ class NativeProtocol:
 
     def __init__(self, settings: "ProtocolSettings", tools: Mapping[str, "ShownTool"]) -> None:
         self.schemas = {name: tool.argument_schemas() for name, tool in tools.items()}
+        self._text_only = {
+            name
+            for name, own in self.schemas.items()
+            if all(schema.get("type") == "string" for schema in own.values())
+        }
 
     def read(self, content: str) -> tuple[str, list[Request]]:
         return read_blocks(content)
@@ -38,10 +43,12 @@ class NativeProtocol:
     def take_native(self, request: Request) -> None:
         """A server that parsed a form with no types may have left every value as text, or each
         one whose schema has no single `type`. Text that fits its schema stays text."""
-        arguments, schemas = request.arguments, self.schemas.get(request.name, {})
         if not self.is_native:
             request.problem = "calls must be written in the text of the reply"
             return
+        if request.name in self._text_only:
+            return
+        arguments, schemas = request.arguments, self.schemas.get(request.name, {})
         is_all_text = all(type(value) is str for value in arguments.values())
         for name in arguments.keys() & schemas.keys():
             value, schema = arguments[name], schemas[name]

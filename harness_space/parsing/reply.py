@@ -60,11 +60,7 @@ def read_reply(action: object, max_bytes: int, protocol: NativeProtocol | None =
         requests = []
     if native:
         in_text, requests = requests, _read_native_calls(native)
-        # Some servers leave the calls that they have parsed in the text as well.
-        taken = [(each.name, each.arguments) for each in requests]
-        is_one_left = any(
-            each.name and (each.name, each.arguments) not in taken for each in in_text
-        )
+        is_one_left = in_text and _is_one_left(in_text, requests)
         if protocol is not None:
             for request in requests:
                 protocol.take_native(request)
@@ -109,6 +105,8 @@ def _unwrapped(action: object) -> tuple[object, bool, str]:
 def _plain_message(action: object, max_bytes: int) -> Message:
     if type(action) is str and action.isascii() and len(action) + _ENVELOPE <= max_bytes:
         return {"role": "assistant", "content": action}
+    if type(action) is dict and (message := _ordinary_copy(action, max_bytes)):
+        return message
     if isinstance(action, str):
         action = {"role": "assistant", "content": action}
     elif not isinstance(action, _MAPPINGS) and not hasattr(action, "model_dump"):
@@ -116,6 +114,26 @@ def _plain_message(action: object, max_bytes: int) -> Message:
     message = _PlainCopy(max_bytes).of(action, MAX_DEPTH)
     if not isinstance(message, dict):
         raise _Refused("it is neither text nor a message")
+    return message
+
+
+def _ordinary_copy(message: Message, max_bytes: int) -> Message | None:
+    """What `_PlainCopy` would give for the usual message: one call, and otherwise only text."""
+    calls = message.get("tool_calls")
+    if type(calls) is not list or len(calls) != 1 or type(call := calls[0]) is not dict:
+        return None
+    if type(function := call.get("function")) is not dict:
+        return None
+    message, call, function = message.copy(), call.copy(), function.copy()
+    message["tool_calls"] = call["function"] = ""
+    texts = [*message, *message.values(), *call, *call.values(), *function, *function.values()]
+    for text in texts:
+        if type(text) is not str:
+            return None
+    whole = "".join(texts)
+    if not whole.isascii() or len(whole) + len("{[{{") > max_bytes:
+        return None
+    message["tool_calls"], call["function"] = [call], function
     return message
 
 
@@ -167,6 +185,12 @@ class _PlainCopy:
         self._left -= size
         if self._left < 0:
             raise _Refused(f"it is larger than {self._max_bytes} bytes")
+
+
+def _is_one_left(in_text: list[Request], native: list[Request]) -> bool:
+    """Some servers leave the calls that they have parsed in the text as well."""
+    taken = [(each.name, each.arguments) for each in native]
+    return any(each.name and (each.name, each.arguments) not in taken for each in in_text)
 
 
 def _read_native_calls(calls: list[Any]) -> list[Request]:

@@ -2,12 +2,14 @@
 
 import json
 import re
+from types import MappingProxyType
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness_space import harness_set
+from harness_space.parsing.reply import read_reply
 from support.chat import assert_valid_prompt, block, call
 from support.playing import BASE
 from support.tally import tally_env
@@ -119,3 +121,19 @@ def test_every_episode_ends_whatever_is_repeated(action):
     env = tally_env(max_turns=20)
     env.reset(options={"harness": "S0T0O0C2W2"})
     assert any(env.step(action)[2] for _ in range(4 * 20))
+
+
+@given(MESSAGE | st.builds(call, st.just("say_back"), ARGUMENTS), st.integers(0, 150))
+def test_a_dict_is_read_as_any_other_mapping_is(message, max_bytes):
+    general = read_reply(MappingProxyType(message), max_bytes)
+    reply = read_reply(message, max_bytes)
+    assert repr(reply.requests) == repr(general.requests)
+    if "tool_calls" in general.message:
+        assert json.dumps(reply.message) == json.dumps(general.message)
+
+
+def test_the_limit_on_a_message_is_exact():
+    message = call("say_back", {"text": "hi"})
+    for max_bytes in range(200):
+        general = read_reply(MappingProxyType(message), max_bytes)
+        assert read_reply(message, max_bytes).requests == general.requests
