@@ -1,7 +1,10 @@
 """Keeps text bounded and encodable."""
 
 import re
+from bisect import bisect_left
+from typing import TypeVar
 
+_Sliced = TypeVar("_Sliced", str, list[int], tuple[int, ...])
 _GAP = re.compile(r"\n\[\.\.\. \d+ characters omitted \.\.\.\]\n")
 
 
@@ -29,10 +32,10 @@ def encodable(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def shared_length(one: str, other: str) -> int:
-    """How many characters both begin with."""
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((n for n, (a, b) in pairs if a != b), min(len(one), len(other)))
+def shared_length(one: _Sliced, other: _Sliced) -> int:
+    """How many characters or tokens both begin with."""
+    lengths = range(1, min(len(one), len(other)) + 1)
+    return bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])
 
 
 def _gap(count: int) -> str:

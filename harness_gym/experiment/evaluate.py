@@ -23,6 +23,7 @@ from harness_gym.rollouts.settings import RunSettings
 from harness_gym.rollouts.worker import WorkerSetup
 from harness_gym.training.launcher import free_port, gpu_sizes, is_half, visible_gpus
 from harness_gym.training.plan import load_tokenizer
+from harness_gym.training.recipe import ADAPTER
 
 TESTS = "tests"
 _SERVER_START_SECONDS = 1800
@@ -142,7 +143,7 @@ def _local(run: ArmRun, model: str, sharing: int) -> TransformersPolicy:
         dtype=torch.bfloat16 if is_half(recipe) else torch.float32,
     )
     if has_adapter:
-        network.load_adapter(str(Path(model, "adapter")))
+        network.load_adapter(str(Path(model, ADAPTER)))
         network.name_or_path = model
     use_cpu_attention(network.to("cuda" if cards else "cpu"))
     set_seed(run.seed)

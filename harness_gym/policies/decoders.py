@@ -13,8 +13,9 @@ from transformers import DynamicCache, TopPLogitsWarper
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from harness_gym.policies.batching import Decoder, Request
-from harness_gym.policies.key_values import Ids, PrefixCache, Rows, Tensor, shared_length
+from harness_gym.policies.key_values import Ids, PrefixCache, Rows, Tensor
 from harness_gym.policies.packed_weights import PackedWeights
+from harness_space.text import shared_length
 
 _CPU_CACHE_BYTES = 2 * 2**30
 _TOKENS_A_PASS = 8192

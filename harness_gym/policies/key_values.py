@@ -9,15 +9,12 @@ from typing import Any
 import torch
 from transformers.cache_utils import Cache, DynamicLayer
 
+from harness_space.text import shared_length
+
 Ids = tuple[int, ...]
 Tensor = Any
 
 _SPARE_TOKENS = 128
-
-
-def shared_length(one: Ids, other: Ids) -> int:
-    lengths = range(1, min(len(one), len(other)) + 1)
-    return bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])
 
 
 class PrefixCache:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from harness_space.text import shared_length
+
 # A sequence still needs its own copy of a shared token's key and value, which are about an eighth
 # of what a layer keeps for a token.
 _COPIES_A_TOKEN = 8
@@ -48,7 +50,7 @@ def as_tree(sequences: Sequence[list[int]], pad_id: int, multiple_of: int | None
 
     path: list[int] = []
     for before, sequence in pairwise([[], *sequences]):
-        shared = _shared_length(before, sequence)
+        shared = shared_length(before, sequence)
         layout.paths.append(path := grow(path[:shared], sequence[shared:]))
     grow([], [pad_id] * (_padded(len(row), multiple_of) - len(row)))
     return layout
@@ -75,7 +77,7 @@ def tree_passes(
     held, before = 0, list[int]()
     for number in sorted(range(len(sequences)), key=sequences.__getitem__):
         sequence = sequences[number]
-        shared = _shared_length(before, sequence)
+        shared = shared_length(before, sequence)
         more = len(sequence) - shared + shared // _COPIES_A_TOKEN if sequence != before else 0
         if not passes or (more and _padded(held + more, multiple_of) > most_tokens):
             passes.append([])
@@ -83,11 +85,6 @@ def tree_passes(
         passes[-1].append(number)
         held, before = held + more, sequence
     return passes
-
-
-def _shared_length(one: list[int], other: list[int]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((n for n, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 def _padded(length: int, multiple_of: int | None) -> int:

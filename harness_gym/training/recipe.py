@@ -24,6 +24,8 @@ from harness_gym.training.settings_files import load_settings, read_override
 from harness_space.errors import UsageError
 from harness_space.space import Space
 
+ADAPTER = "adapter"
+"""The folder, inside `out`, that keeps a LoRA adapter apart from the merged model."""
 _BUNDLED = Path(__file__).parent / "recipes"
 _ASSIGNMENT = ("harnesses", "k", "pairing", "even_anchors", "assignment_seed")
 

@@ -1,12 +1,10 @@
 """Builds TRL's trainer from a recipe."""
 
-import os
 from importlib.util import find_spec
 from math import ceil
 from pathlib import Path
 from typing import Any
 
-import torch
 from datasets import Dataset
 from peft import LoraConfig, PeftModel
 from transformers.trainer_utils import get_last_checkpoint
@@ -15,63 +13,31 @@ from trl.trainer.utils import create_model_from_path
 
 from harness_gym.training.memory import GIB, Workload
 from harness_gym.training.plan import TrainingPlan
-from harness_gym.training.recipe import Lora, Recipe
+from harness_gym.training.recipe import ADAPTER, Lora, Recipe
+from harness_gym.training.trl.arguments import batch_sizes, build_config, workload_of
 from harness_gym.training.trl.cached_sampling import check_cached_sampling
 from harness_gym.training.trl.refusals import check_settings
 from harness_gym.training.trl.trainer import HarnessGRPOTrainer
 from harness_space import UsageError
 
-ADAPTER = "adapter"
-
 
 def configure(recipe: Recipe, checking: bool = False) -> GRPOConfig:
     """If only `checking`, this may be a machine with no GPU and no vLLM."""
-    episodes = recipe.tasks_per_step * recipe.rollouts
-    processes = int(os.environ.get("WORLD_SIZE", 1))
-    # Tokens bound a pass, so one accumulation step can hold a process's whole share.
-    steps = recipe.settings.get("gradient_accumulation_steps")
-    own = 1 if steps else max(episodes // processes, 1)
-    at_once = recipe.settings.get("per_device_train_batch_size", own)
-    if type(at_once) is not int or at_once < 1 or episodes % (at_once * processes):
-        raise UsageError(
-            f"a step's {episodes} episodes do not divide among {processes} processes with "
-            f"per_device_train_batch_size={at_once}"
-        )
-    fixed: dict[str, Any] = {
-        "output_dir": recipe.out,
-        "max_steps": recipe.steps,
+    fixed = {
         "num_generations": recipe.rollouts,
         "max_completion_length": recipe.tokens.reply,
         "vllm_max_model_length": recipe.tokens.window,
     }
-    if clash := sorted(fixed.keys() & recipe.settings.keys()):
-        raise UsageError(f"settings.{clash[0]} follows from the rest of the recipe; set it there")
     defaults: dict[str, Any] = {
-        "seed": recipe.seed,
-        "per_device_train_batch_size": at_once,
-        "gradient_accumulation_steps": episodes // (at_once * processes),
-        "save_total_limit": recipe.keep_checkpoints,
+        # Tokens bound a pass, so one accumulation step can hold a process's whole share.
+        **batch_sizes(recipe, 1 if recipe.settings.get("gradient_accumulation_steps") else None),
         "vllm_importance_sampling_correction": "vllm_importance_sampling_mode" in recipe.settings,
         "vllm_importance_sampling_mode": "token_truncate",
     }
-    if os.environ.get("ACCELERATE_USE_FSDP") == "true":
-        # Otherwise each GPU holds every gradient whole until the last accumulation step.
-        defaults["accelerator_config"] = {"gradient_accumulation_kwargs": {"sync_each_batch": True}}
-    if recipe.lora:
-        # The frozen weights take no small steps, so they need no float32.
-        is_half = recipe.settings.get("bf16", not recipe.settings.get("fp16"))
-        given = recipe.settings.get("model_init_kwargs") or {}
-        if is_half and isinstance(given, dict):
-            fixed["model_init_kwargs"] = {"dtype": "bfloat16", **given}
     if recipe.validation:
         every = recipe.validation.every
         defaults |= {"eval_strategy": "steps", "eval_steps": every, "num_generations_eval": 1}
-    if checking and not torch.cuda.is_available():
-        fixed["use_cpu"] = True
-    try:
-        config = GRPOConfig(**defaults | recipe.settings | fixed)
-    except (TypeError, ValueError) as error:
-        raise UsageError(f"TRL refuses the recipe's settings: {error}") from error
+    config = build_config(GRPOConfig, recipe, defaults, fixed, checking)
     check_settings(config)
     if recipe.cache_gb:
         is_sharded = checking and not recipe.settings.get("use_cpu") and recipe.gpus > 1
@@ -95,25 +61,17 @@ def workload(recipe: Recipe, config: GRPOConfig, processes: int, is_sharded: boo
     episodes = recipe.tasks_per_step * recipe.rollouts
     if episodes % processes:
         raise UsageError(f"a step's {episodes} episodes do not divide among {processes} processes")
-    # Every release of transformers has one of these two names.
-    names = ("activation_checkpointing", "gradient_checkpointing")
-    is_half = (config.model_init_kwargs or {}).get("dtype", "float32") != "float32"
     is_colocated = config.use_vllm and config.vllm_mode == "colocate"
-    return Workload(
+    return workload_of(
+        recipe,
+        config,
+        processes if is_sharded else 1,
         tokens=max(recipe.tokens.micro_batch, recipe.tokens.window),
-        window=recipe.tokens.window,
-        shards=processes if is_sharded else 1,
-        weight_bytes=2 if is_half else 4,
-        compute_bytes=2 if is_half or config.bf16 or config.fp16 else 4,
-        lora_rank=recipe.lora.rank if recipe.lora else 0,
-        optimizer_states=0 if config.optim == "sgd" else 2,
         has_reference=bool(config.beta) and not recipe.lora,
-        checkpoints_activations=any(getattr(config, name, None) for name in names),
         vllm_share=config.vllm_gpu_memory_utilization if is_colocated else 0,
         vllm_parallel=config.vllm_tensor_parallel_size,
         vllm_sleeps=config.vllm_enable_sleep_mode,
         sampled_at_once=0 if config.use_vllm else episodes // processes,
-        is_on_cpu=bool(recipe.settings.get("use_cpu")),
         cache_bytes=int((recipe.cache_gb or 0) * GIB),
     )
 

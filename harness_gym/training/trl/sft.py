@@ -1,13 +1,11 @@
 """Trains by imitation: each row of the schedule is its task's solution, under the row's harness."""
 
-import os
 import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
 from datasets import Dataset
 from torch.nn.functional import cross_entropy
 from transformers import PrinterCallback, ProgressCallback
@@ -22,6 +20,7 @@ from harness_gym.training.memory import Workload
 from harness_gym.training.plan import TrainingPlan
 from harness_gym.training.recipe import Recipe
 from harness_gym.training.step_line import step_line
+from harness_gym.training.trl.arguments import batch_sizes, build_config, workload_of
 from harness_gym.training.trl.launch import lora_config, save_whole_model, trained_model
 from harness_space import UsageError
 
@@ -69,38 +68,16 @@ class _ImitationTrainer(SFTTrainer):  # type: ignore[misc]
 def configure(recipe: Recipe, checking: bool = False) -> SFTConfig:
     if recipe.rollouts != 1 or any(getattr(recipe, key) for key in _NOT_FOR_SFT):
         raise UsageError("an SFT recipe samples nothing: set rollouts=1 hook=null cache_gb=null")
-    settings, processes = recipe.settings, int(os.environ.get("WORLD_SIZE", 1))
-    at_once = settings.get("per_device_train_batch_size", 1)
-    if type(at_once) is not int or at_once < 1 or recipe.tasks_per_step % (at_once * processes):
-        raise UsageError(
-            f"a step's {recipe.tasks_per_step} episodes do not divide among {processes} processes "
-            f"with per_device_train_batch_size={at_once}"
-        )
-    fixed: dict[str, Any] = {
-        "output_dir": recipe.out,
-        "max_steps": recipe.steps,
-        "gradient_accumulation_steps": recipe.tasks_per_step // (at_once * processes),
+    sizes = batch_sizes(recipe, 1)
+    fixed = {
+        "gradient_accumulation_steps": sizes["gradient_accumulation_steps"],
         "train_sampling_strategy": "sequential",
         "dataset_kwargs": {"skip_prepare_dataset": True},
         "remove_unused_columns": False,
         "packing": False,
         "padding_free": False,
     }
-    if clash := sorted(fixed.keys() & settings.keys()):
-        raise UsageError(f"settings.{clash[0]} follows from the rest of the recipe; set it there")
-    if recipe.lora and settings.get("bf16", not settings.get("fp16")):
-        fixed["model_init_kwargs"] = {"dtype": "bfloat16", **settings.get("model_init_kwargs", {})}
-    if checking and not torch.cuda.is_available():
-        fixed["use_cpu"] = True
-    defaults = {
-        "seed": recipe.seed,
-        "per_device_train_batch_size": at_once,
-        "save_total_limit": recipe.keep_checkpoints,
-    }
-    try:
-        return SFTConfig(**defaults | settings | fixed)
-    except (TypeError, ValueError) as error:
-        raise UsageError(f"TRL refuses the recipe's settings: {error}") from error
+    return build_config(SFTConfig, recipe, sizes, fixed, checking)
 
 
 def template_kwargs(config: SFTConfig) -> dict[str, Any]:
@@ -108,18 +85,8 @@ def template_kwargs(config: SFTConfig) -> dict[str, Any]:
 
 
 def workload(recipe: Recipe, config: SFTConfig, processes: int, is_sharded: bool) -> Workload:
-    is_half = (config.model_init_kwargs or {}).get("dtype", "float32") != "float32"
-    names = ("activation_checkpointing", "gradient_checkpointing")
-    return Workload(
-        tokens=config.per_device_train_batch_size * recipe.tokens.window,
-        window=recipe.tokens.window,
-        shards=processes if is_sharded else 1,
-        weight_bytes=2 if is_half else 4,
-        compute_bytes=2 if is_half or config.bf16 or config.fp16 else 4,
-        lora_rank=recipe.lora.rank if recipe.lora else 0,
-        checkpoints_activations=any(getattr(config, name, None) for name in names),
-        is_on_cpu=bool(recipe.settings.get("use_cpu")),
-    )
+    tokens = config.per_device_train_batch_size * recipe.tokens.window
+    return workload_of(recipe, config, processes if is_sharded else 1, tokens=tokens)
 
 
 def train(plan: TrainingPlan, config: SFTConfig) -> None:

@@ -123,6 +123,23 @@ def test_nothing_is_reused_after_training_or_a_change_of_adapter(tokenizer):
     assert model.training
 
 
+def test_packed_weights_follow_the_model_and_leave_it_as_it_was(tokenizer):
+    from harness_gym.policies.cpu_attention import has_fast_bfloat16
+
+    if not has_fast_bfloat16():
+        pytest.skip("this CPU has no bfloat16")
+    model, prompt = random_model(attention_bias=True, **GROUPED).bfloat16(), list(range(30))
+    model.model.layers[0].self_attn.o_proj.bias.data.normal_()
+    policy = TransformersPolicy(model, tokenizer)
+    for _ in range(2):
+        reply, logprobs = policy._sample(prompt, 8)
+        assert len(policy._batcher._decoder._packed._weights) == 15
+        assert logprobs == pytest.approx(plain_logprobs(model, prompt, reply), abs=0.15)
+        model.lm_head.weight.data.neg_()
+    model(torch.tensor([prompt])).logits.sum().backward()
+    assert model.lm_head.weight.grad.any()
+
+
 def test_top_p_keeps_to_the_nucleus(tokenizer):
     model, prompt = random_model(), [5, 6, 7]
     shares = model(torch.tensor([prompt])).logits[0, -1].softmax(-1).sort(descending=True)
