@@ -21,7 +21,7 @@ from harness_gym.storage.locks import locked
 from harness_space import UsageError
 
 # Raise this with each release in which the same replies can earn another score.
-_LAST_CORRECTION = "0.3.1"
+_LAST_CORRECTION = "0.4.0"
 _NAMES_SHOWN = 4
 
 
