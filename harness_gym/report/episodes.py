@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from harness_gym.report.behaviour import COUNTS, spelt_out
+from harness_gym.report.behaviour import COUNTS, JUDGED, spelt_out
 from harness_gym.report.causes import CAUSES
 from harness_gym.report.effects import labels_in
 from harness_gym.report.phrases import by_name, ending_in_words
@@ -57,6 +57,7 @@ class Episodes:
                 parts,
                 [number(name) for name in COUNTS if row.counts.get(name)],
                 [number(f"{setting}: {option}") for setting, option in row.draws.items()],
+                [row.judged.get(name) for name in JUDGED if row.judged],
             ]
             for row, parts in zip(self.rows, self.parts, strict=True)
         ]
@@ -74,6 +75,7 @@ class Episodes:
             "base": space.base.name,
             "endings": [[reason, ending_in_words(reason)] for reason in endings],
             "counts": [[name, spelt_out(name)] for name in COUNTS],
+            "judged": [[name, spelt_out(name)] for name in JUDGED],
             "causes": [[name, cause.headline] for name, cause in CAUSES.items()],
         }
 

@@ -64,6 +64,7 @@ def render_page(
         space=space,
         titles=phrases.realization_titles(space),
         has_episodes=bool(rows),
+        has_steps=any(row.step is not None for row in rows),
         played_on=sorted(episodes.envs - {""}) + sorted({row.source for row in rows} - {""}),
         groups=_evaluation_groups(rows, summary, space) if summary else _run_groups(rows, space),
         harnesses=harness_scores(rows, space) if summary else {},

@@ -82,6 +82,8 @@ def line_plot_address(plot: LinePlot) -> str:
         if not any(value for series in plot.series for value in series.y):
             # Matplotlib would zoom in on zero, with negative ticks.
             axes.set_ylim(-0.05, 1)
+        if all(x % 1 == 0 for series in plot.series for x in series.x):
+            axes.locator_params("x", integer=True, min_n_ticks=1)
         axes.set(xlabel=drawable(plot.x_label), ylabel=drawable(plot.y_label), axisbelow=True)
         labels = [fill(drawable(series.label), _LEGEND_CHARS) for series in plot.series]
         if any(labels):

@@ -23,11 +23,12 @@ _WORD = re.compile(r"[\w-]+")
 _GAP = re.compile(r"\n\[\.\.\. (\d{1,12}) characters omitted \.\.\.\]\n")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Entry:
     """`role` is a chat role, or `reasoning`, `call` or `notice`. `tags` say what is notable.
 
     `actions` stand for the calls that it made, and are equal for one call under any harness.
+    `aside` names its conversation, if that is a side call or not the first, as a sub-agent's is.
     """
 
     role: str
@@ -35,6 +36,7 @@ class Entry:
     name: str = ""
     tags: list[str] = field(default_factory=list)
     actions: list[str] = field(default_factory=list)
+    aside: str = ""
 
 
 def entries_of(record: EpisodeRecord) -> list[Entry]:
@@ -42,13 +44,19 @@ def entries_of(record: EpisodeRecord) -> list[Entry]:
     entries: list[Entry] = []
     seen: list[Message] = []
     by_segment: dict[int, list[Message]] = {}
-    for step, prompt in zip(record.steps, record.prompts(), strict=True):
-        old, added = seen[step.kept :], step.added
+    asides: dict[int, str] = {}
+    aside, conversations = "", 0
+    for at, (step, prompt) in enumerate(zip(record.steps, record.prompts(), strict=True)):
+        old, added, start = seen[step.kept :], step.added, len(entries)
         if by_segment.get(step.segment, seen) is not seen:
             old, added = list(by_segment[step.segment]), prompt
             entries.append(Entry("notice", "An earlier conversation goes on."))
-        elif seen and not any(message in seen for message in prompt):
-            entries.append(Entry("notice", "Another conversation begins."))
+        elif not any(message in seen for message in prompt) or _is_a_branch(record.steps, at):
+            old, added = [], prompt
+            entries += [Entry("notice", "Another conversation begins.")] * bool(seen)
+            conversations += step.phase != "side"
+            number = f"conversation {conversations}" * (conversations > 1)
+            asides[step.segment] = "side call" if step.phase == "side" else number
         elif len(old) > 1:
             notice = f"The context was rewritten. {len(prompt)} messages are now in view."
             entries.append(Entry("notice", notice))
@@ -60,10 +68,27 @@ def entries_of(record: EpisodeRecord) -> list[Entry]:
         if step.tools is not None:
             entries.append(tool_list(replace(record, tools=step.tools)))
         entries += _replied(step)
+        aside = asides.setdefault(step.segment, aside)
+        for entry in entries[start:]:
+            entry.aside = aside
         seen = by_segment[step.segment] = [*prompt, step.reply]
     for call in record.steps[-1].calls if record.steps else ():
         entries.append(Entry("tool", call.output, tags=["not seen by the policy"]))
     return entries
+
+
+def _is_a_branch(steps: list[StepRecord], at: int) -> bool:
+    """Whether a new segment is no rewriting of the last, though it may share a prompt with it.
+
+    Only an agent with a loop of its own has side calls, or returns to a segment.
+    """
+    step, last = steps[at], steps[at - 1]
+    if step.segment == last.segment:
+        return False
+    segments = [each.segment for each in steps]
+    if segments == sorted(segments) and "side" not in (step.phase, last.phase):
+        return False
+    return step.phase == "side" or last.segment in segments[at:] or not last.reply.get("tool_calls")
 
 
 def _said(message: Message) -> list[Entry]:
@@ -179,7 +204,7 @@ class TranscriptStore:
     def _json(self, entries: list[Entry]) -> bytes:
         limit = self.message_chars
         lists = [
-            [e.role, _clipped(e.text, limit), clip(e.name, limit), e.tags, e.actions]
+            [e.role, _clipped(e.text, limit), clip(e.name, limit), e.tags, e.actions, e.aside]
             for e in entries
         ]
         return json.dumps(lists, separators=(",", ":")).encode()

@@ -55,6 +55,10 @@ class Page:
 
         ActionChains(self.browser, duration=0).send_keys(*keys).perform()
 
+    def close_transcripts(self, by_key=False):
+        self.press(ESCAPE) if by_key else self.click("#viewer-close")
+        assert eventually(lambda: "left=" not in self.browser.current_url)
+
     def is_focused(self, selector):
         return self.run("return document.activeElement.matches(arguments[0])", selector)
 

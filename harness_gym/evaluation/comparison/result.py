@@ -50,6 +50,7 @@ class ComparisonResult(Result):
             "Changes in the score, in points. Coloured ones are unlikely to be chance: they "
             "survive Holm's correction over the changes of their kind, at 5%."
         )
+        remarks = [Finding("", line) for line in remarks_on(self.figures)]
         scale = Scale.of(score for own in self.task_scores for score in own.values())
         sections = [
             Section("Findings", items=findings_of(self.figures)),
@@ -59,7 +60,7 @@ class ComparisonResult(Result):
                 f"Each is {units(scale)}, and leads to its episodes.",
                 [_scores(runs, changes)],
             ),
-            Section("Changes", " ".join([legend, *remarks_on(self.figures)]), plots),
+            Section("Changes", legend, [*plots, *remarks]),
         ]
         moved = _moved(runs, self.task_scores)
         return sections + [Section("Tasks that moved most", items=[moved])] * bool(moved.rows)

@@ -5,11 +5,11 @@ const labelsOf = new Map(Object.entries(data.labels));
 const titleOf = new Map(data.components.flatMap(({ realizations }) => realizations));
 const endingWords = new Map(data.endings);
 const countWords = new Map(data.counts);
-const episodes = data.episodes.map(([texts, score, turns, seed, isAdded, parts, counts, draws]) => {
+const episodes = data.episodes.map(([texts, score, turns, seed, isAdded, parts, counts, draws, grades]) => {
   const read = (numbers) => numbers.map((number) => data.strings[number]);
   const [task, harness, ending, note, step, cause, run] = read(texts);
   return {
-    task, harness, ending, note, step, cause, run, score, turns, seed, isAdded, parts,
+    task, harness, ending, note, step, cause, run, score, turns, seed, isAdded, parts, grades,
     counts: read(counts),
     draws: read(draws),
     labels: labelsOf.get(harness) ?? [],
@@ -36,6 +36,10 @@ function grouped(items, keyOf) {
     groups.get(key).push(item);
   }
   return groups;
+}
+
+function stepOf(episode) {
+  return parseInt(episode.step, 10);
 }
 
 function isScored(episode) {

@@ -2,11 +2,15 @@
 const PAGE_ROWS = 15;
 const hasSteps = episodes.some(({ step }) => step);
 const ORDERS = new Map([
-  ["", hasSteps ? ["Latest step first", ({ episode }) => -parseInt(episode.step, 10)] : ["In order of task", () => 0]],
+  ["", hasSteps ? ["Latest step first", ({ episode }) => -stepOf(episode)] : ["In order of task", () => 0]],
   ["lowest", ["Lowest score first", ({ episode }) => episode.score ?? Number.MAX_VALUE]],
   ["highest", ["Highest score first", ({ episode }) => -(episode.score ?? -Number.MAX_VALUE)]],
   ["longest", ["Most turns first", ({ episode }) => -episode.turns]],
 ]);
+data.judged.forEach(([name, words], at) => {
+  const rankOf = ({ episode }) => episode.grades[at] ?? Number.MAX_VALUE;
+  if (episodes.some(({ grades }) => grades[at])) ORDERS.set(name, [`Lowest ${words} first`, rankOf]);
+});
 let listed = { settings: new URLSearchParams() };
 
 async function drawEpisodes(settings) {
@@ -64,6 +68,7 @@ function episodeCells({ episode, others }) {
   const href = transcriptsAddress("episodes", listed.settings, episode, other);
   const added = episode.isAdded ? [element("span", { className: "tag" }, "added")] : [];
   const trouble = episode.counts.map((name) => countWords.get(name)).join(", ");
+  const graded = data.judged.findIndex(([name]) => name === listed.settings.get("order"));
   const under = (each) => [element("span", { className: "code" }, each.harness), muted(meaning(each.harness))];
   return [
     ["Task", "text task", element("a", { href }, episode.task), ...added],
@@ -73,6 +78,7 @@ function episodeCells({ episode, others }) {
     hasSteps && ["Step", "", episode.step],
     ["Turns", "", episode.turns],
     ["Score", "strong", points(episode.score)],
+    graded >= 0 && ["Model-judged", "strong", episode.grades[graded]?.toFixed(2) ?? "–"],
     listed.lean && ["Opens beside", "text", ...(other ? (other.run ? [other.run] : under(other)) : ["–"])],
     listed.lean && ["Its score", "strong", other ? points(other.score) : "–"],
   ].filter(Boolean);

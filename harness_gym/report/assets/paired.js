@@ -17,6 +17,12 @@ function pairedSides() {
   if (sides.some(({ key }) => key === data.base)) {
     sides.push(side("rest", "all but the base harness", ({ harness }) => harness !== data.base));
   }
+  const steps = [...new Set(episodes.map(stepOf))].filter(Number.isInteger).sort((a, b) => a - b);
+  if (steps.length > 1) {
+    const middle = steps[Math.ceil(steps.length / 2)];
+    sides.push(side("early", `training before step ${middle}`, (e) => stepOf(e) < middle));
+    sides.push(side("late", `training from step ${middle}`, (e) => stepOf(e) >= middle));
+  }
   for (const label of titleOf.keys()) {
     const fits = (episode) => !episode.isAdded && episode.labels.includes(label);
     if (designed.some(fits) && !designed.every(fits)) sides.push(side(label, `any with ${titled(label)}`, fits));
@@ -105,15 +111,19 @@ function listPairs(pairs, settings) {
 function farthestFrom(first) {
   const meanOf = ({ fits }) => meanScore(episodes.filter(fits));
   const start = first && meanOf(first);
-  return least(sides.slice(1), (side) => (meanOf(side) === null ? 1 : -Math.abs(meanOf(side) - start)));
+  // A realization is set against another of its component.
+  const kin = data.components.find(({ realizations }) => realizations.some(([label]) => label === first?.key));
+  const rivals = sides.slice(1).filter(({ key }) => !kin || kin.realizations.some(([label]) => label === key));
+  return least(rivals, (side) => (meanOf(side) === null ? 1 : -Math.abs(meanOf(side) - start)));
 }
 
 const sides = pairedSides();
 const sideNamed = (key) => sides.find((side) => side.key === key);
-const firstPair = [data.papersPair, [leadingComponent?.realizations[0][0], data.leading], [data.base, "rest"]]
-  .map((keys) => keys.map(sideNamed))
-  .find((pair) => pair.every(Boolean)) ?? [sides[0], farthestFrom(sides[0])];
-if (sides.length > 1 && new Set(episodes.map(columnOf)).size > 1) {
+const sharesATask = (pair) => [...byTask.values()].some((own) => pair.every((side) => side && own.some(side.fits)));
+const firstPair = [
+  ["early", "late"], data.papersPair, [leadingComponent?.realizations[0][0], data.leading], [data.base, "rest"],
+].map((keys) => keys.map(sideNamed)).find(sharesATask) ?? [sides[0], farthestFrom(sides[0])];
+if (sides.length > 1 && (sideNamed("early") || new Set(episodes.map(columnOf)).size > 1)) {
   for (const id of ["paired-x", "paired-y"]) {
     byId(id).append(...sides.map(({ key, name }) => new Option(name, key)));
     byId(id).onchange = () =>

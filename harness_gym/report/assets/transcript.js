@@ -1,7 +1,9 @@
 // Reads one transcript from the page's store, and lays it out.
 const FOLDED_ROLES = ["tools", "system", "reasoning"];
 const PROSE_ROLES = ["system", "user", "assistant", "reasoning", "notice", "tools"];
-const ROLE_WORDS = new Map([["tool", "result"], ["assistant", "reply"], ["system", "system prompt"]]);
+const ROLE_WORDS = new Map([
+  ["tool", "result"], ["assistant", "reply"], ["system", "system prompt"], ["failure", "failed here, with no score"],
+]);
 const TROUBLE_TAGS = [
   "failed", "format error", "unknown tool", "bad arguments", "distractor", "not run", "reminded",
   "workflow violation", "cut off", "name from training",
@@ -19,11 +21,13 @@ async function readPart(number) {
   for (let at = 0; at < bytes.length; at += 1) bytes[at] = encoded.charCodeAt(at);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   const entries = await new Response(stream).json();
-  return entries.map(([role, text, name, tags, actions]) => ({ role, text, name, tags, actions }));
+  return entries.map(([role, text, name, tags, actions, aside]) => ({ role, text, name, tags, actions, aside }));
 }
 
 async function readTranscript(episode) {
-  return (await Promise.all(episode.parts.map(readPart))).flat().flatMap(withThoughtsApart);
+  const entries = (await Promise.all(episode.parts.map(readPart))).flat().flatMap(withThoughtsApart);
+  const failure = { role: "failure", text: episode.note, name: "", tags: [], actions: [] };
+  return isScored(episode) ? entries : [...entries, failure];
 }
 
 // Some templates open the thought in the prompt, and a reply that was cut off never closes it.
@@ -32,7 +36,7 @@ function withThoughtsApart(entry) {
   const found = entry.role === "assistant"
     && (/^(?:<think>)?(.*?)<\/think>(.*)$/s.exec(text) ?? /^<think>(.*)()$/s.exec(text));
   if (!found) return [entry];
-  const thought = { role: "reasoning", text: found[1].trim(), name: "", tags: [], actions: [] };
+  const thought = { ...entry, role: "reasoning", text: found[1].trim(), name: "", tags: [], actions: [] };
   return [...(thought.text ? [thought] : []), { ...entry, text: found[2].trim() }];
 }
 
@@ -59,15 +63,16 @@ function bodyOf({ role, text }) {
 }
 
 function entryNode(entry) {
-  const { role, text, name, tags } = entry;
+  const { role, text, name, tags, aside } = entry;
   const isFolded = FOLDED_ROLES.includes(role);
   const badges = tags.map((tag) =>
     element("span", { className: TROUBLE_TAGS.includes(tag) ? "tag trouble" : "tag" }, tag));
   const summary = element("summary", {}, `${ROLE_WORDS.get(role) ?? role} `, element("b", {}, name), ...badges);
   if (role === "reasoning") summary.append(` ${counted(text.split(/\s+/).length, "word")}`);
+  if (aside) summary.append(element("span", { className: "conversation" }, aside));
   if (isFolded) summary.append(element("span", { className: "opening" }, text.slice(0, 200)));
   const body = bodyOf(entry);
-  const node = element("details", { className: "entry", open: !isFolded }, summary, body);
+  const node = element("details", { className: aside ? "entry aside" : "entry", open: !isFolded }, summary, body);
   node.dataset.role = role;
   if (!isFolded && (text.length > LONG.characters || body.textContent.split("\n").length > LONG.lines)) {
     const all = `Show all ${counted(text.length, "character")}`;

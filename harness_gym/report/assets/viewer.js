@@ -14,10 +14,13 @@ function episodeName({ run, harness, score, step, isAdded }) {
   return [run, harness, points(score), step && `step ${step}`, isAdded && "added"].filter(Boolean).join(" · ");
 }
 
-function factsOf({ harness, ending, turns, seed, note, draws }) {
-  const kind = meaning(harness) && `${harness}: ${meaning(harness)}. `;
-  const said = `${kind}Ended: ${endingWords.get(ending)}. Turns: ${turns}. Seed: ${seed}. ${note}`;
-  return draws.length ? `${said.replace(/[. ]*$/, ".")} Drawn: ${draws.join("; ")}.` : said;
+function factsOf({ harness, ending, turns, seed, score, note, grades, draws }) {
+  const graded = data.judged.flatMap(([, words], at) => (grades[at] ? `${words} ${grades[at].toFixed(2)}` : []));
+  return [
+    meaning(harness) && `${harness}: ${meaning(harness)}`, `Ended: ${endingWords.get(ending)}`, `Turns: ${turns}`,
+    `Seed: ${seed}`, score !== null && note.replace(/\.$/, ""), graded.length && `Model-judged: ${graded.join(", ")}`,
+    draws.length && `Drawn: ${draws.join("; ")}`,
+  ].filter(Boolean).map((fact) => `${fact}.`).join(" ");
 }
 
 // Harnesses rename tools and add turns, so two episodes are compared by their canonical calls.
@@ -26,22 +29,25 @@ function parting(transcripts) {
     entry.actions.map((action) => ({ action, entry }))));
   let same = 0;
   while (calls[0][same] && calls[0][same].action === calls[1][same]?.action) same += 1;
-  const lastReplies = transcripts.map((entries) => entries.findLast(({ role }) => role === "assistant"));
+  const lastReplies = transcripts.map((entries) => entries.findLast(({ role }) => role === "assistant" || role === "failure"));
+  const hasFailed = lastReplies.map((entry) => entry?.role === "failure");
   const agreed = same ? `They make the same ${same === 1 ? "call" : `${same} calls`}` : "";
-  if (!calls[0][same] && !calls[1][same]) {
+  if (!calls[0][same] && !calls[1][same] && hasFailed[0] === hasFailed[1]) {
     const start = agreed || "Neither makes a call";
+    if (hasFailed[0]) return { words: `${start}, and both fail with no score.`, places: [] };
     return lastReplies[0]?.text === lastReplies[1]?.text
       ? { words: `${start}, and their last replies are the same.`, places: [] }
       : { words: `${start}, and their last replies differ.`, places: lastReplies };
   }
   const troubleOf = (own) => own[same]?.entry.tags.filter((tag) => TROUBLE_TAGS.includes(tag)) ?? [];
-  const next = calls.map((own) => {
+  const next = calls.map((own, at) => {
+    if (!own[same] && hasFailed[at]) return "fails with no score";
     if (!own[same]) return same ? "makes no more calls" : "makes no call";
     const [{ role, name }, trouble] = [own[same].entry, troubleOf(own)];
     return `${role === "call" ? `calls ${name}` : "writes a call"}${trouble.length ? ` (${trouble.join(", ")})` : ""}`;
   });
   const toolOf = (own) => own[same]?.action.split(" ")[0];
-  const isOneTool = toolOf(calls[0]) === toolOf(calls[1]) && !calls.flatMap(troubleOf).length;
+  const isOneTool = toolOf(calls[0]) && toolOf(calls[0]) === toolOf(calls[1]) && !calls.flatMap(troubleOf).length;
   const how = isOneTool ? " with other arguments" : "";
   return {
     words: `${agreed ? `${agreed}, and then part` : "They part at the start"}: `
@@ -53,7 +59,10 @@ function parting(transcripts) {
 function markChangedPrompts(transcripts) {
   transcripts.forEach((entries, at) => {
     for (const entry of entries.filter(({ role }) => role === "tools" || role === "system")) {
-      if (!transcripts[1 - at].some(({ text }) => text === entry.text)) entry.tags.push("differs");
+      // An episode that failed before its first reply has no prompt on record.
+      const others = transcripts[1 - at].filter(({ role }) => role === entry.role);
+      const isUnknown = !others.length && transcripts[1 - at].at(-1)?.role === "failure";
+      if (!isUnknown && !others.some(({ text }) => text === entry.text)) entry.tags.push("differs");
     }
   });
 }

@@ -16,7 +16,7 @@ from support.model_server import ModelServer
 from support.planted import TellingEnv, is_under, noise, tally_policy, task_of
 from support.playing import BASE
 from support.processes import eventually
-from support.report_page import DOWN, ENTER, ESCAPE, FIRST_ROW, RIGHT, TAB, WIDE
+from support.report_page import DOWN, ENTER, FIRST_ROW, RIGHT, TAB, WIDE
 from support.tally import tally_env
 from support.tasks import PROJECT
 
@@ -115,7 +115,7 @@ def test_a_finding_and_the_paired_plot_open_pairs_that_show_the_difference(page,
         page.click(f"#paired-list li:nth-child({place}) a")
         shown = [(harness[2:4], float(score) < 50) for harness, score in page.pair]
         assert shown == [("T0", False), ("T1", True)]
-        page.click("#viewer-close")
+        page.close_transcripts()
 
     page.click(".finding a")
     assert page.listed == "72 episodes"
@@ -165,8 +165,7 @@ def test_the_keyboard_alone_reaches_the_map_and_the_dots(page, real):
     page.press(ENTER)
     assert page.pair[0][0] == "S0T1O0C0W0"
     assert readout.startswith(page.text("#viewer-title"))
-    page.press(ESCAPE)
-    assert eventually(lambda: "left=" not in page.browser.current_url)
+    page.close_transcripts(by_key=True)
     assert eventually(lambda: page.is_focused("#map-table td a"))
     page.press(TAB)
     page.press(TAB)
@@ -238,7 +237,8 @@ def test_outside_harnesses_with_hostile_names_are_shown_side_by_side(page, tmp_p
 def test_a_single_episode_opens(page, tmp_path, score):
     page.open(Report([episode("t", BASE, score, steps=[])]).write(tmp_path))
     page.click(FIRST_ROW)
-    assert (len(page.pair), page.transcripts) == (1, ["Nothing was said in this episode."])
+    said = "Nothing was said in this episode." if score else "failed here, with no score"
+    assert (len(page.pair), page.transcripts) == (1, [said])
 
 
 @WIDE

@@ -7,7 +7,7 @@ from harness_space.steps import CallLog
 from support.episodes import episode
 from support.playing import BASE
 from support.processes import eventually
-from support.report_page import ENTER, ESCAPE, FIRST_ROW, TAB, WIDE
+from support.report_page import ENTER, FIRST_ROW, TAB, WIDE
 
 pytestmark = pytest.mark.heavy
 
@@ -50,8 +50,7 @@ def test_the_address_holds_every_view(page, report):
     page.click("#map-order option[value=name]")
     page.click("#map-table td a")
     assert len(page.pair) == 2
-    page.click("#viewer-close")
-    assert eventually(lambda: "left=" not in page.browser.current_url)
+    page.close_transcripts()
     for link in ("#endings", "#episodes"):
         page.click(f"nav a[href='{link}']")
         page.browser.refresh()
@@ -77,15 +76,14 @@ def test_back_after_close_does_not_reopen_the_transcript(page, report, by_key):
     page.click("#map-table td a")
     assert len(page.pair) == 2
     linked = page.browser.current_url.partition("#")[2]
-    page.press(ESCAPE) if by_key else page.click("#viewer-close")
-    assert eventually(lambda: page.browser.current_url == listed)
+    page.close_transcripts(by_key)
+    assert page.browser.current_url == listed
     assert page.is_in_view("#map-table td a")
     page.browser.back()
     assert (page.browser.current_url, page.pair) == (report.as_uri(), [])
 
     page.open(report, f"#{linked}")
-    page.press(ESCAPE) if by_key else page.click("#viewer-close")
-    assert eventually(lambda: "left=" not in page.browser.current_url)
+    page.close_transcripts(by_key)
     assert page.listed == "12 episodes"
     page.browser.back()
     assert page.browser.current_url == "about:blank"
@@ -128,8 +126,7 @@ def test_a_dot_with_several_tasks_leads_to_each(page, report):
     assert page.texts("#paired-list a") == [f"task-{number}" for number in range(4, 13)]
     page.click("#paired-list li:last-child a")
     assert (page.text("#viewer-title"), len(page.pair)) == ("task-12", 2)
-    page.click("#viewer-close")
-    assert eventually(lambda: "left=" not in page.browser.current_url)
+    page.close_transcripts()
     page.click("#paired-farthest")
     assert page.texts("#paired-list a") == ["task-1", "task-2", "task-3"]
 

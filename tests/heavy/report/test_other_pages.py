@@ -1,7 +1,6 @@
-"""Comparisons, ablations, ladders, draws and training runs in a real browser."""
+"""Comparisons, ablations, ladders and draws in real browsers."""
 
 import re
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -11,7 +10,6 @@ from harness_gym.envs.crm import CRM
 from harness_gym.envs.crm.book import TOOLS
 from harness_gym.evaluation import ablate, compare, evaluate_ladder
 from harness_gym.report import Report
-from harness_gym.report.curves import CURVES, SAMPLED_EPISODES, training_report
 from harness_gym.rollouts import read_records
 from harness_gym.rollouts.record_file import encode
 from harness_gym.runs.folder import StoredRun
@@ -141,16 +139,3 @@ def test_a_draw_leads_to_episodes_with_it_and_without(page, tmp_path):
     assert [score for _, score in page.pair] == ["0.0", "100.0"]
     assert page.text("#viewer-difference") == "They differ in the seed, and so in tools.order."
     assert "Drawn: tools.order: shuffled." in page.text(".pane > p")
-
-
-def test_a_training_run_lists_its_episodes_by_step(page, tmp_path):
-    shutil.copy(SAMPLES / "curves-v1.json", tmp_path / CURVES)
-    kept = [episode("t", BASE, step / 2, labels={"step": step}) for step in (1, 1, 2)]
-    write_records(tmp_path / SAMPLED_EPISODES, kept)
-    page.open(training_report(tmp_path)[0].rewrite(tmp_path / "report"))
-    assert not page.find_all("#findings, #effects")
-    assert page.texts("td[data-heading=Step]") == ["2", "1", "1"]
-    page.click("#episode-add option[value='step=1']")
-    assert page.listed == "2 episodes"
-    page.click(FIRST_ROW)
-    assert [name[1:] for name in page.pair] == [["50.0", "step 1"], ["100.0", "step 2"]]
