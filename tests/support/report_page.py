@@ -16,6 +16,8 @@ WINDOWS = [
 ]
 WIDE = pytest.mark.parametrize("window", WINDOWS[1:])
 """For a test in which the layout plays no part."""
+TWICE = pytest.mark.parametrize("window", WINDOWS[::2])
+"""Meets each browser once, and each width once."""
 
 
 class Page:

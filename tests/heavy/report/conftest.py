@@ -6,7 +6,7 @@ import pytest
 from support.report_page import WINDOWS, Page
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def opened(tmp_path_factory):
     """Opens each browser once, when a test first asks for it."""
     with ExitStack() as stack:

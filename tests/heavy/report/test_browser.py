@@ -16,7 +16,7 @@ from support.model_server import ModelServer
 from support.planted import TellingEnv, is_under, noise, tally_policy, task_of
 from support.playing import BASE
 from support.processes import eventually
-from support.report_page import DOWN, ENTER, FIRST_ROW, RIGHT, TAB, WIDE
+from support.report_page import DOWN, ENTER, FIRST_ROW, RIGHT, TAB, TWICE, WIDE
 from support.tally import tally_env
 from support.tasks import PROJECT
 
@@ -48,6 +48,7 @@ def real(tmp_path_factory):
     return StoredRun.at(REAL_EPISODES).report().write(tmp_path_factory.mktemp("real"))
 
 
+@TWICE
 @pytest.mark.parametrize("cause", ["overflow", "cut_off", "no_call", "unknown_tools"])
 def test_a_mechanical_cause_and_its_fix_come_first(page, tmp_path, cause):
     reply, headline, fix = BROKEN[cause]
@@ -83,6 +84,7 @@ def test_the_address_names_the_transcript_and_the_filters(page, real):
     assert "does not have that transcript" in page.text("#viewer")
 
 
+@TWICE
 def test_each_count_and_ending_lists_its_episodes(page, scripted):
     out, records = scripted
     slipped = sum(
@@ -109,6 +111,7 @@ def test_each_count_and_ending_lists_its_episodes(page, scripted):
     assert "the server went away" in page.text("#episode-table")
 
 
+@TWICE
 def test_a_finding_and_the_paired_plot_open_pairs_that_show_the_difference(page, scripted):
     page.open(scripted[0])
     for place in (1, 4, 8):

@@ -7,7 +7,7 @@ from harness_space.steps import CallLog
 from support.episodes import episode
 from support.playing import BASE
 from support.processes import eventually
-from support.report_page import ENTER, FIRST_ROW, TAB, WIDE
+from support.report_page import ENTER, FIRST_ROW, TAB, TWICE, WIDE
 
 pytestmark = pytest.mark.heavy
 
@@ -117,6 +117,7 @@ def test_names_sort_by_their_numbers(page, tmp_path):
     assert page.texts("#episode-add option")[-1] == "under agent-10"
 
 
+@TWICE
 def test_a_dot_with_several_tasks_leads_to_each(page, report):
     page.open(report)
     page.click("#paired-plot a circle")

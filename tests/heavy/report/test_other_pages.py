@@ -17,10 +17,10 @@ from support import refund_agent
 from support.episodes import MARKUP, episode
 from support.playing import BASE
 from support.processes import eventually
-from support.report_page import CONTROL, FIRST_ROW
+from support.report_page import CONTROL, FIRST_ROW, TWICE
 from support.tasks import PROJECT
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.heavy, TWICE]
 
 SAMPLES = PROJECT / "tests/samples"
 

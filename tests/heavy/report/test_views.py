@@ -14,9 +14,9 @@ from support import sub_agents
 from support.episodes import MARKUP, episode
 from support.planted import TellingEnv, is_under, tally_policy, task_of
 from support.playing import BASE
-from support.report_page import FIRST_ROW
+from support.report_page import FIRST_ROW, TWICE
 
-pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore:the (space|judge)")]
+pytestmark = [pytest.mark.heavy, TWICE, pytest.mark.filterwarnings("ignore:the (space|judge)")]
 
 OPAQUE = "S0T2O0C0W0"
 

@@ -1,0 +1,1 @@
+"""A package, so that its tests share each browser and close it after the last of them."""
