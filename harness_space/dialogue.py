@@ -6,6 +6,7 @@ A turn goes down and comes back once:
     next prompt <- context policy <- workflow cue <- observation wrapper
 """
 
+import gc
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
@@ -33,6 +34,7 @@ Summarizer = Callable[[Observation], object]
 SUMMARY_NOTE = "summary.md"
 FREE_TURNS_PER_TURN = 4
 USER_WROTE = "The user then wrote:"
+_LONG_HISTORY = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +102,14 @@ class Dialogue:
             self._cue("plan", self._workflow.plan)
 
     def observation(self) -> Observation:
-        return {"messages": self.history.messages(), "tools": self.tools.schemas()}
+        # A long history's copy has no cycles, but would set off several searches for them.
+        if is_pausing := len(self.history) > _LONG_HISTORY and gc.isenabled():
+            gc.disable()
+        try:
+            return {"messages": self.history.messages(), "tools": self.tools.schemas()}
+        finally:
+            if is_pausing:
+                gc.enable()
 
     def steps_for_world(self) -> list[Step]:
         return self._dispatcher.for_world(self.steps)

@@ -17,7 +17,6 @@ from harness_gym.rollouts.make_env import EnvSource, check_env_source
 from harness_gym.rollouts.processes import Processes, is_safe_to_copy
 from harness_gym.rollouts.progress import Counts, ProgressDisplay, announce_resuming, log_ending
 from harness_gym.rollouts.record import EpisodeRecord
-from harness_gym.rollouts.record_file import encode
 from harness_gym.rollouts.run_store import RunStore, mixed_in_words
 from harness_gym.rollouts.settings import RunSettings
 from harness_gym.rollouts.threads import JobThreads
@@ -211,13 +210,7 @@ class Collector:
         record.labels = {**record.labels, **job.labels}
         log_ending(record)
         if self.store is not None:
-            try:
-                data = encode(record)
-            except (TypeError, ValueError) as error:
-                raise UsageError(
-                    f"a record's `sampling` or `evidence` is not JSON: {error}"
-                ) from None
-            self.store.records.append(job_id, data)
+            self.store.records.append(record)
         return record
 
     def _unplayed(self, named: Iterable[tuple[str, Job]]) -> int:

@@ -80,10 +80,15 @@ def run_episode(
     taken: list[tuple[list[Step], dict[str, Any]]] = []
     prompt: list[Message] = []
     stepper = Stepper(env, episode)
+    # Where nothing can alter a prompt, it extends the last of its segment, and needs no comparing.
+    is_bare = type(episode) is LiveEpisode and _is_unwrapped(env)
+    segment = None
     while stepper.goes_on:
         # Copied first, since the policy is free to change what it is given.
         shown = _as_prompt(observation, episode)
-        kept = messages_kept(prompt, shown["messages"])
+        now = episode.dialogue.history.segment
+        is_extension = is_bare and now == segment
+        kept = len(prompt) if is_extension else messages_kept(prompt, shown["messages"])
         added, now_offered = copied(shown["messages"][kept:]), shown.get("tools") or []
         changed = None if now_offered == offered else copied(now_offered)
         options = {name: copied(shown[name]) for name in REPLY_OPTIONS if name in shown}
@@ -103,7 +108,7 @@ def run_episode(
         asked = {"kept": kept, "added": added, "tools": changed, "options": options}
         played = episode.dialogue.steps[before:] or [_unplayed(action, core)]
         taken.append((played, {**asked, "sampling": sampled.sampling}))
-        prompt, offered = prompt[:kept] + added, offered if changed is None else changed
+        prompt[kept:], segment, offered = added, now, offered if changed is None else changed
     reward = stepper.finish("")
     # Only now, since an agent's side calls may be known only at the end.
     steps = [_step_record(played, asked) for played, asked in taken]
@@ -172,6 +177,10 @@ def messages_kept(previous: list[Message], prompt: list[Message]) -> int:
     while kept < min(len(previous), len(prompt)) and previous[kept] == prompt[kept]:
         kept += 1
     return kept
+
+
+def _is_unwrapped(env: Any) -> bool:
+    return type(env.env if type(env) is gym.wrappers.OrderEnforcing else env) is HarnessEnv
 
 
 def _as_prompt(observation: Any, episode: LiveEpisode) -> Observation:

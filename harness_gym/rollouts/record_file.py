@@ -21,11 +21,17 @@ from harness_gym.rollouts.record_lines import (
     replaced_lines,
     scan,
 )
+from harness_gym.rollouts.shared_tools import SharedTools
+from harness_space import UsageError
 
 
 def encode(record: EpisodeRecord) -> bytes:
+    return _line(record.to_dict())
+
+
+def _line(data: dict[str, Any]) -> bytes:
     """Escaped to ASCII, so that no text can hold a line break or be cut inside a character."""
-    return json.dumps(record.to_dict(), separators=(",", ":"), default=plain).encode() + b"\n"
+    return json.dumps(data, separators=(",", ":"), default=plain).encode() + b"\n"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +48,11 @@ class RecordFile:
     """Its holder must have the lock. Each record is one write, which outlives the process.
 
     Opening it reads only the records' headings. `tasks` has the source, the id and the digest of
-    each scored task.
+    each scored task. With `shares_tools`, new records do not repeat an earlier one's tools.
     """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.shares_tools = path, False
         self._lock = threading.Lock()
         self._open()
 
@@ -56,7 +62,7 @@ class RecordFile:
         self._unscored: set[str] = set()
         self._kept: dict[str, EpisodeRecord] = {}
         self._has_replaced = False
-        self._scorer = ScorerWatch()
+        self._scorer, self._shared = ScorerWatch(), SharedTools()
         self._file = self.path.open("a+b", buffering=0)
         try:
             self._index()
@@ -85,8 +91,9 @@ class RecordFile:
         if job in self._kept:
             return self._kept[job]
         line, _ = self._scored[job]
+        data = os.pread(self._file.fileno(), line.end - line.start, line.start)
         try:
-            return parse(os.pread(self._file.fileno(), line.end - line.start, line.start))
+            return parse(data, self._shared)
         except ValueError as error:
             raise damaged(self.path, line.number, error) from None
 
@@ -95,14 +102,23 @@ class RecordFile:
         self._kept = {job: self.finished(job) for job in self._scored}
         return list(self._kept.values())
 
-    def append(self, job: str, data: bytes) -> None:
+    def append(self, record: EpisodeRecord) -> None:
         """Raises `BrokenScorer`, and keeps no more, if scoring failed on all the first episodes."""
+        stored = record.to_dict()
+        # No line may lean on one that can go: an unscored try, or a zero of a broken scorer.
+        is_sharing = self.shares_tools and record.score is not None and self._scorer.has_worked
+        try:
+            data = _line(stored := self._shared.shortened(stored) if is_sharing else stored)
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"a record's `sampling` or `evidence` is not JSON: {error}") from None
         with self._lock:
             if not self._file.closed:
                 if not self._scorer.has_worked:
-                    self._watch(parse_heading(data))
+                    self._watch(parse_heading(data, self._shared))
                 self._write(data)
-                self._has_replaced |= job in self._unscored
+                self._has_replaced |= record.job in self._unscored
+                if is_sharing and "tools" in stored:
+                    self._shared.restored(json.loads(data))
 
     def amend(self, change: Callable[[EpisodeRecord], None]) -> None:
         """Rewrites every record, or none."""
@@ -136,7 +152,7 @@ class RecordFile:
         end = 0
         known: dict[str, Provenance] = {}
         with self.path.open("rb") as file:
-            for line, heading in scan(file, self.path, parse_heading):
+            for line, heading in scan(file, self.path, parse_heading, self._shared):
                 end = line.end
                 # Joined files can begin with twenty failures, and hold real scores after them.
                 self._scorer.has_worked |= heading.score is not None and not heading.scorer_failed

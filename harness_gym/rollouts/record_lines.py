@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from harness_gym.rollouts.record import EpisodeRecord
+from harness_gym.rollouts.shared_tools import SharedTools
 from harness_gym.storage import formats
 from harness_gym.storage.json_lines import numbered_lines, parse_line
 from harness_space import UsageError
@@ -81,12 +82,16 @@ def replaced_lines(file: BinaryIO, path: Path) -> set[int]:
 
 
 def scan(
-    file: BinaryIO, path: Path, read: Callable[[bytes], EpisodeRecord]
+    file: BinaryIO,
+    path: Path,
+    read: Callable[[bytes, SharedTools], EpisodeRecord],
+    shared: SharedTools | None = None,
 ) -> Iterator[tuple[Line, EpisodeRecord]]:
     """Every whole record from the file's start, with its place."""
+    shared = shared or SharedTools()
     for number, start, data in numbered_lines(file, path):
         try:
-            record = read(data)
+            record = read(data, shared)
         except ValueError as error:
             if _is_cut_short(data, error):
                 return
@@ -98,17 +103,17 @@ def damaged(path: Path, number: int, error: ValueError) -> UsageError:
     return UsageError(f"{path}, line {number}: {error}")
 
 
-def parse_heading(data: bytes) -> EpisodeRecord:
+def parse_heading(data: bytes, shared: SharedTools) -> EpisodeRecord:
     """A record without its transcript, which in a line as we write it lies between two keys."""
     start, end = data.find(b',"terms":'), data.rfind(b',"job":"')
     if data.startswith(_OPENING) and data.endswith(b"}\n") and 0 < start < end:
         with suppress(ValueError):
-            return parse(data[:start] + data[end:])
-    return parse(data)
+            return parse(data[:start] + data[end:], shared)
+    return parse(data, shared)
 
 
-def parse(data: bytes) -> EpisodeRecord:
-    return EpisodeRecord.from_dict(parse_line(data))
+def parse(data: bytes, shared: SharedTools) -> EpisodeRecord:
+    return EpisodeRecord.from_dict(shared.restored(parse_line(data)))
 
 
 def _is_cut_short(data: bytes, error: ValueError) -> bool:

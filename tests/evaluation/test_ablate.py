@@ -195,6 +195,16 @@ def test_the_first_release_s_result_still_opens(tmp_path, capsys):
     assert "The system prompt" in (tmp_path / "report.html").read_text()
 
 
+def test_each_variant_s_tools_are_stored_once_and_a_cut_run_resumes(tmp_path):
+    result, path = run(tmp_path, budget=60), tmp_path / "episodes.jsonl"
+    whole, lines = list(read_records(path)), path.read_bytes().splitlines(keepends=True)
+    listed = [json.dumps(each["tools"]) for each in map(json.loads, lines[1:]) if "tools" in each]
+    assert sorted(listed) == sorted({json.dumps(record.tools) for record in whole})
+    path.write_bytes(b"".join(lines[:30]) + lines[30][:99])
+    assert run(tmp_path, budget=60) == result
+    assert list(read_records(path)) == whole
+
+
 def test_the_manual_s_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (example,) = [code for code in pages.examples("docs/ablation.md") if "ablate(" in code]

@@ -1,7 +1,9 @@
+import gc
 import json
 from dataclasses import replace
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -53,7 +55,7 @@ def test_files_as_people_save_them(tmp_path, save):
         (lambda: b"[]", "not an episode record"),
         (lambda: b"[" * 100_000, "too deep"),
         (lambda: b"\xff", "not UTF-8"),
-        (lambda: changed(version=2), "upgrade"),
+        (lambda: changed(version=3), "upgrade"),
         (lambda: changed(score="1"), "score"),
         (lambda: changed(score=float("nan")), "finite"),
         (lambda: changed(reward=None), "both"),
@@ -114,3 +116,24 @@ def test_a_refused_reply_does_not_replay_as_a_good_one(refused):
     replies = iter([refused, block("add_to_tally", {"amount": 5}), "Done."])
     record = run_episode(env, lambda observation: next(replies), harness=BASE)
     assert record.score == replay(env, record).score == 0.25
+
+
+@pytest.mark.parametrize("space", ["paper", "randomized"])
+def test_a_record_is_the_same_through_a_wrapper_that_changes_nothing(space):
+    """Only a wrapped env's prompts are compared with the last, to find what they kept."""
+    env = tally_env(space=space, max_turns=24)
+
+    def policy(observation):
+        return env.unwrapped.action_for("say_back", text="hi")
+
+    for seed in range(30):
+        bare, wrapped = (run_episode(each, policy, seed=seed) for each in (env, gym.Wrapper(env)))
+        assert bare == wrapped and len(bare.steps) >= 24
+
+
+def test_a_long_history_leaves_the_garbage_collector_as_it_was():
+    env = tally_env(max_turns=120)
+    for switch, is_on in ((gc.disable, False), (gc.enable, True)):
+        switch()
+        record = run_episode(env, lambda _: block("say_back", {"text": "hi"}), harness=BASE)
+        assert (record.turns, gc.isenabled()) == (120, is_on)

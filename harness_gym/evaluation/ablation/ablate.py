@@ -87,6 +87,8 @@ class Ablation(Study[AblationResult]):
     def run(self, run: Run) -> AblationResult:
         # An earlier result must not pass for this run's, should this one be cut short.
         (run.folder / "ablation.json").unlink(missing_ok=True)
+        if run.store is not None:
+            run.store.records.shares_tools = True
 
         agent, scores = self._agent, Scores()
 
