@@ -50,7 +50,8 @@ class EpisodeThread:
         self._start()
 
     def run(self, work: Callable[[], Any], seconds: float | None) -> Any:
-        _running.add(outcome := SimpleQueue())
+        outcome: _Outcome = SimpleQueue()
+        _running.add(outcome)
         try:
             self._jobs.put((work, outcome))
             value, error = _wait_for(outcome, seconds, self._cpu_time)

@@ -76,13 +76,13 @@ def run_episode(
     observation, _ = env.reset(seed=seed, options={"task": task, "harness": harness})
     core = cast(HarnessEnv, env.unwrapped)
     episode = core.episode
-    tools = offered = copied(_as_prompt(observation, episode).get("tools") or [])
+    # Where nothing can alter a prompt, it extends the last of its segment, and needs no comparing.
+    is_bare, segment = type(episode) is LiveEpisode and _is_unwrapped(env), None
+    first = _as_prompt(observation, episode).get("tools") or []
+    tools = offered = episode.dialogue.tools.schemas() if is_bare else copied(first)
     taken: list[tuple[list[Step], dict[str, Any]]] = []
     prompt: list[Message] = []
     stepper = Stepper(env, episode)
-    # Where nothing can alter a prompt, it extends the last of its segment, and needs no comparing.
-    is_bare = type(episode) is LiveEpisode and _is_unwrapped(env)
-    segment = None
     while stepper.goes_on:
         # Copied first, since the policy is free to change what it is given.
         shown = _as_prompt(observation, episode)
