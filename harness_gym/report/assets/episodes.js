@@ -136,7 +136,7 @@ filterMenu.onkeydown = filterMenu.onkeypress = (event) => {
   if (!isKeyBeingHandled) addChosenFilter();
 };
 filterMenu.onchange = () => isKeyBeingHandled || addChosenFilter();
-filterMenu.onpointerdown = () => { filterMenu.value = ""; };
+filterMenu.onpointerdown = ({ target }) => { if (target === filterMenu) filterMenu.value = ""; };
 byId("episode-order").append(...[...ORDERS].map(([value, [words]]) => new Option(words, value)));
 byId("episode-order").onchange = ({ target }) => changeEpisodes({ order: target.value });
 byId("episode-inside").onchange = ({ target }) => changeEpisodes({ inside: target.checked ? "yes" : null });
