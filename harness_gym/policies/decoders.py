@@ -1,6 +1,7 @@
 """Samples replies from a transformers model in batches."""
 
 import inspect
+import os
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -26,10 +27,7 @@ _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBac
 
 def decoder_for(model: Any, cache_bytes: int | None) -> Decoder:
     if cache_bytes is None:
-        is_on_gpu = model.device.type == "cuda"
-        cache_bytes = (
-            torch.cuda.mem_get_info(model.device)[0] // 5 if is_on_gpu else _CPU_CACHE_BYTES
-        )
+        cache_bytes = _default_cache_bytes(model.device)
     config = model.config.get_text_config()
     rope = str(getattr(config, "rope_parameters", ""))
     # Such a model cannot be told where a padded row starts, or scales by the batch's longest.
@@ -39,6 +37,12 @@ def decoder_for(model: Any, cache_bytes: int | None) -> Decoder:
         return ContinuousDecoder(model, empty, cache_bytes)
     at_most = 2 * config.num_hidden_layers * config.hidden_size * model.dtype.itemsize
     return PaddedDecoder(model, cache_bytes // at_most)
+
+
+def _default_cache_bytes(device: Any) -> int:
+    if device.type == "cuda":
+        return int(torch.cuda.mem_get_info(device)[0] // 5)
+    return min(_CPU_CACHE_BYTES, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 10)
 
 
 class ContinuousDecoder:

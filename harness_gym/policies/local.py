@@ -28,8 +28,9 @@ class TransformersPolicy:
         context_tokens: The context window; the model's own by default.
         call_format: As in `TokenTrail`.
         cache_bytes: Bounds the attention cache of the batch, and separately that of the prefixes
-            kept for reuse. By default it is a fifth of a GPU's free memory, or 2 GiB on a CPU. At
-            0, replies are sampled one at a time and nothing is reused.
+            kept for reuse. By default it is a fifth of a GPU's free memory, or on a CPU a tenth
+            of all memory, up to 2 GiB. At 0, replies are sampled one at a time and nothing is
+            reused.
     """
 
     def __init__(
