@@ -18,6 +18,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import fmean
 
 import gymnasium as gym
 
@@ -28,6 +29,7 @@ from harness_gym.envs.alfworld.dataset import split_folder
 ENV = "HarnessScaled-ALFWorld-v0"
 TURNS = 50
 UPSTREAM_GAMES = 12
+ROUNDS = 3
 
 
 class Stopwatch:
@@ -134,8 +136,13 @@ def alone(work, *arguments):
 def report_speed(games):
     tasks = list(ALFWorld(games).task_ids)
     random.Random(0).shuffle(tasks)
-    reset, step, bare = alone(time_upstream, games, tasks[:UPSTREAM_GAMES])
-    new, again, harnessed = alone(time_harnessed, games, tasks[:500])
+    # In turns, since a machine's speed drifts over the minutes that upstream takes.
+    rounds = [
+        alone(time_upstream, games, tasks[start:UPSTREAM_GAMES:ROUNDS])
+        + alone(time_harnessed, games, tasks[:500])
+        for start in range(ROUNDS)
+    ]
+    reset, step, bare, new, again, harnessed = map(fmean, zip(*rounds, strict=True))
     print(f"{'':44}{'ms':>10}{'faster by':>12}")
     print(f"{'alfworld: reset to a new game':44}{reset * 1e3:10.1f}")
     print(f"{'alfworld: step':44}{step * 1e3:10.1f}")

@@ -9,6 +9,7 @@ records. They take turns, so that a busy machine slows them alike.
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -29,17 +30,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--inspect", metavar="PYTHON")
     parser.add_argument("--verifiers", metavar="PYTHON")
-    parser.add_argument("--episodes", type=int, default=128)
+    parser.add_argument("--episodes", type=int, default=64)
     parser.add_argument("--concurrency", type=int, default=16)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--cores", type=int, default=1)
     given = parser.parse_args()
+    cores = sorted(os.sched_getaffinity(0))[: given.cores]
+    os.sched_setaffinity(0, cores)
     pythons = {"ours": sys.executable, "inspect": given.inspect, "verifiers": given.verifiers}
     with instant_server() as port:
         rounds = [
             [measured(name, python, port, given) for name, python in pythons.items() if python]
             for _ in range(given.repeats)
         ]
-    print(f"{given.episodes} episodes of {TURNS} turns, {given.concurrency} at once")
+    size = f"{given.episodes} episodes of {TURNS} turns, {given.concurrency} at once"
+    print(f"{size}; cores: {len(cores)}")
     for place, (name, _) in enumerate(rounds[0]):
         cost = median(each[place][1] for each in rounds)
         ratios = sorted(each[place][1] / each[0][1] for each in rounds)
