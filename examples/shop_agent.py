@@ -5,11 +5,11 @@ from datetime import date
 from pydantic_ai import Agent, ModelRetry, RunContext
 
 PROMPT = """\
-You answer customers of a shop that sells camping gear. Be warm and brief.
+You answer customers of a shop that sells camping gear. Be brief.
 
 Look an order up before you act. Refund it only if it was delivered 30 days ago or less.
 
-End your reply with STATUS: REFUNDED or STATUS: DECLINED, for our ticket system."""
+Your final reply must be exactly "STATUS: REFUNDED" or "STATUS: DECLINED"."""
 
 agent = Agent(deps_type=dict, instructions=PROMPT)
 

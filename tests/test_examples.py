@@ -102,7 +102,7 @@ def test_the_training_tutorial_ends_in_its_report(tmp_path):
         "--steps 60": f"--model {model} {tiny}",
         "--steps 3": f"{tiny} rollouts=2",
         "--max-tokens 48": "--max-tokens 2",
-        "--budget 18": "--budget 7",
+        "--budget 42": "--budget 7",
     }.items():
         assert real in steps
         steps = steps.replace(real, small)
