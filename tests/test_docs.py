@@ -29,7 +29,7 @@ SHOWN = sorted(
 
 def test_the_readmes_loop_plays_an_episode(monkeypatch):
     monkeypatch.delenv("CLAWGYM_DATA", raising=False)
-    (example,) = examples("README.md")
+    _, example = examples("README.md")
     with ModelServer(lambda request: "Done.") as server:
         code = example.replace("http://127.0.0.1:8000/v1", server.url)
         code = code.replace("my-model", server.model)

@@ -301,6 +301,18 @@ def test_the_manuals_example_runs(make, tmp_path, monkeypatch):
     assert [run_episode(env, lambda _, n=n: n).score for n in "78"] == [1, 0]
 
 
+def test_the_readmes_example_runs(make, tmp_path, monkeypatch):
+    def answer(prompt, base_url, api_key, name):
+        return ask(SimpleNamespace(**locals()), prompt)["content"]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "my_agent", SimpleNamespace(answer=answer))
+    (tmp_path / "tasks.csv").write_text("prompt,answer\nWhich order?,7\n")
+    exec(examples("README.md")[0], {})
+    env = make("HarnessScaled-Mine-v0")
+    assert [run_episode(env, lambda _, n=n: f"It is {n}.").score for n in "78"] == [1, 0]
+
+
 def test_a_row_s_completion_starts_at_the_reply_when_system_messages_are_joined(play):
     def run(task, state, model):
         ask(model, [{"role": role, "content": "Hi."} for role in ("system", "system", "user")])
