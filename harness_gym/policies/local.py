@@ -141,11 +141,11 @@ def _load(model: Any, tokenizer: Any) -> tuple[Any, Any]:
     try:
         if tokenizer is None or isinstance(tokenizer, str | os.PathLike):
             tokenizer = AutoTokenizer.from_pretrained(tokenizer or name)
-        if is_name and torch.cuda.is_available():
-            model = AutoModelForCausalLM.from_pretrained(name, dtype="auto").to("cuda")
-        elif is_name:
+        if is_name:
             model = AutoModelForCausalLM.from_pretrained(name, dtype="auto")
-            if model.dtype != torch.bfloat16 or not has_fast_bfloat16():
+            if torch.cuda.is_available():
+                model = model.to("cuda")
+            elif model.dtype != torch.bfloat16 or not has_fast_bfloat16():
                 model = model.float()
             use_cpu_attention(model)
     except (OSError, ValueError) as error:

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from copy import deepcopy
 from typing import Any
 
+from harness_gym.envs.core.episode import copied
 from harness_gym.envs.criteria import Draft
 from harness_space import Briefing, ToolCall, ToolSpec
 from harness_space.dialogue import Observation
@@ -53,7 +53,7 @@ class Prompts:
         messages = (("system", "\n".join(system)), ("user", "\n\n".join(filter(None, user))))
         return {
             "messages": [{"role": role, "content": text} for role, text in messages if text],
-            "tools": deepcopy(self.tools) if with_tools else [],
+            "tools": copied(self.tools) if with_tools else [],
         }
 
 
